@@ -1,0 +1,36 @@
+# Unit tests and fuzzers link the whole program but main.c, built again under ASan and UBSan.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out user/main.c,$(SOURCES)))
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ_SECONDS ?= 180
+
+.PHONY: test check test-programs fuzz
+test: ## Install what the tests need, then lint and run every test
+	scripts/install-packages build test
+	$(MAKE) -s -j$$(nproc) test-programs lint
+	$(MAKE) -s check
+
+check: test-programs ## Run the tests, or those that TESTS names, in a PID namespace of their own
+	PYTHON=$(PYTHON) scripts/isolated-pytest $(TESTS)
+
+test-programs: $(BUILD)/memwatch $(UNIT_TESTS) $(FUZZERS)
+
+fuzz: $(FUZZERS) ## Run each fuzzer for FUZZ_SECONDS
+	FUZZ_SECONDS=$(FUZZ_SECONDS) PYTHON=$(PYTHON) scripts/isolated-pytest tests/fuzz
+
+$(BUILD)/sanitized/%.o: %.c | $$(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(SOURCE_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/memwatch.a: $$(SANITIZED)
+	rm -f $@
+	$(AR) rcsT $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/memwatch.a
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) $^ $(LINK_FLAGS) -lcmocka -o $@
+
+$(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/memwatch.a
+	@mkdir -p $(@D)
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@

@@ -1,0 +1,33 @@
+#include "base/clock.h"
+
+#include <errno.h>
+#include <time.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t clock_monotonic_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_unix_ns(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_thread_cpu_ns(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void clock_sleep_ns(int64_t duration_ns)
+{
+	struct timespec left = {duration_ns / SECOND, duration_ns % SECOND};
+	while (nanosleep(&left, &left) && errno == EINTR)
+		continue;
+}

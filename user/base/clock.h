@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/basics.h"
+
+/* The clock that BPF programs read. */
+int64_t clock_monotonic_ns(void);
+int64_t clock_unix_ns(void);
+int64_t clock_thread_cpu_ns(void);
+void clock_sleep_ns(int64_t duration_ns);

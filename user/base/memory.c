@@ -1,0 +1,107 @@
+#include "base/memory.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ARENA_FIRST_BYTES (1 * KIB)
+#define ARENA_BLOCK_BYTES (64 * KIB)
+
+struct arena_block {
+	struct arena_block *next;
+	size_t used, capacity;
+	alignas(max_align_t) char bytes[];
+};
+
+void memory_exhausted(void)
+{
+	fputs("memwatch: out of memory; raise its memory limit, or select fewer processes\n",
+	      stderr);
+	_exit(1);
+}
+
+void *memory_new(size_t count, size_t size)
+{
+	void *block = calloc(count ? count : 1, size);
+	if (!block)
+		memory_exhausted();
+	return block;
+}
+
+void *memory_resize(void *block, size_t count, size_t size)
+{
+	block = reallocarray(block, count ? count : 1, size);
+	if (!block)
+		memory_exhausted();
+	return block;
+}
+
+char *memory_copy_text(const char *text)
+{
+	size_t size = strlen(text) + 1;
+	return memcpy(memory_new(size, 1), text, size);
+}
+
+void *memory_grow(void *array, size_t count, size_t size)
+{
+	if (!array || (count & (count - 1)) == 0)
+		array = memory_resize(array, 2 * count, size);
+	memset((char *)array + count * size, 0, size);
+	return array;
+}
+
+void *arena_new(struct arena *arena, size_t count, size_t size)
+{
+	size_t bytes;
+	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+		memory_exhausted();
+	bytes = roundup(bytes, alignof(max_align_t));
+
+	struct arena_block *block = arena->blocks;
+	if (!block || block->capacity - block->used < bytes) {
+		size_t capacity =
+			block ? MIN(2 * block->capacity, ARENA_BLOCK_BYTES) : ARENA_FIRST_BYTES;
+		capacity = MAX(capacity, bytes);
+		block = memory_resize(NULL, 1, sizeof(*block) + capacity);
+		*block = (struct arena_block){.next = arena->blocks, .capacity = capacity};
+		arena->blocks = block;
+	}
+	block->used += bytes;
+	return memset(block->bytes + block->used - bytes, 0, bytes);
+}
+
+void *arena_copy(struct arena *arena, const void *array, size_t count, size_t size)
+{
+	return count ? memcpy(arena_new(arena, count, size), array, count * size) : NULL;
+}
+
+const char *arena_text(struct arena *arena, const char *text)
+{
+	return text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
+}
+
+const char *arena_format(struct arena *arena, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+	va_end(arguments);
+
+	char *text = arena_new(arena, size, 1);
+	va_start(arguments, format);
+	vsnprintf(text, size, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+void arena_free(struct arena *arena)
+{
+	while (arena->blocks) {
+		struct arena_block *block = arena->blocks;
+		arena->blocks = block->next;
+		free(block);
+	}
+}

@@ -1,0 +1,45 @@
+/* The command line. The keys of the config file are its long options. */
+#pragma once
+
+#include "observer/observer.h"
+
+#define OPTIONS_MAX_OUTPUTS 16
+
+enum command {
+	COMMAND_WATCH,
+	COMMAND_SERVE,
+	COMMAND_REPORT,
+	COMMAND_DOCTOR,
+	COMMAND_HELP,
+	COMMAND_VERSION,
+};
+
+/* How processes are summed, on the screen and in metrics. */
+enum grouping {
+	GROUP_DEFAULT, /* the screen: not at all; metrics: by name and cgroup */
+	GROUP_NAME,
+	GROUP_TREE,
+	GROUP_CGROUP,
+};
+
+struct options {
+	struct arena arena; /* owns the text */
+	enum command command;
+	struct observer_settings observer;
+	int64_t duration_ns; /* 0: until interrupted */
+	enum grouping grouping;
+
+	bool batch, json;
+	const char *stream;
+	const char *outputs[OPTIONS_MAX_OUTPUTS];
+	size_t output_count;
+
+	const char *report, *base;
+
+	const char *listen, *state_dir, *config, *token_file, *tls_cert, *tls_key;
+	int64_t max_groups, state_limit_bytes;
+};
+
+/* Reads the defaults, then the config file, then `argv`. Call options_free() even on failure. */
+int options_parse(struct options *options, int argc, char **argv, struct error *error);
+void options_free(struct options *options);

@@ -1,0 +1,51 @@
+/* Reads a process's memory layout and glibc heap from outside: no probe, no pause, no symbols. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "collect/target/maps.h"
+#include "snapshot/snapshot.h"
+
+/* Blocks in use whose first word points into a file's read-only data, as a vtable pointer does. */
+struct census_vtable {
+	uint64_t address;
+	int64_t blocks, bytes;
+	double growth_blocks_per_second;
+};
+
+struct census_result {
+	int64_t taken_ns; /* monotonic: the middle of the pass */
+	/* Why the heap's figures are unknown, as static text; null if they are known. */
+	const char *unavailable;
+	int64_t in_use_bytes, free_bytes; /* as mallinfo2 counts */
+	bool estimated;
+	struct heap_size *sizes; /* most bytes first */
+	size_t size_count;
+	struct census_vtable *vtables; /* most bytes first */
+	size_t vtable_count;
+
+	/* These are known whatever the allocator. */
+	int64_t proportional_bytes;
+	struct resident_breakdown breakdown;
+	/* From smaps; empty unless the request asked to keep them. */
+	struct maps maps;
+};
+
+struct census_request {
+	pid_t task; /* any live thread of the process */
+	/* False if malloc is not glibc's: anonymous memory is then heap or mapping, unknown which.
+	 */
+	bool glibc;
+	bool keep_maps;
+	/* A pass should cost about this much CPU time; larger heaps are sampled to fit. */
+	int64_t pass_cpu_ns;
+};
+
+/* One for each process image: it remembers where the arenas are, and earlier passes. */
+struct census *census_new(void);
+void census_free(struct census *census);
+
+/* Makes one pass. Returns 0 or a negative errno; on failure the last result stands. */
+int census_take(struct census *census, const struct census_request *request);
+/* The last result, valid until the next pass. Null before the first. */
+const struct census_result *census_result(const struct census *census);

@@ -1,0 +1,11 @@
+/* The one frame that stands for a site. */
+#pragma once
+
+#include "snapshot/snapshot.h"
+
+/* The innermost frame that is not an allocation wrapper. Null if the site has no frames. */
+const struct frame *headline_frame(const struct site *site);
+/* "function", or "module+0x1a2b" where there is no name. Not escaped. Returns `out`. */
+const char *headline_frame_name(char *out, size_t size, const struct frame *frame);
+/* "function (file.c:12)", "function (module)" or "(other sites)". Not escaped. Returns `out`. */
+const char *headline_text(char *out, size_t size, const struct site *site);

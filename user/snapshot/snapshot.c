@@ -1,0 +1,88 @@
+#include "snapshot/snapshot.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const site_kind_names[] = {"heap", "mapping", NULL};
+const char *const tracing_mode_names[] = {"off", "sampled", "exact", NULL};
+const char *const process_state_names[] = {"running", "exited", "killed", "oom-killed", NULL};
+const char *const finding_kind_names[] = {"leak",	"fragmentation", "sparse-mapping",
+					  "near-limit", "growth",	 NULL};
+
+struct snapshot *snapshot_new(void)
+{
+	struct snapshot *snapshot = memory_new(1, sizeof(*snapshot));
+	snapshot->time_ms = UNKNOWN;
+	snapshot->observer = (struct observer_info){
+		.cpu_percent = NAN,
+		.resident_bytes = UNKNOWN,
+		.map_bytes = UNKNOWN,
+		.lost = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
+	};
+	return snapshot;
+}
+
+void snapshot_init_process(struct process *process)
+{
+	*process = (struct process){
+		.started_ms = UNKNOWN,
+		.limit_bytes = UNKNOWN,
+		.limit_used_bytes = UNKNOWN,
+		.footprint = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
+			      UNKNOWN, NAN},
+		.breakdown = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
+		.syscalls = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
+		.heap = {.in_use_bytes = UNKNOWN,
+			 .free_bytes = UNKNOWN,
+			 .age_seconds = NAN,
+			 .growth_bytes_per_second = NAN},
+		.tracing = {.overhead_percent = NAN,
+			    .allocations = UNKNOWN,
+			    .frees = UNKNOWN,
+			    .unmatched_frees = UNKNOWN},
+		.peak = {.time_ms = UNKNOWN, .heap_bytes = UNKNOWN},
+	};
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	if (snapshot)
+		arena_free(&snapshot->arena);
+	free(snapshot);
+}
+
+static void *with_one_more(struct arena *arena, const void *array, size_t count, size_t size)
+{
+	void *longer = arena_new(arena, count + 1, size);
+	return count ? memcpy(longer, array, count * size) : longer;
+}
+
+void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
+			      const char *reason)
+{
+	process->unavailable =
+		with_one_more(&snapshot->arena, process->unavailable, process->unavailable_count,
+			      sizeof(struct unavailable));
+	process->unavailable[process->unavailable_count++] = (struct unavailable){field, reason};
+}
+
+void snapshot_add_finding(struct snapshot *snapshot, struct process *process,
+			  enum finding_kind kind, const char *message)
+{
+	process->findings = with_one_more(&snapshot->arena, process->findings,
+					  process->finding_count, sizeof(struct finding));
+	process->findings[process->finding_count++] = (struct finding){kind, message};
+}
+
+const char *snapshot_reason(const struct process *process, const char *field)
+{
+	/* A reason given for "heap" holds for "heap.types" too. */
+	EACH (entry, process->unavailable, process->unavailable_count) {
+		size_t length = strlen(entry->field);
+		if (strncmp(entry->field, field, length) == 0 &&
+		    (field[length] == '\0' || field[length] == '.'))
+			return entry->reason;
+	}
+	return NULL;
+}
