@@ -39,6 +39,9 @@ struct census_request {
 	bool keep_maps;
 	/* A pass should cost about this much CPU time; larger heaps are sampled to fit. */
 	int64_t pass_cpu_ns;
+	/* Called after each few milliseconds of work; it may sleep. False abandons the pass. */
+	bool (*breathe)(void *context);
+	void *context;
 };
 
 /* One for each process image: it remembers where the arenas are, and earlier passes. */
