@@ -1,0 +1,8 @@
+# The code that packs pprof's messages.
+PPROF := $(BUILD)/generated/pprof.pb-c
+GENERATED += $(PPROF).h
+SOURCES += $(PPROF).c
+
+$(PPROF).c $(PPROF).h &: user/output/formats/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<

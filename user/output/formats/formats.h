@@ -1,0 +1,22 @@
+/* The forms that a snapshot can be written in. Each function returns 0, or a negative errno if
+ * `out` has failed; none flushes it. No other thread may use `out` meanwhile. */
+#pragma once
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "snapshot/snapshot.h"
+
+/* One line of ASCII. */
+int format_json(FILE *out, const struct snapshot *snapshot);
+/* Plain tables for people, 100 columns wide. */
+int format_table(FILE *out, const struct snapshot *snapshot);
+/* A gzipped pprof profile of the heap sites. */
+int format_pprof(FILE *out, const struct snapshot *snapshot);
+/* Live heap bytes by stack, one stack a line. */
+int format_folded(FILE *out, const struct snapshot *snapshot);
+
+static inline int format_status(FILE *out)
+{
+	return ferror(out) ? -(errno ? errno : EIO) : 0;
+}

@@ -1,0 +1,82 @@
+#include "output/formats/paragraph.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "output/formats/catalog.h"
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+static int count_characters(const char *text, size_t size)
+{
+	int count = 0;
+	EACH (byte, text, size)
+		count += starts_character(*byte);
+	return count;
+}
+
+static const char *skip_characters(const char *text, int count)
+{
+	while (*text && (!starts_character(*text) || count-- > 0))
+		text++;
+	return text;
+}
+
+void paragraph_add(struct paragraph *paragraph, const char *format, ...)
+{
+	size_t used = strlen(paragraph->text);
+	if (used && used + strlen(", ") < sizeof(paragraph->text))
+		used += (size_t)sprintf(paragraph->text + used, ", ");
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(paragraph->text + used, sizeof(paragraph->text) - used, format, arguments);
+	va_end(arguments);
+}
+
+/* After a clause if one ends late in the line, or else after a word. */
+static const char *line_end(const char *line)
+{
+	const char *limit = skip_characters(line, PARAGRAPH_COLUMNS - PARAGRAPH_INDENT);
+	if (!*limit)
+		return limit;
+	for (const char *at = limit; at > line + (limit - line) * 2 / 3; at--)
+		if (at[0] == ' ' && at[-1] == ',')
+			return at;
+	for (const char *at = limit; at > line; at--)
+		if (*at == ' ')
+			return at;
+	return limit;
+}
+
+void paragraph_print(FILE *out, const char *label, const char *format, ...)
+{
+	char text[NAME_BYTES], safe[NAME_BYTES];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	for (const char *line = text_printable(safe, sizeof(safe), text); *line; label = "") {
+		const char *end = line_end(line);
+		fprintf(out, "%-*s%.*s\n", PARAGRAPH_INDENT, label, (int)(end - line), line);
+		line = end + strspn(end, " ");
+	}
+}
+
+int paragraph_print_fitted(FILE *out, const char *text, int columns)
+{
+	char safe[NAME_BYTES];
+	text_printable(safe, sizeof(safe), text ? text : "-");
+	int length = count_characters(safe, strlen(safe));
+	if (length <= columns) {
+		fputs(safe, out);
+		return length;
+	}
+	int tail = columns * 2 / 5, head = columns - tail - (int)strlen("...");
+	fprintf(out, "%.*s...%s", (int)(skip_characters(safe, head) - safe), safe,
+		skip_characters(safe, length - tail));
+	return columns;
+}
