@@ -17,3 +17,13 @@ void pages_close(struct pages *pages);
 int pages_read(const struct pages *pages, uint64_t address, void *out, size_t size);
 /* Resident bytes of [start, end), as smaps counts them, or UNKNOWN. Its cost follows the length. */
 int64_t pages_resident_bytes(const struct pages *pages, uint64_t start, uint64_t end);
+
+#define PAGES_PER_GROUP 64
+
+/* One bit for each page of a group. The kernel's shared page of zeros is not resident. */
+struct page_group {
+	uint64_t resident, swapped;
+};
+
+/* The group that starts at `address`. Fails with -ESRCH once the process has gone. */
+int pages_group(const struct pages *pages, uint64_t address, struct page_group *group);
