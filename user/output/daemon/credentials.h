@@ -1,0 +1,24 @@
+/* The bearer token, and the certificate and key for TLS. */
+#pragma once
+
+#include "base/error.h"
+
+#define CREDENTIALS_MAX_TOKEN_BYTES 1024
+#define CREDENTIALS_MAX_PEM_BYTES (64 * KIB)
+
+struct credential_paths {
+	const char *state_dir;
+	const char *token, *cert, *key; /* each may be null */
+};
+
+struct credentials {
+	char token[CREDENTIALS_MAX_TOKEN_BYTES + 1];
+	bool token_guards_metrics; /* it was given, not made */
+	char cert[CREDENTIALS_MAX_PEM_BYTES], key[CREDENTIALS_MAX_PEM_BYTES]; /* empty: no TLS */
+};
+
+/* With no token file, uses STATE_DIR/token, and makes that if need be. The caller frees it. */
+struct credentials *credentials_load(const struct credential_paths *paths, struct error *error);
+bool credentials_equal(const struct credentials *left, const struct credentials *right);
+/* Whether an Authorization header, which may be null, holds the token. Takes constant time. */
+bool credentials_admit(const struct credentials *credentials, const char *authorization);

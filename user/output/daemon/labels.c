@@ -1,0 +1,34 @@
+#include "output/daemon/labels.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+void labels_add(struct labels *labels, const char *key, const char *value)
+{
+	char printable[LABEL_VALUE_BYTES];
+	text_printable(printable, sizeof(printable), value ? value : "");
+
+	char *out = labels->text + strlen(labels->text);
+	out += sprintf(out, "%s%s=\"", out > labels->text ? "," : "", key);
+	for (const char *at = printable; *at; at++) {
+		if (*at == '"' || *at == '\\')
+			*out++ = '\\';
+		*out++ = *at;
+	}
+	memcpy(out, "\"", sizeof("\""));
+}
+
+const char *labels_process_name(char out[LABEL_VALUE_BYTES], const struct process *process)
+{
+	const char *name =
+		process->executable ? text_base_name(process->executable) : process->name;
+	snprintf(out, LABEL_VALUE_BYTES, "%s", name ? name : "");
+
+	/* An upgrade must not rename a series. */
+	char *mark = strstr(out, " (deleted)");
+	if (mark && strcmp(mark, " (deleted)") == 0)
+		*mark = '\0';
+	return out;
+}

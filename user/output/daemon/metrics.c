@@ -1,0 +1,159 @@
+#include "output/daemon/metrics.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Counters are the metrics whose names end in _total. */
+struct group_metric {
+	const char *name, *help;
+	size_t offset; /* in struct group: of a double, an array of them, or a tally */
+	void (*write)(FILE *out, const struct group_metric *metric, const char *labels,
+		      const void *field);
+	const char *label, *const *label_values; /* for an array */
+};
+
+static void write_header(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP memwatch_%s %s\n# TYPE memwatch_%s %s\n", name, help, name,
+		strstr(name, "_total") ? "counter" : "gauge");
+}
+
+/* What is not known has no series. */
+static void write_sample(FILE *out, const char *name, const char *labels, const char *more_labels,
+			 double value)
+{
+	if (!isfinite(value))
+		return;
+	fprintf(out, *labels ? "memwatch_%s{%s%s%s}" : "memwatch_%s", name, labels,
+		*more_labels ? "," : "", more_labels);
+	/* Most values are whole, and those print several times as fast. */
+	if (value == trunc(value) && fabs(value) < 0x1p63)
+		fprintf(out, " %" PRId64 "\n", (int64_t)value);
+	else
+		fprintf(out, " %.6g\n", value);
+}
+
+static void write_one(FILE *out, const struct group_metric *metric, const char *labels,
+		      const void *field)
+{
+	write_sample(out, metric->name, labels, "", *(const double *)field);
+}
+
+static void write_element(FILE *out, const struct group_metric *metric, const char *labels,
+			  const double *values, size_t index)
+{
+	char label[64];
+	snprintf(label, sizeof(label), "%s=\"%s\"", metric->label, metric->label_values[index]);
+	write_sample(out, metric->name, labels, label, values[index]);
+}
+
+static void write_all(FILE *out, const struct group_metric *metric, const char *labels,
+		      const void *field)
+{
+	for (size_t i = 0; metric->label_values[i]; i++)
+		write_element(out, metric, labels, field, i);
+}
+
+static void write_nonzero(FILE *out, const struct group_metric *metric, const char *labels,
+			  const void *field)
+{
+	for (size_t i = 0; metric->label_values[i]; i++)
+		if (((const double *)field)[i] != 0)
+			write_element(out, metric, labels, field, i);
+}
+
+static void write_tally(FILE *out, const struct group_metric *metric, const char *labels,
+			const void *field)
+{
+	const struct tally *tally = field;
+	EACH (entry, tally->entries, tally->count)
+		write_sample(out, metric->name, labels, entry->labels, entry->sum);
+}
+
+#define FIELD(field, writer) .offset = offsetof(struct group, field), .write = (writer)
+#define GAUGE(field) FIELD(gauges.field, write_one)
+
+static const struct group_metric group_metrics[] = {
+	{"processes", "Running processes.", GAUGE(processes)},
+	{"resident_bytes", "Resident memory; shared pages count once for each process.",
+	 GAUGE(resident_bytes)},
+	{"anonymous_bytes", "Resident memory that no file backs.", GAUGE(anon_bytes)},
+	{"swap_bytes", "Memory in swap.", GAUGE(swap_bytes)},
+	{"mapped_bytes", "Mapped address space.", GAUGE(mapped_bytes)},
+	{"growth_bytes_per_second", "Estimated growth of resident plus swapped memory.",
+	 GAUGE(growth_bytes_per_second)},
+	{"heap_measured_processes", "Processes that the heap sums cover.",
+	 GAUGE(heap_measured_processes)},
+	{"heap_blind_processes", "Processes whose allocator has not been found.",
+	 GAUGE(heap_blind_processes)},
+	{"heap_in_use_bytes", "Heap in use; an estimate for large or busy heaps.",
+	 GAUGE(heap_in_use_bytes)},
+	{"heap_free_bytes", "Heap that is free but held by the allocator.", GAUGE(heap_free_bytes)},
+	{"limit_bytes", "The cgroup memory limit that leaves the least room.", GAUGE(limit_bytes)},
+	{"limit_used_bytes", "What counts against that limit.", GAUGE(limit_used_bytes)},
+	{"leak_bytes_per_second", "Estimated growth of the suspected leaks in a function.",
+	 FIELD(leaks, write_tally)},
+	{"findings", "Current findings, by kind.", FIELD(gauges.findings, write_nonzero), "kind",
+	 finding_kind_names},
+	{"tracing_processes", "Processes, by how their allocations are traced.",
+	 FIELD(gauges.tracing, write_nonzero), "mode", tracing_mode_names},
+	{"tracing_overhead_ratio", "The largest share of its time that a process loses to probes.",
+	 GAUGE(overhead_ratio)},
+	{"syscalls_total", "System calls that map or unmap memory.", FIELD(calls, write_all),
+	 "call", group_call_names},
+	{"syscall_failures_total", "Those of them that failed.", FIELD(failures, write_tally)},
+	{"oom_kills_total", "Processes ended by the OOM killer.", FIELD(oom_kills, write_one)},
+};
+
+static void write_own(FILE *out, const struct groups *groups, const struct snapshot *snapshot,
+		      const struct daemon_status *status)
+{
+	const struct observer_info *observer = &snapshot->observer;
+	struct labels version = {0};
+	labels_add(&version, "version", observer->version);
+	/* A row with no help continues the metric before it. */
+	const struct {
+		const char *name, *help, *labels;
+		double value;
+	} rows[] = {
+		{"build_info", "The version of memwatch.", version.text, 1},
+		{"snapshot_timestamp_seconds", "When these figures were taken.", "",
+		 floor(groups_figure(snapshot->time_ms) / 1000)},
+		{"observer_cpu_ratio", "The share of one core that memwatch uses.", "",
+		 observer->cpu_percent / 100},
+		{"observer_resident_bytes", "Resident memory of memwatch.", "",
+		 groups_figure(observer->resident_bytes)},
+		{"observer_map_bytes", "Kernel memory in its BPF maps.", "",
+		 groups_figure(observer->map_bytes)},
+		{"lost_total", "What memwatch could not keep, since a map or buffer was full.",
+		 "kind=\"blocks\"", groups_figure(observer->lost.blocks)},
+		{"lost_total", NULL, "kind=\"stacks\"", groups_figure(observer->lost.stacks)},
+		{"lost_total", NULL, "kind=\"events\"", groups_figure(observer->lost.events)},
+		{"lost_total", NULL, "kind=\"processes\"", groups_figure(observer->lost.processes)},
+		{"groups", "Groups that have series.", "", HASH_COUNT(groups->table)},
+		{"oom_reports_total", "OOM kills, by whether their report was saved.",
+		 "result=\"saved\"", (double)status->reports_saved},
+		{"oom_reports_total", NULL, "result=\"not-saved\"",
+		 (double)status->reports_not_saved},
+		{"config_last_reload_successful", "0 while a refused config file is not in effect.",
+		 "", !status->reload_failed},
+	};
+	EACH (row, rows, COUNT_OF(rows)) {
+		if (row->help)
+			write_header(out, row->name, row->help);
+		write_sample(out, row->name, row->labels, "", row->value);
+	}
+}
+
+void metrics_write(FILE *out, const struct groups *groups, const struct snapshot *snapshot,
+		   const struct daemon_status *status)
+{
+	EACH (metric, group_metrics, COUNT_OF(group_metrics)) {
+		write_header(out, metric->name, metric->help);
+		for (const struct group *group = groups->table; group; group = group->hh.next)
+			metric->write(out, metric, group->labels,
+				      (const char *)group + metric->offset);
+	}
+	write_own(out, groups, snapshot, status);
+}
