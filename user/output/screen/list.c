@@ -1,0 +1,150 @@
+/* The process list. Only the rows in sight are formatted. */
+#include <math.h>
+#include <stdio.h>
+
+#include "output/screen/label.h"
+#include "output/screen/pages.h"
+
+#define PREVIEW_LINES 2
+#define MIN_HEIGHT_FOR_PREVIEW 10
+
+static const struct grouping_look {
+	const char *title;
+	int name_width;
+} groupings[] = {
+	[GROUP_DEFAULT] = {"NAME", 15},
+	[GROUP_NAME] = {"BY NAME", 17},
+	[GROUP_TREE] = {"TREE", 24},
+	[GROUP_CGROUP] = {"BY CGROUP", 24},
+};
+
+static void draw_total(struct pen *pen, const struct view *view, const char *label,
+		       enum column_id id)
+{
+	double total = NAN;
+	bool is_change = false;
+	EACH (row, view->rows.all, view->rows.process_count) {
+		struct figure figure = columns_figure(&columns[id], &view->history, row->process);
+		is_change = figure.is_change || id == COLUMN_GROWTH;
+		if (row->process->state == PROCESS_RUNNING && !isnan(figure.value))
+			total = figure.value + (isnan(total) ? 0 : total);
+	}
+	if (isnan(total) || (!total && id == COLUMN_SWAP))
+		return;
+	paint_format(pen, STYLE_LABEL, "  %s ", label);
+	paint_format(pen, STYLE_STRONG, "%s%s%s", is_change && total >= 1 ? "+" : "",
+		     text_bytes((int64_t)total).text, id == COLUMN_GROWTH ? "/s" : "");
+}
+
+static void draw_summary(const struct view *view, struct pen pen)
+{
+	int count = view->rows.process_count, marked = 0;
+	EACH (row, view->rows.all, count)
+		marked += row->process->finding_count > 0;
+	paint_format(&pen, STYLE_STRONG, "%d", count);
+	if (*view->arrangement.filter) {
+		paint_format(&pen, STYLE_LABEL, " of %zu match ", view->history.entry_count);
+		paint_text(&pen, STYLE_BADGE, view->arrangement.filter);
+	} else {
+		paint_text(&pen, STYLE_LABEL, count == 1 ? " process" : " processes");
+	}
+	if (marked)
+		paint_format(&pen, STYLE_ALARM, "  %d with findings", marked);
+	draw_total(&pen, view, "resident", COLUMN_RESIDENT);
+	draw_total(&pen, view, "growth", COLUMN_GROWTH);
+	draw_total(&pen, view, "swap", COLUMN_SWAP);
+}
+
+static void draw_titles(const struct view *view, struct pen pen, const int *widths)
+{
+	const struct arrangement *arrangement = &view->arrangement;
+	paint_highlight(&pen, STYLE_HEADING);
+	for (enum column_id id = 0; id < COLUMN_COUNT; id++) {
+		if (!widths[id])
+			continue;
+		const struct column *column = &columns[id];
+		struct pen cell = paint_cell(&pen, widths[id]);
+		const char *arrow = "";
+		if (id == arrangement->sort) {
+			/* The arrow may take the space after the cell. */
+			cell.end = MIN(cell.end + !column->is_number, pen.end);
+			paint_highlight(&cell, STYLE_SELECTED);
+			arrow = column->ascending != arrangement->inverted ? paint_glyph("▲", "^")
+									   : paint_glyph("▼", "v");
+		}
+		char title[64];
+		snprintf(title, sizeof(title), "%s%s",
+			 id == COLUMN_NAME ? groupings[arrangement->grouping].title : column->title,
+			 arrow);
+		(column->is_number ? paint_right : paint_text)(&cell, STYLE_PLAIN, title);
+	}
+}
+
+static void draw_row(const struct view *view, struct pen pen, const int *widths, int index)
+{
+	const struct row *row = view->rows.shown[index];
+	if (index == view->list.cursor)
+		paint_highlight(&pen, STYLE_SELECTED);
+	else if (row->process && row->process->state != PROCESS_RUNNING)
+		pen.forced = row->process->state == PROCESS_OOM_KILLED ? STYLE_ALARM : STYLE_FAINT;
+	for (enum column_id id = 0; id < COLUMN_COUNT; id++) {
+		if (!widths[id])
+			continue;
+		struct pen cell = paint_cell(&pen, widths[id]);
+		columns[id].draw(&cell, row, rows_figure(row, &columns[id], &view->history));
+	}
+}
+
+/* The selected row's finding, or else what it is. */
+static void draw_preview(const struct row *row, struct area area)
+{
+	const struct process *process = rows_leader(row);
+	const struct finding *finding = label_finding(process);
+	if (finding) {
+		paint_wrapped(area, 0, label_marks[finding->kind].style, finding->message);
+		return;
+	}
+	struct pen pen = paint_pen(area, 0);
+	paint_text(&pen, STYLE_LABEL, rows_is_sum(row) ? "largest " : "program ");
+	paint_text(&pen, STYLE_PLAIN, process->executable);
+	pen = paint_pen(area, 1);
+	paint_text(&pen, STYLE_LABEL, "cgroup  ");
+	paint_text(&pen, STYLE_PLAIN, process->cgroup);
+}
+
+static uint64_t row_key(const void *rows, int index)
+{
+	return ((const struct rows *)rows)->shown[index]->key;
+}
+
+static const char *why_empty(const struct view *view)
+{
+	if (!view->history.latest)
+		return "Attaching...";
+	return *view->arrangement.filter ? "No process matches the filter; Esc clears it."
+					 : "No process is selected yet.";
+}
+
+void list_draw(struct view *view, struct area area)
+{
+	if (!view->rows_are_current)
+		rows_build(&view->rows, &view->history, &view->arrangement);
+	view->rows_are_current = true;
+
+	int widths[COLUMN_COUNT];
+	columns_lay_out(widths, area.width, view->arrangement.sort,
+			groupings[view->arrangement.grouping].name_width);
+	draw_summary(view, paint_pen(paint_take_top(&area, 1), 0));
+	draw_titles(view, paint_pen(paint_take_top(&area, 1), 0), widths);
+	struct area preview =
+		paint_take_bottom(&area, area.height >= MIN_HEIGHT_FOR_PREVIEW ? PREVIEW_LINES : 0);
+
+	struct scroll *scroll = &view->list;
+	scroll_fit_list(scroll, view->rows.shown_count, area.height, row_key, &view->rows);
+	for (int line = 0; line < area.height && scroll->top + line < scroll->count; line++)
+		draw_row(view, paint_pen(area, line), widths, scroll->top + line);
+	if (scroll->count)
+		draw_preview(view->rows.shown[scroll->cursor], preview);
+	else
+		paint_wrapped(area, 0, STYLE_FAINT, why_empty(view));
+}

@@ -1,0 +1,94 @@
+/* The layout of one process's page: findings first, then the charts, then the tables. */
+#include <math.h>
+
+#include "output/screen/label.h"
+#include "output/screen/pages.h"
+
+#define MIN_TABLE_LINES 8
+#define ROOMY_HEIGHT 32
+
+static void draw_title(const struct process *process, struct pen pen)
+{
+	char unit[256];
+	paint_text(&pen, STYLE_STRONG, process->name);
+	paint_text(&pen, STYLE_LABEL, "  PID ");
+	paint_format(&pen, STYLE_PLAIN, "%d", process->pid);
+	if (process->state != PROCESS_RUNNING) {
+		paint_format(&pen, STYLE_ALARM, "  %s", process_state_names[process->state]);
+	} else {
+		paint_text(&pen, STYLE_LABEL, "  tracing ");
+		paint_text(&pen, STYLE_PLAIN, tracing_mode_names[process->tracing.mode]);
+		if (process->tracing.mode && isfinite(process->tracing.overhead_percent))
+			paint_format(&pen, STYLE_PLAIN, " at %.1f%%",
+				     process->tracing.overhead_percent);
+	}
+	if (process->heap.allocator) {
+		paint_text(&pen, STYLE_LABEL, "  heap ");
+		paint_text(&pen, STYLE_PLAIN, process->heap.allocator);
+	}
+	paint_format(&pen, STYLE_LABEL, "  %s", label_cgroup(unit, sizeof(unit), process->cgroup));
+}
+
+/* Returns the lines used. Each finding gets its share of them; the details have all in full. */
+static int draw_findings(const struct process *process, struct area area)
+{
+	if (!process->finding_count) {
+		struct pen pen = paint_pen(area, 0);
+		paint_text(&pen, STYLE_FAINT, "No findings.");
+		return 1;
+	}
+	int height = area.height, left = (int)process->finding_count;
+	EACH (finding, process->findings, process->finding_count) {
+		const struct mark *mark = &label_marks[finding->kind];
+		struct pen pen = paint_pen(area, 0);
+		paint_text(&pen, mark->style, mark->sign);
+		struct area text = {area.top, area.left + 2,
+				    MIN(MAX(area.height - --left, 1), area.height), area.width - 2};
+		int lines = paint_wrapped(text, 0, mark->style, finding->message);
+		paint_take_top(&area, MIN(lines, text.height));
+	}
+	return height - area.height;
+}
+
+/* Returns the lines used. */
+static int draw_charts(const struct process *process, struct area area, int gap)
+{
+	if (area.width >= WIDE_SCREEN) {
+		int lines = charts_draw_breakdown(process, paint_take_left(&area, area.width / 2));
+		int other_lines = charts_draw_timeline(process, area);
+		return MAX(lines, other_lines);
+	}
+	int lines = charts_draw_breakdown(process, area) + gap;
+	paint_take_top(&area, lines);
+	return lines + charts_draw_timeline(process, area);
+}
+
+static void draw_overview(const struct process *process, struct area *area)
+{
+	int gap = area->height >= ROOMY_HEIGHT;
+	paint_take_top(area, gap);
+	struct area part = *area;
+	part.height = MIN(MAX(area->height / 5, 2), area->height);
+	paint_take_top(area, draw_findings(process, part) + gap);
+
+	part = *area;
+	part.height = MIN(area->height - MIN_TABLE_LINES,
+			  area->width >= WIDE_SCREEN ? 6 + 2 * gap : 7 + 5 * gap);
+	if (part.height > 0) {
+		int lines = draw_charts(process, part, gap);
+		paint_take_top(area, MIN(lines, part.height) + gap);
+	}
+}
+
+void process_page_draw(struct view *view, struct area area)
+{
+	const struct process *process = history_find(&view->history, view->open_key);
+	if (!process) {
+		paint_wrapped(area, 1, STYLE_PLAIN, "This process is no longer watched.");
+		return;
+	}
+	draw_title(process, paint_pen(paint_take_top(&area, 1), 0));
+	if (view->page == PAGE_PROCESS && view->tab != TAB_DETAILS)
+		draw_overview(process, &area);
+	tabs_draw(view, process, area);
+}

@@ -1,0 +1,61 @@
+/* What is on the screen. Keys and snapshots change it, and it is drawn anew after each. */
+#pragma once
+
+#include "output/screen/rows.h"
+#include "output/screen/scroll.h"
+
+enum page {
+	PAGE_LIST,
+	PAGE_PROCESS,
+	PAGE_STACK,
+	PAGE_HELP,
+};
+
+enum tab {
+	TAB_SITES,
+	TAB_SIZES,
+	TAB_TYPES,
+	TAB_MAPPINGS,
+	TAB_FAILURES,
+	TAB_DETAILS,
+	TAB_COUNT,
+};
+
+enum prompt {
+	PROMPT_NONE,
+	PROMPT_FILTER,
+	PROMPT_SAVE,
+};
+
+struct view {
+	const struct options *options;
+	struct history history;
+	struct arrangement arrangement;
+	struct rows rows;
+	bool rows_are_current;
+
+	enum page page, page_under_help;
+	enum tab tab;
+	struct scroll list, tabs[TAB_COUNT], stack, help;
+	uint64_t open_key; /* of the open process, or 0 */
+	pid_t open_pid;
+
+	enum prompt prompt;
+	char save_path[1024];
+	bool may_replace;
+	char notice[1200]; /* shown until the next key */
+	enum style notice_style;
+
+	bool paused;
+	bool finished; /* every watched process has ended */
+	bool wants_save, wants_quit;
+};
+
+void view_init(struct view *view, const struct options *options);
+void view_free(struct view *view);
+/* Takes the snapshot over. */
+void view_add(struct view *view, struct snapshot *snapshot);
+/* Null goes back to the list. */
+void view_open(struct view *view, const struct process *process);
+PRINTF_LIKE(3) void view_notify(struct view *view, enum style style, const char *format, ...);
+void view_draw(struct view *view);
