@@ -10,9 +10,8 @@ static const struct format {
 	const char *pattern;
 	int (*write)(FILE *out, const struct snapshot *snapshot);
 } formats[] = {
-	{"*.json", format_json},
-	{"*.pb.gz", format_pprof},
-	{"*.folded", format_folded},
+	{"*.json", format_json},     {"*.html", format_html},	     {"*.pb.gz", format_pprof},
+	{"*.folded", format_folded}, {"massif.out*", format_massif},
 };
 
 static const struct format *find_format(const char *path, struct error *error)

@@ -15,6 +15,10 @@ int format_table(FILE *out, const struct snapshot *snapshot);
 int format_pprof(FILE *out, const struct snapshot *snapshot);
 /* Live heap bytes by stack, one stack a line. */
 int format_folded(FILE *out, const struct snapshot *snapshot);
+/* Valgrind's massif.out, for the process with the largest heap. */
+int format_massif(FILE *out, const struct snapshot *snapshot);
+/* A page that needs nothing but itself. */
+int format_html(FILE *out, const struct snapshot *snapshot);
 
 static inline int format_status(FILE *out)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "output/formats/amount.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
 #include "output/formats/paragraph.h"
@@ -299,9 +300,9 @@ static void print_heap_contents(const struct table *table, const struct heap *he
 	print_heap_title(table->out, "BLOCK SIZE", heap->size_count);
 	EACH (size, heap->sizes, MIN(heap->size_count, MAX_HEAP_ROWS)) {
 		struct short_text name = text_bytes(size->size_bytes);
-		struct heap_type row = {name.text, size->blocks, 0, size->growth_blocks_per_second};
-		if (__builtin_mul_overflow(size->size_bytes, size->blocks, &row.bytes))
-			row.bytes = UNKNOWN;
+		struct heap_type row = {name.text, size->blocks,
+					amount_multiply(size->size_bytes, size->blocks),
+					size->growth_blocks_per_second};
 		print_heap_row(table, heap, &row);
 	}
 	print_heap_title(table->out, "TYPE", heap->type_count);

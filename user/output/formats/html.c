@@ -1,0 +1,75 @@
+#include <inttypes.h>
+
+#include "output/formats/catalog.h"
+#include "output/formats/formats.h"
+#include "output/formats/json.h"
+#include "snapshot/headline.h"
+
+#define FILE_BYTES(name) ".incbin \"user/output/formats/page/" name "\"\n"
+#define EMBED(symbol, files)                                                          \
+	__asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection"); \
+	extern const char symbol[] __attribute__((visibility("hidden")))
+
+EMBED(html_head, FILE_BYTES("head.html"));
+EMBED(html_style, FILE_BYTES("style.css"));
+EMBED(html_script, FILE_BYTES("basics.js") FILE_BYTES("timeline.js") FILE_BYTES("flame.js")
+			   FILE_BYTES("sites.js") FILE_BYTES("page.js"));
+
+/* A frame, with its text as numbers in the catalog of strings. */
+struct frame_key {
+	uint32_t function, file, module;
+	int32_t line;
+	uint64_t offset;
+};
+
+/* The page names each string and frame once, which keeps it a fifth the size of the JSON. */
+struct page {
+	struct catalog strings, frames;
+};
+
+static void put_stack(FILE *out, const struct site *site, void *context)
+{
+	struct page *page = context;
+	fputc('[', out);
+	EACH (frame, site->frames, site->frame_count) {
+		struct frame_key key = {catalog_add_text(&page->strings, frame->function),
+					catalog_add_text(&page->strings, frame->file),
+					catalog_add_text(&page->strings, frame->module),
+					frame->line, frame->offset};
+		if (frame > site->frames)
+			putc_unlocked(',', out);
+		json_put_integer(out, catalog_add(&page->frames, &key, sizeof(key)));
+	}
+	fprintf(out, "],\"headline\":%td",
+		site->frame_count ? headline_frame(site) - site->frames : 0);
+}
+
+static void put_data(FILE *out, const struct snapshot *snapshot)
+{
+	struct page page = {0};
+	fputs("{\"snapshot\":", out);
+	json_put_snapshot(out, snapshot, &(struct json_stacks){put_stack, &page});
+	fputs(",\n\"frames\":[", out);
+	for (size_t i = 0; i < page.frames.count; i++) {
+		const struct frame_key *key = page.frames.keys[i];
+		fprintf(out, "%s[%u,%u,%u,%d,%" PRIu64 "]", i ? "," : "", key->function, key->file,
+			key->module, key->line, key->offset);
+	}
+	fputs("],\n\"strings\":[", out);
+	for (size_t i = 0; i < page.strings.count; i++) {
+		fputs(i ? "," : "", out);
+		json_put_text(out, page.strings.keys[i]);
+	}
+	fputs("]}", out);
+	catalog_free(&page.strings);
+	catalog_free(&page.frames);
+}
+
+int format_html(FILE *out, const struct snapshot *snapshot)
+{
+	fprintf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
+		html_head, html_style);
+	put_data(out, snapshot);
+	fprintf(out, "</script>\n<script type=\"module\">\n%s</script>\n", html_script);
+	return format_status(out);
+}

@@ -1,0 +1,163 @@
+#include "output/formats/reader/outline.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output/formats/catalog.h"
+
+/* Together these bound the parser's stack and memory. */
+#define MAX_DEPTH 32
+#define MAX_VALUES 32000000
+#define MAX_CONTAINERS 4000000
+
+#define STACK_KEY "\"stack\""
+
+static const char *skip_space(const char *at, const char *end)
+{
+	while (at < end && isspace((uint8_t)*at))
+		at++;
+	return at;
+}
+
+/* The next bracket that is not in a string, or `end`. */
+static const char *next_bracket(const char *at, const char *end)
+{
+	for (; at < end; at++) {
+		if (*at == '{' || *at == '}' || *at == '[' || *at == ']')
+			return at;
+		if (*at != '"')
+			continue;
+		while (++at < end && *at != '"')
+			at += *at == '\\' && at + 1 < end;
+		if (at == end)
+			break;
+	}
+	return end;
+}
+
+/* Moves `*at` past the object that it points to. */
+static int skip_object(const char **at, const char *end)
+{
+	int depth = 0;
+	do {
+		*at = next_bracket(*at, end);
+		if (*at == end)
+			return -ENODATA;
+		depth += **at == '{' || **at == '[' ? 1 : -1;
+		if (depth > MAX_DEPTH)
+			return -ELOOP;
+		++*at;
+	} while (depth);
+	return 0;
+}
+
+size_t outline_line(struct span file, const char *position)
+{
+	size_t line = 1;
+	for (const char *at = file.start; (at = memchr(at, '\n', (size_t)(position - at))); at++)
+		line++;
+	return line;
+}
+
+static int find_snapshot(struct span *snapshot, struct span file, struct error *error)
+{
+	for (const char *at = file.start; (at = skip_space(at, file.end)) < file.end;) {
+		const char *start = at;
+		if (*at != '{')
+			return error_set(error, EINVAL,
+					 "is not a saved run: line %zu does not start a JSON object; "
+					 "use a file that -o FILE.json or --json wrote",
+					 outline_line(file, at));
+		int status = skip_object(&at, file.end);
+		if (status == -ELOOP)
+			return error_set(error, ELOOP, "is not a saved run: it is nested more than %d deep", MAX_DEPTH);
+		if (status)
+			return error_set(error, ENODATA, "is truncated: the snapshot that starts on line %zu does not end; %s",
+					 outline_line(file, start),
+					 snapshot->start ? "remove it to read the one before" : "copy or save the run again");
+		*snapshot = (struct span){start, at};
+	}
+	return snapshot->start ? 0 : error_set(error, ENODATA, "is empty; copy or save the run again");
+}
+
+static bool is_stack_key(struct span between)
+{
+	while (between.end > between.start && (between.end[-1] == ':' || isspace((uint8_t)between.end[-1])))
+		between.end--;
+	size_t length = strlen(STACK_KEY);
+	return (size_t)(between.end - between.start) >= length && !memcmp(between.end - length, STACK_KEY, length);
+}
+
+static void put_frame_number(FILE *out, struct outline *outline, struct catalog *seen, struct span frame)
+{
+	uint32_t number = catalog_add(seen, frame.start, (size_t)(frame.end - frame.start));
+	if (number == outline->frame_count)
+		*APPEND(outline->frames, outline->frame_count) = frame;
+	fprintf(out, " %u ", number);
+	for (size_t lines = outline_line(frame, frame.end); --lines;)
+		putc_unlocked('\n', out);
+}
+
+static void condense(FILE *out, struct outline *outline)
+{
+	struct catalog seen = {0};
+	bool in_stack = false;
+	const char *end = outline->snapshot.end;
+	for (const char *at = outline->snapshot.start; at < end && seen.count <= MAX_CONTAINERS;) {
+		const char *bracket = next_bracket(at, end);
+		fwrite_unlocked(at, 1, (size_t)(bracket - at), out);
+		if (in_stack && *bracket == '{') {
+			at = bracket;
+			skip_object(&at, end);
+			put_frame_number(out, outline, &seen, (struct span){bracket, at});
+			continue;
+		}
+		in_stack = *bracket == '[' && is_stack_key((struct span){at, bracket});
+		putc_unlocked(*bracket, out);
+		at = bracket + 1;
+	}
+	catalog_free(&seen);
+}
+
+/* Counts what is inside strings too, which only errs on the safe side. */
+static void count_values(struct span text, size_t *values, size_t *containers)
+{
+	for (const char *at = text.start; at < text.end; at++) {
+		*values += *at == ',';
+		*containers += *at == '{' || *at == '[';
+	}
+}
+
+int outline_make(struct outline *outline, struct span file, struct error *error)
+{
+	*outline = (struct outline){0};
+	int status = find_snapshot(&outline->snapshot, file, error);
+	if (status)
+		return status;
+
+	FILE *out = open_memstream(&outline->text, &outline->size);
+	if (!out)
+		memory_exhausted();
+	condense(out, outline);
+	if (ferror(out) || fclose(out))
+		memory_exhausted();
+
+	size_t values = 0, containers = 0;
+	count_values((struct span){outline->text, outline->text + outline->size}, &values, &containers);
+	EACH (frame, outline->frames, outline->frame_count)
+		count_values(*frame, &values, &containers);
+	if (values > MAX_VALUES || containers > MAX_CONTAINERS)
+		return error_set(error, EFBIG,
+				 "is too large: the limit is %d million objects and %d million values; save fewer processes",
+				 MAX_CONTAINERS / 1000000, MAX_VALUES / 1000000);
+	return 0;
+}
+
+void outline_free(struct outline *outline)
+{
+	free(outline->text);
+	free(outline->frames);
+}
