@@ -1,0 +1,34 @@
+/* Allocates and frees, slowly at first. A line "hot" or "quiet" sets the pace, and every line is
+ * answered with the pairs of calls made so far. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "program.h"
+
+static atomic_long pairs;
+static atomic_bool hot;
+
+FRAME static void *make_pairs(void *unused)
+{
+	for (;; pairs++) {
+		sink = malloc(64);
+		free(sink);
+		if (!hot)
+			usleep(10000);
+	}
+	return unused;
+}
+
+int main(void)
+{
+	pthread_t thread;
+	char line[16];
+	pthread_create(&thread, NULL, make_pairs, NULL);
+	do {
+		say("{\"pairs\":%ld}", (long)pairs);
+		if (read(STDIN_FILENO, line, sizeof(line)) <= 0)
+			return 0;
+		if (line[0] != '\n')
+			hot = line[0] == 'h';
+	} while (1);
+}
