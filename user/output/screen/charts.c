@@ -61,21 +61,33 @@ static void draw_sizes(const struct footprint *footprint, struct pen pen)
 	paint_text(&pen, STYLE_PLAIN, text_bytes(footprint->swap_bytes).text);
 }
 
-/* Returns the line that it ends on. */
-static int draw_legend(const struct process *process, struct area area, int line)
+/* Beside the timeline there are lines to spare, for a grid with each part's share. */
+static int legend_text(char *out, size_t size, const struct process *process,
+		       const struct part *part, double total, bool as_grid)
 {
-	struct pen pen = paint_pen(area, line);
-	int used = 0;
+	int64_t bytes = field_at(&process->breakdown, part->offset);
+	bool estimated = process->heap.estimated && bytes != UNKNOWN &&
+			 part->offset <= PART(heap_free_bytes);
+	char figure[40], share[16] = "";
+	snprintf(figure, sizeof(figure), "%s%s", estimated ? "~" : "",
+		 paint_compact(text_bytes(bytes), false).text);
+	if (bytes != UNKNOWN)
+		snprintf(share, sizeof(share), "%.0f%%", 100 * (double)bytes / total);
+	return as_grid ? snprintf(out, size, " %-11s %6s %4s   ", part->name, figure, share)
+		       : snprintf(out, size, " %s %s", part->name, figure);
+}
+
+/* Returns the number of lines. */
+static int draw_legend(const struct process *process, struct area area, double total, bool as_grid)
+{
+	struct pen pen = paint_pen(area, 0);
+	int line = 0, used = 0;
 	EACH (part, parts, COUNT_OF(parts)) {
 		int64_t bytes = field_at(&process->breakdown, part->offset);
 		if (!bytes)
 			continue;
-		bool estimated = process->heap.estimated && bytes != UNKNOWN &&
-				 part->offset <= PART(heap_free_bytes);
 		char text[64];
-		int width = 1 + snprintf(text, sizeof(text), " %s %s%s", part->name,
-					 estimated ? "~" : "",
-					 paint_compact(text_bytes(bytes), false).text);
+		int width = 1 + legend_text(text, sizeof(text), process, part, total, as_grid);
 		if (used && used + width > area.width) {
 			pen = paint_pen(area, ++line);
 			used = 0;
@@ -85,10 +97,10 @@ static int draw_legend(const struct process *process, struct area area, int line
 		pen.x += 2;
 		used += width + 2;
 	}
-	return line;
+	return line + 1;
 }
 
-int charts_draw_breakdown(const struct process *process, struct area area)
+int charts_draw_breakdown(const struct process *process, struct area area, bool as_grid)
 {
 	draw_sizes(&process->footprint, paint_pen(area, 0));
 	double total = 0, sum = 0;
@@ -107,7 +119,8 @@ int charts_draw_breakdown(const struct process *process, struct area area)
 		for (; cells < lround(sum / total * area.width); cells++)
 			paint_text(&pen, part->style, part_glyph(part, "▇"));
 	}
-	return draw_legend(process, area, 2) + 1;
+	paint_take_top(&area, 2);
+	return 2 + draw_legend(process, area, total, as_grid);
 }
 
 /* The highest value in the time that cell `x` covers, or else the last before it. `*next` is the

@@ -227,11 +227,11 @@ static void draw_unit(struct pen *pen, const struct row *row, struct figure figu
 static void draw_site(struct pen *pen, const struct row *row, struct figure figure)
 {
 	(void)figure;
-	char headline[512];
+
 	const struct process *process = rows_leader(row);
 	if (process->site_count && process->sites->frame_count)
-		paint_text(pen, process->sites->suspect ? STYLE_ALARM : STYLE_FAINT,
-			   headline_text(headline, sizeof(headline), process->sites));
+		label_draw_frame(*pen, process->sites->suspect ? STYLE_ALARM : STYLE_PLAIN,
+				 headline_frame(process->sites));
 }
 
 /* clang-format off */
@@ -243,38 +243,38 @@ const struct column columns[COLUMN_COUNT] = {
 	[COLUMN_NAME] = {"NAME", "the process's name, or the group's",
 		.width = 15, .ascending = true, .text = name_of, .draw = draw_name},
 	[COLUMN_RESIDENT] = {"RES", "resident memory; a sum counts shared pages in each process",
-		.width = 7, .rank = 1, .is_number = true, .from_baseline = true,
+		.width = 6, .rank = 1, .is_number = true, .from_baseline = true,
 		.value = resident_of, .draw = draw_bytes},
 	[COLUMN_GROWTH] = {"GROW/s", "growth of resident plus swapped memory, per second",
-		.width = 7, .rank = 2, .is_number = true, .value = growth_of, .draw = draw_growth},
+		.width = 6, .rank = 2, .is_number = true, .value = growth_of, .draw = draw_growth},
 	[COLUMN_TREND] = {"TREND", "the last minute of RES, from its lowest to its highest",
 		.width = 8, .widest = 16, .rank = 5, .draw = draw_trend},
 	[COLUMN_HEAP] = {"HEAP", "heap in use",
-		.width = 7, .rank = 3, .is_number = true, .from_baseline = true,
+		.width = 6, .rank = 3, .is_number = true, .from_baseline = true,
 		.from_census = true, .value = heap_of, .draw = draw_bytes},
 	[COLUMN_FREE] = {"FREE", "heap that was freed, and that the allocator still holds",
-		.width = 7, .rank = 4, .is_number = true, .from_baseline = true,
+		.width = 6, .rank = 4, .is_number = true, .from_baseline = true,
 		.from_census = true, .value = free_of, .draw = draw_bytes},
 	[COLUMN_MAPPED] = {"MAPPED", "address space, resident or not",
-		.width = 7, .rank = 8, .is_number = true, .from_baseline = true,
+		.width = 6, .rank = 8, .is_number = true, .from_baseline = true,
 		.value = mapped_of, .draw = draw_bytes},
 	[COLUMN_SWAP] = {"SWAP", "memory that is swapped out",
 		.width = 6, .rank = 7, .is_number = true, .from_baseline = true,
 		.value = swap_of, .draw = draw_bytes},
 	[COLUMN_CALLS] = {"CALLS", "calls of mmap, munmap, mremap, brk, shmat and shmdt seen",
-		.width = 7, .rank = 9, .is_number = true, .from_baseline = true,
+		.width = 6, .rank = 9, .is_number = true, .from_baseline = true,
 		.value = calls_of, .draw = draw_count},
 	[COLUMN_LIMIT] = {"LIMIT", "how much of its tightest cgroup memory limit is used",
-		.width = 6, .rank = 12, .is_number = true, .by_highest = true,
+		.width = 5, .rank = 12, .is_number = true, .by_highest = true,
 		.value = limit_of, .draw = draw_limit},
 	[COLUMN_TRACING] = {"TRACING", "exact, sampled or off; or how the process ended",
 		.width = 7, .rank = 6, .by_highest = true, .value = tracing_of,
 		.draw = draw_tracing},
 	[COLUMN_UNIT] = {"UNIT", "systemd unit, container id or cgroup",
-		.width = 19, .widest = 26, .rank = 10, .ascending = true, .text = cgroup_of,
+		.width = 19, .widest = 24, .rank = 10, .ascending = true, .text = cgroup_of,
 		.draw = draw_unit},
 	[COLUMN_SITE] = {"TOP SITE", "the suspect of a leak, or the site that holds the most",
-		.width = 24, .widest = 1000, .rank = 11, .draw = draw_site},
+		.width = 28, .rank = 11, .draw = draw_site},
 };
 /* clang-format on */
 
@@ -309,9 +309,9 @@ void columns_lay_out(int widths[COLUMN_COUNT], int width, enum column_id needed,
 				widths[id] = columns[id].width;
 				spare -= widths[id] + 1;
 			}
-	/* Each that can grow takes up to half of what is left. */
+	/* Each that can grow takes up to a quarter of what is left. */
 	for (int id = 0; id < COLUMN_COUNT; id++) {
-		int extra = widths[id] ? MIN(columns[id].widest - widths[id], spare / 2) : 0;
+		int extra = widths[id] ? MIN(columns[id].widest - widths[id], spare / 4) : 0;
 		widths[id] += MAX(extra, 0);
 		spare -= MAX(extra, 0);
 	}

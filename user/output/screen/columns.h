@@ -37,7 +37,7 @@ struct column {
 	const char *title, *help;
 	int width, widest;
 	int rank;	 /* a narrow screen drops the highest first */
-	bool is_number;	 /* aligned right */
+	bool is_number;	 /* aligned right; a mark may take the space before it */
 	bool ascending;	 /* in its usual order */
 	bool by_highest; /* a group has its members' highest value, not their sum */
 	bool from_baseline, from_census;

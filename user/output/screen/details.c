@@ -4,7 +4,7 @@
 #include "output/screen/pages.h"
 #include "output/screen/sheet.h"
 
-#define LABEL_WIDTH 15
+#define LABEL_WIDTH 14
 
 static const char *or_unknown(const char *text)
 {
@@ -83,9 +83,6 @@ static void draw_identity(struct sheet *sheet, const struct process *process)
 int details_draw(const struct process *process, struct area area, int line)
 {
 	struct sheet sheet = {.area = area, .line = line, .label_width = LABEL_WIDTH};
-	EACH (entry, process->unavailable, process->unavailable_count)
-		sheet.label_width =
-			MAX(sheet.label_width, MIN(paint_width(entry->field) + 1, area.width / 3));
 	draw_findings(&sheet, process);
 	draw_tracing(&sheet, process);
 	draw_unknowns(&sheet, process);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "snapshot/headline.h"
+
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
 
@@ -74,4 +76,18 @@ const char *label_cgroup(char *out, size_t size, const char *path)
 		part += length;
 	}
 	return label;
+}
+
+void label_draw_frame(struct pen pen, enum style style, const struct frame *frame)
+{
+	char name[1024], place[256] = "";
+	if (frame->file && frame->line)
+		snprintf(place, sizeof(place), "  %s:%d", text_base_name(frame->file), frame->line);
+	else if (frame->function && frame->module)
+		snprintf(place, sizeof(place), "  %s", frame->module);
+	struct pen left = pen;
+	left.end -= MIN(paint_width(place), (pen.end - pen.x) / 2);
+	paint_text(&left, style, headline_frame_name(name, sizeof(name), frame));
+	pen.x = left.x;
+	paint_text(&pen, STYLE_LABEL, place);
 }

@@ -5,7 +5,7 @@
 #include "output/screen/label.h"
 #include "output/screen/pages.h"
 
-#define PREVIEW_LINES 2
+#define PREVIEW_LINES 3
 #define MIN_HEIGHT_FOR_PREVIEW 10
 
 static const struct grouping_look {
@@ -55,6 +55,13 @@ static void draw_summary(const struct view *view, struct pen pen)
 	draw_total(&pen, view, "swap", COLUMN_SWAP);
 }
 
+static struct pen take_cell(struct pen *pen, const struct column *column, int width)
+{
+	struct pen cell = paint_cell(pen, width);
+	cell.x -= column->is_number && cell.x < cell.end;
+	return cell;
+}
+
 static void draw_titles(const struct view *view, struct pen pen, const int *widths)
 {
 	const struct arrangement *arrangement = &view->arrangement;
@@ -63,10 +70,9 @@ static void draw_titles(const struct view *view, struct pen pen, const int *widt
 		if (!widths[id])
 			continue;
 		const struct column *column = &columns[id];
-		struct pen cell = paint_cell(&pen, widths[id]);
+		struct pen cell = take_cell(&pen, column, widths[id]);
 		const char *arrow = "";
 		if (id == arrangement->sort) {
-			/* The arrow may take the space after the cell. */
 			cell.end = MIN(cell.end + !column->is_number, pen.end);
 			paint_highlight(&cell, STYLE_SELECTED);
 			arrow = column->ascending != arrangement->inverted ? paint_glyph("▲", "^")
@@ -90,7 +96,7 @@ static void draw_row(const struct view *view, struct pen pen, const int *widths,
 	for (enum column_id id = 0; id < COLUMN_COUNT; id++) {
 		if (!widths[id])
 			continue;
-		struct pen cell = paint_cell(&pen, widths[id]);
+		struct pen cell = take_cell(&pen, &columns[id], widths[id]);
 		columns[id].draw(&cell, row, rows_figure(row, &columns[id], &view->history));
 	}
 }
@@ -100,12 +106,16 @@ static void draw_preview(const struct row *row, struct area area)
 {
 	const struct process *process = rows_leader(row);
 	const struct finding *finding = label_finding(process);
+	char title[128];
+	snprintf(title, sizeof(title), "%s, PID %d", process->name ? process->name : "-",
+		 process->pid);
+	paint_rule(paint_pen(paint_take_top(&area, 1), 0), title);
 	if (finding) {
 		paint_wrapped(area, 0, label_marks[finding->kind].style, finding->message);
 		return;
 	}
 	struct pen pen = paint_pen(area, 0);
-	paint_text(&pen, STYLE_LABEL, rows_is_sum(row) ? "largest " : "program ");
+	paint_text(&pen, STYLE_LABEL, "program ");
 	paint_text(&pen, STYLE_PLAIN, process->executable);
 	pen = paint_pen(area, 1);
 	paint_text(&pen, STYLE_LABEL, "cgroup  ");

@@ -16,7 +16,7 @@ void help_draw(struct view *view, struct area area);
 void process_page_draw(struct view *view, struct area area);
 
 /* Return the number of lines that they need. */
-int charts_draw_breakdown(const struct process *process, struct area area);
+int charts_draw_breakdown(const struct process *process, struct area area, bool as_grid);
 int charts_draw_timeline(const struct process *process, struct area area);
 
 enum tab tabs_first(const struct process *process);

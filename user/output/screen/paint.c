@@ -218,7 +218,14 @@ void paint_right(struct pen *pen, enum style style, const char *text)
 	paint_text(&right, style, text);
 }
 
-/* Breaks after a space, unless that leaves the line less than half full. */
+void paint_rule(struct pen pen, const char *title)
+{
+	paint_format(&pen, STYLE_FAINT, "%s %s ", paint_glyph("──", "--"), title);
+	while (pen.x < pen.end)
+		paint_text(&pen, STYLE_FAINT, paint_glyph("─", "-"));
+}
+
+/* Breaks at a space, unless that leaves the line less than half full. */
 static int line_length(const wchar_t *characters, int count, int width)
 {
 	int length = MAX(fitting(characters, count, width), 1);

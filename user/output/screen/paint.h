@@ -56,5 +56,7 @@ PRINTF_LIKE(3) void paint_format(struct pen *pen, enum style style, const char *
 struct pen paint_cell(struct pen *pen, int width);
 /* Writes at the pen's right end, which then moves left. */
 void paint_right(struct pen *pen, enum style style, const char *text);
+/* A line across the pen's width, which starts with `title`. */
+void paint_rule(struct pen pen, const char *title);
 /* Wraps `text` over lines from `line` on, which may lie outside the area. Returns their number. */
 int paint_wrapped(struct area area, int line, enum style style, const char *text);

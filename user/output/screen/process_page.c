@@ -54,11 +54,12 @@ static int draw_findings(const struct process *process, struct area area)
 static int draw_charts(const struct process *process, struct area area, int gap)
 {
 	if (area.width >= WIDE_SCREEN) {
-		int lines = charts_draw_breakdown(process, paint_take_left(&area, area.width / 2));
+		int lines = charts_draw_breakdown(process, paint_take_left(&area, area.width / 2),
+						  true);
 		int other_lines = charts_draw_timeline(process, area);
 		return MAX(lines, other_lines);
 	}
-	int lines = charts_draw_breakdown(process, area) + gap;
+	int lines = charts_draw_breakdown(process, area, false) + gap;
 	paint_take_top(&area, lines);
 	return lines + charts_draw_timeline(process, area);
 }

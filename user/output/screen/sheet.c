@@ -20,7 +20,9 @@ void sheet_entry(struct sheet *sheet, const char *label, const char *format, ...
 	va_end(arguments);
 
 	struct area rest = sheet->area;
-	struct pen pen = paint_pen(paint_take_left(&rest, sheet->label_width), sheet->line);
+	paint_take_left(&rest, sheet->label_width);
+	struct pen pen = paint_pen(sheet->area, sheet->line);
 	paint_format(&pen, STYLE_LABEL, " %s", label);
+	sheet->line += paint_width(label) > sheet->label_width;
 	sheet->line += paint_wrapped(rest, sheet->line, STYLE_PLAIN, text);
 }

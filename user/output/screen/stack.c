@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "output/screen/label.h"
 #include "output/screen/pages.h"
 #include "snapshot/headline.h"
 
@@ -11,8 +12,10 @@
 
 static bool is_inlined(const struct site *site, const struct frame *frame)
 {
-	return frame + 1 < site->frames + site->frame_count && frame[1].offset == frame->offset &&
-	       frame->function && frame[1].function && frame->line != frame[1].line;
+	const struct frame *caller = frame + 1;
+	/* Recursion repeats an offset too, but with the same line. */
+	return caller < site->frames + site->frame_count && caller->offset == frame->offset &&
+	       caller->line != frame->line;
 }
 
 static enum style frame_style(const struct site *site, const struct frame *frame)
@@ -28,39 +31,27 @@ static void draw_number(struct pen *pen, const struct site *site, const struct f
 	paint_format(pen, STYLE_FAINT, "%*td ", NUMBER_WIDTH - 1, frame - site->frames);
 }
 
-/* A long name gives way to the file and line. */
-static void draw_short_frame(struct pen pen, const struct site *site, const struct frame *frame)
-{
-	char name[1024], place[256] = "";
-	if (frame->file && frame->line)
-		snprintf(place, sizeof(place), "  %s:%d", text_base_name(frame->file), frame->line);
-	else if (frame->function && frame->module)
-		snprintf(place, sizeof(place), "  %s", frame->module);
-	draw_number(&pen, site, frame);
-	struct pen left = pen;
-	left.end -= MIN(paint_width(place), (pen.end - pen.x) / 2);
-	paint_text(&left, frame_style(site, frame), headline_frame_name(name, sizeof(name), frame));
-	pen.x = left.x;
-	paint_text(&pen, STYLE_LABEL, place);
-}
-
 void stack_draw_preview(const struct site *site, struct area area)
 {
+	int count = (int)site->frame_count, room = area.height - 1 - site->truncated;
+	paint_rule(paint_pen(paint_take_top(&area, 1), 0),
+		   count > room ? "part of its stack; Enter shows all" : "its stack");
 	if (!site->frame_count) {
 		paint_wrapped(area, 0, STYLE_FAINT, NO_STACK);
 		return;
 	}
-	int count = (int)site->frame_count, room = area.height - site->truncated;
+
 	int first = MIN((int)(headline_frame(site) - site->frames), MAX(count - room, 0));
-	int shown = count - first <= room ? count - first : area.height - 1;
-	for (int line = 0; line < shown; line++)
-		draw_short_frame(paint_pen(area, line), site, &site->frames[first + line]);
+	int shown = MIN(count - first, area.height);
+	for (int line = 0; line < shown; line++) {
+		const struct frame *frame = &site->frames[first + line];
+		struct pen pen = paint_pen(area, line);
+		draw_number(&pen, site, frame);
+		label_draw_frame(pen, frame_style(site, frame), frame);
+	}
 	struct pen pen = paint_pen(area, shown);
-	pen.x += NUMBER_WIDTH;
-	if (first + shown < count)
-		paint_format(&pen, STYLE_FAINT, "%d more; Enter shows all", count - first - shown);
-	else if (site->truncated)
-		paint_text(&pen, STYLE_WARNING, CUT_STACK);
+	paint_format(&pen, STYLE_WARNING, "%*s%s", NUMBER_WIDTH, "",
+		     site->truncated ? CUT_STACK : "");
 }
 
 static int draw_summary(const struct site *site, struct area area, int line)

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/screen/label.h"
 #include "output/screen/pages.h"
 #include "snapshot/headline.h"
 
 #define MAX_FIGURES 3
+#define RATE_FIGURE 2 /* always an estimate, and so not marked */
 #define FIGURE_WIDTH 8
 #define MIN_HEIGHT_FOR_STACK 7
 
@@ -67,6 +69,7 @@ static void collect_kind(struct items *items, const struct process *process, enu
 			 kind == SITE_HEAP ? text_count(site->live_blocks)
 					   : text_bytes(site->resident_bytes),
 			 growth_text(site->growth_bytes_per_second, text_bytes)},
+			.text = "(other sites)",
 			.site = site,
 		};
 	}
@@ -185,9 +188,9 @@ static void draw_names(const struct view *view, const struct process *process, s
 static void draw_figure(struct pen *pen, const char *text, bool estimated)
 {
 	struct pen cell = paint_cell(pen, FIGURE_WIDTH);
-	bool is_unknown = strcmp(text, "-") == 0;
-	paint_right(&cell, is_unknown || strcmp(text, "0") == 0 ? STYLE_FAINT : STYLE_PLAIN, text);
-	if (estimated && !is_unknown)
+	bool is_nothing = strcmp(text, "-") == 0 || strcmp(text, "0") == 0;
+	paint_right(&cell, is_nothing ? STYLE_FAINT : STYLE_PLAIN, text);
+	if (estimated && strpbrk(text, "0123456789"))
 		paint_right(&cell, STYLE_FAINT, "~");
 }
 
@@ -205,16 +208,20 @@ static struct short_text change_text(const struct item *item, const struct items
 static void draw_item(struct pen pen, const struct table *table, const struct item *item,
 		      const struct items *before)
 {
-	char headline[1024];
+
 	bool suspect = item->site && item->site->suspect;
 	paint_text(&pen, STYLE_ALARM, suspect ? "!" : " ");
 	for (int i = 0; i < MAX_FIGURES && table->titles[i]; i++)
-		draw_figure(&pen, paint_compact(item->figures[i], false).text, item->estimated);
+		draw_figure(&pen, paint_compact(item->figures[i], false).text,
+			    item->estimated && i != RATE_FIGURE);
 	if (before)
-		draw_figure(&pen, change_text(item, before).text, false);
+		draw_figure(&pen, change_text(item, before).text, item->estimated);
 	pen.x++;
-	paint_text(&pen, suspect ? STYLE_ALARM : STYLE_PLAIN,
-		   item->site ? headline_text(headline, sizeof(headline), item->site) : item->text);
+	const struct frame *frame = item->site ? headline_frame(item->site) : NULL;
+	if (frame)
+		label_draw_frame(pen, suspect ? STYLE_ALARM : STYLE_PLAIN, frame);
+	else
+		paint_text(&pen, STYLE_PLAIN, item->text);
 }
 
 static void draw_titles(struct pen pen, const struct table *table, bool with_change)
@@ -250,7 +257,7 @@ static struct area take_preview(struct area *area, const struct items *items)
 	struct area preview = *area;
 	*area = area->width >= WIDE_SCREEN
 			? paint_take_left(&preview, area->width / 2)
-			: paint_take_top(&preview, 1 + MIN(items->count, (area->height - 1) / 2));
+			: paint_take_top(&preview, 1 + MIN(items->count, (area->height - 2) / 2));
 	return preview;
 }
 
