@@ -52,7 +52,7 @@ def test_failed_calls_change_nothing_and_realloc_to_zero_frees():
 
 
 def test_both_blocks_live_when_another_thread_takes_the_old_address_of_a_moving_realloc():
-    program = start("counting.c", "moving-realloc")
+    program = start("counting.c", "moving-realloc", MALLOC_ARENA_MAX="1")
     watcher = exactly(program)
     assert program.go()["overlaps"] > 0
     expect_live(watcher, "move_block", 100, 3 * 16384)

@@ -57,8 +57,9 @@ static void own(char **names)
 {
 	static auto allocate = (void *(*)(size_t, int))dlsym(RTLD_DEFAULT, names[0]);
 	static auto release = (void (*)(void *, size_t, int))dlsym(RTLD_DEFAULT, names[1]);
+	static size_t size_or_flags = strcmp(names[1], "dallocx") == 0 ? 0 : SIZE;
 	static const Form form = {[] { return allocate(SIZE, 0); },
-				  [](void *block) { release(block, SIZE, 0); }};
+				  [](void *block) { release(block, size_or_flags, 0); }};
 	exercise(&form, 1);
 }
 

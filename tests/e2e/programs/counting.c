@@ -120,7 +120,8 @@ static void threads(char **arguments)
 }
 
 /* A page fault holds realloc in mid-copy until a thread of higher priority waits for the arena.
- * That thread runs when the arena is unlocked, and takes the old block before realloc returns. */
+ * That thread runs when the arena is unlocked, and takes the old block before realloc returns.
+ * It needs MALLOC_ARENA_MAX=1. */
 #define OLD_BYTES 16384
 static sem_t copying, taken;
 static void *volatile moving;
@@ -160,7 +161,6 @@ static void moving_realloc(char **arguments)
 	cpu_set_t one_cpu = {0};
 	CPU_SET(sched_getcpu(), &one_cpu);
 	sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
-	mallopt(M_ARENA_MAX, 1);
 	sem_init(&copying, 0, 0);
 	sem_init(&taken, 0, 0);
 	sigaction(SIGSEGV, &(struct sigaction){.sa_handler = hold_copy}, NULL);
