@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "collect/target/maps.h"
+#include "collect/target/pages.h"
 #include "snapshot/snapshot.h"
 
 /* Blocks in use whose first word points into a file's read-only data, as a vtable pointer does. */
@@ -14,11 +15,13 @@ struct census_vtable {
 };
 
 struct census_result {
-	int64_t taken_ns; /* monotonic: the middle of the pass */
+	int64_t taken_ns; /* monotonic: when the heap's extent was read, which the figures follow */
 	/* Why the heap's figures are unknown, as static text; null if they are known. */
 	const char *unavailable;
 	int64_t in_use_bytes, free_bytes; /* as mallinfo2 counts */
 	bool estimated;
+	/* Of both figures: the standard error of the sample, plus what could not be read. */
+	int64_t error_bytes;
 	struct heap_size *sizes; /* most bytes first */
 	size_t size_count;
 	struct census_vtable *vtables; /* most bytes first */
@@ -29,6 +32,13 @@ struct census_result {
 	struct resident_breakdown breakdown;
 	/* From smaps; empty unless the request asked to keep them. */
 	struct maps maps;
+	/* Reading smaps would have held up so large a process: `maps` has no figures, and
+	 * proportional_bytes is UNKNOWN. */
+	bool smaps_skipped;
+
+	/* Time spent in reads that take the target's mmap lock, and the longest such read. Only a
+	 * target that maps or unmaps meanwhile waits for them. */
+	int64_t locked_ns, longest_lock_ns;
 };
 
 struct census_request {
@@ -52,3 +62,14 @@ void census_free(struct census *census);
 int census_take(struct census *census, const struct census_request *request);
 /* The last result, valid until the next pass. Null before the first. */
 const struct census_result *census_result(const struct census *census);
+
+enum census_block {
+	CENSUS_BLOCK_IN_USE,
+	CENSUS_BLOCK_FREED,
+	CENSUS_BLOCK_UNREADABLE,
+};
+
+/* Whether glibc still has a block that fits the request handed out at `address`. A freed block
+ * whose address was handed out again for a like size looks in use. */
+enum census_block census_check_block(const struct pages *pages, uint64_t address,
+				     uint64_t requested_bytes);

@@ -1,0 +1,16 @@
+/* Chunks in fastbins are free, but their headers say that they are in use. */
+#pragma once
+
+#include "collect/census/arenas.h"
+
+/* By bin, over all arenas. */
+struct fastbins {
+	uint64_t blocks[FASTBIN_COUNT];
+	/* A list was too long to follow, or kept changing: `blocks` is a lower bound. */
+	bool cut[FASTBIN_COUNT];
+};
+
+void fastbins_follow(struct fastbins *fastbins, const struct arenas *arenas, struct roots *roots,
+		     struct scanner *scanner);
+/* The chunk of the same size that this one links to, as one in a fastbin does; or 0. */
+uint64_t fastbins_next(struct scanner *scanner, uint64_t chunk, uint64_t size);
