@@ -100,10 +100,8 @@ static int read_pem(char *out, const char *what, const char *mark, const char *p
 static int load_tls(struct credentials *credentials, const struct credential_paths *paths,
 		    struct error *error)
 {
-	if (!paths->cert && !paths->key)
+	if (!paths->cert)
 		return 0;
-	if (!paths->cert || !paths->key)
-		return error_set(error, EINVAL, "TLS needs both --tls-cert and --tls-key");
 	int result = read_pem(credentials->cert, "certificate", "CERTIFICATE-", paths->cert, error);
 	return result ? result
 		      : read_pem(credentials->key, "private key", "PRIVATE KEY-", paths->key,

@@ -8,7 +8,8 @@
 
 struct credential_paths {
 	const char *state_dir;
-	const char *token, *cert, *key; /* each may be null */
+	const char *token;	/* may be null */
+	const char *cert, *key; /* both or neither */
 };
 
 struct credentials {

@@ -80,11 +80,13 @@ struct server *server_start(int listen_fd, const struct credentials *credentials
 	struct server *server = memory_new(1, sizeof(*server));
 	*server = (struct server){.credentials = credentials, .board = board};
 	pthread_mutex_init(&server->clients.lock, NULL);
-	server->daemon = start_daemon(server, listen_fd);
+	/* libmicrohttpd closes its descriptor when it stops, and when it fails to start. */
+	int fd = fcntl(listen_fd, F_DUPFD_CLOEXEC, 0);
+	server->daemon = fd < 0 ? NULL : start_daemon(server, fd);
 	if (server->daemon)
 		return server;
 
-	if (credentials->cert[0])
+	if (fd >= 0 && credentials->cert[0])
 		error_set(error, EINVAL,
 			  "cannot start TLS: --tls-key must be the key of --tls-cert, with no "
 			  "passphrase");
@@ -96,11 +98,8 @@ struct server *server_start(int listen_fd, const struct credentials *credentials
 
 void server_stop(struct server *server)
 {
-	if (!server)
-		return;
-	/* Takes the socket back, or it would be closed. */
-	MHD_quiesce_daemon(server->daemon);
-	MHD_stop_daemon(server->daemon);
+	if (server)
+		MHD_stop_daemon(server->daemon);
 	free(server);
 }
 

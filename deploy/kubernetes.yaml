@@ -1,0 +1,63 @@
+# Set the image to your build of the Containerfile, apply this file, and give the pods their token:
+#   kubectl -n memwatch create secret generic memwatch --from-literal=token="$(openssl rand -hex 32)"
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: memwatch
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: memwatch
+  namespace: memwatch
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: memwatch
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: memwatch
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: memwatch
+          image: memwatch:latest
+          imagePullPolicy: IfNotPresent
+          args: [serve, "--listen=:9847", --token-file=/run/secrets/memwatch/token]
+          ports:
+            - name: http
+              containerPort: 9847
+          securityContext:
+            # Only a privileged container sees the node's cgroups. memwatch drops the
+            # capabilities that it does not need.
+            privileged: true
+            readOnlyRootFilesystem: true
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+            # No CPU limit: a throttled memwatch would be late to take its probes out.
+            limits:
+              memory: 512Mi
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/memwatch}
+            - {name: token, mountPath: /run/secrets/memwatch, readOnly: true}
+      volumes:
+        - name: state
+          hostPath: {path: /var/lib/memwatch, type: DirectoryOrCreate}
+        - name: token
+          secret: {secretName: memwatch, defaultMode: 0400}

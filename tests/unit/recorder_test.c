@@ -1,0 +1,114 @@
+#include "unit.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "output/daemon/recorder.h"
+
+static char folder[64];
+
+static int enter_new_folder(void **state)
+{
+	(void)state;
+	snprintf(folder, sizeof(folder), "/tmp/memwatch-recorder-XXXXXX");
+	return !mkdtemp(folder) || chdir(folder);
+}
+
+/* The files in the folder, with a space after each. */
+static const char *listing(bool remove_them)
+{
+	static char names[4096];
+	size_t used = 0;
+	names[0] = 0;
+	glob_t found = {0};
+	glob("*", 0, NULL, &found);
+	EACH (name, found.gl_pathv, found.gl_pathc) {
+		used += (size_t)snprintf(names + used, sizeof(names) - used, "%s ", *name);
+		if (remove_them)
+			remove(*name);
+	}
+	globfree(&found);
+	return names;
+}
+
+static int remove_folder(void **state)
+{
+	(void)state;
+	listing(true);
+	return rmdir(folder);
+}
+
+/* Processes 1 to `count` are killed; the last is the largest. */
+static void kill_at(struct recorder *recorder, int64_t seconds, int count)
+{
+	struct snapshot *snapshot = snapshot_new();
+	snapshot->time_ms = 1000 * seconds;
+	snapshot->process_count = (size_t)count + 1;
+	snapshot->processes = arena_new(&snapshot->arena, count + 1, sizeof(struct process));
+	for (int pid = 0; pid <= count; pid++) {
+		struct process *process = &snapshot->processes[pid];
+		snapshot_init_process(process);
+		process->pid = pid;
+		process->name = "../a\n";
+		process->state = pid ? PROCESS_OOM_KILLED : PROCESS_KILLED;
+		process->footprint.peak_resident_bytes = pid;
+	}
+	recorder_record(recorder, snapshot);
+	snapshot_free(snapshot);
+}
+
+static void the_oldest_reports_make_room_and_other_files_stay(void **state)
+{
+	(void)state;
+	struct recorder recorder = {.folder = ".", .limit_bytes = MIB};
+	fclose(fopen("oom-notes.json", "w"));
+	kill_at(&recorder, 1, 1);
+	struct stat first;
+	assert_int_equal(stat("oom-19700101T000001Z-.._a_-1.json", &first), 0);
+
+	recorder.limit_bytes = 5 * MAX(first.st_size, first.st_blocks * 512) / 2;
+	for (int seconds = 2; seconds <= 10; seconds++)
+		kill_at(&recorder, seconds, 1);
+	assert_string_equal(listing(false), "oom-19700101T000009Z-.._a_-1.json "
+					    "oom-19700101T000010Z-.._a_-1.json oom-notes.json ");
+	assert_int_equal(recorder.saved, 10);
+}
+
+static void a_report_that_cannot_be_kept_is_counted(void **state)
+{
+	(void)state;
+	struct recorder recorder = {.folder = ".", .limit_bytes = 10};
+	kill_at(&recorder, 1, 1);
+	recorder = (struct recorder){"missing", MIB, recorder.saved, recorder.not_saved};
+	kill_at(&recorder, 2, 1);
+	assert_string_equal(listing(false), "");
+	assert_int_equal(recorder.saved, 0);
+	assert_int_equal(recorder.not_saved, 2);
+}
+
+static void of_many_victims_the_largest_get_reports(void **state)
+{
+	(void)state;
+	struct recorder recorder = {.folder = ".", .limit_bytes = MIB};
+	kill_at(&recorder, 1, RECORDER_MAX_REPORTS_AT_ONCE + 4);
+	assert_null(strstr(listing(false), "-4.json"));
+	assert_non_null(strstr(listing(false), "-5.json"));
+	assert_int_equal(recorder.saved, RECORDER_MAX_REPORTS_AT_ONCE);
+	assert_int_equal(recorder.not_saved, 4);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, enter_new_folder, remove_folder)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(the_oldest_reports_make_room_and_other_files_stay),
+		TEST(a_report_that_cannot_be_kept_is_counted),
+		TEST(of_many_victims_the_largest_get_reports),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,48 @@
+/* The sums of the processes that share their labels. Its counters outlive them. */
+#pragma once
+
+#include "base/hash.h"
+#include "output/daemon/tally.h"
+
+#define GROUP_FINDING_KINDS (FINDING_GROWTH + 1)
+#define GROUP_TRACING_MODES (TRACING_EXACT + 1)
+#define GROUP_CALLS (sizeof(struct syscall_counts) / sizeof(int64_t))
+
+/* Of the running processes. A figure that none of them has is NAN. */
+struct group_gauges {
+	double processes, heap_measured_processes, heap_blind_processes;
+	double resident_bytes, anon_bytes, swap_bytes, mapped_bytes, growth_bytes_per_second;
+	double heap_in_use_bytes, heap_free_bytes;
+	double limit_bytes, limit_used_bytes; /* of the cgroup with the least room */
+	double overhead_ratio;		      /* the highest */
+	double tracing[GROUP_TRACING_MODES], findings[GROUP_FINDING_KINDS];
+};
+
+struct group {
+	char *labels;
+	int64_t occupied_ns;
+	struct group_gauges gauges;
+	struct tally leaks;
+
+	double calls[GROUP_CALLS], oom_kills;
+	struct tally failures;
+	UT_hash_handle hh;
+};
+
+/* How much of one process's counts has been added to groups. It starts zeroed. */
+struct group_given {
+	double calls[GROUP_CALLS];
+	struct tally failures;
+};
+
+/* Indexes group.calls, and ends with a null. */
+extern const char *const group_call_names[];
+
+/* A figure of the snapshot as groups hold it: UNKNOWN becomes NAN. */
+double group_figure(int64_t figure);
+
+struct group *group_new(const char *labels);
+void group_free(struct group *group);
+void group_clear_gauges(struct group *group);
+/* Adds to the gauges if the process is running, and to the counters what has not been given. */
+void group_add(struct group *group, const struct process *process, struct group_given *given);
