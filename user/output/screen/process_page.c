@@ -42,8 +42,9 @@ static int draw_findings(const struct process *process, struct area area)
 		const struct mark *mark = &label_marks[finding->kind];
 		struct pen pen = paint_pen(area, 0);
 		paint_text(&pen, mark->style, mark->sign);
+		left--;
 		struct area text = {area.top, area.left + 2,
-				    MIN(MAX(area.height - --left, 1), area.height), area.width - 2};
+				    MIN(MAX(area.height - left, 1), area.height), area.width - 2};
 		int lines = paint_wrapped(text, 0, mark->style, finding->message);
 		paint_take_top(&area, MIN(lines, text.height));
 	}

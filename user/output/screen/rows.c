@@ -150,14 +150,19 @@ static int by_value(double a, double b, int direction)
 	return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : direction * COMPARE(a, b);
 }
 
+static int by_text(const char *a, const char *b, int direction)
+{
+	int order = a && b ? strcasecmp(a, b) : 0;
+	return a && b ? direction * COMPARE(order, 0) : !a - !b;
+}
+
 static int by_order(const void *left, const void *right, void *context)
 {
 	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
 	const struct arrangement *arrangement = context;
 	int direction = columns[arrangement->sort].ascending != arrangement->inverted ? 1 : -1;
 	int order = columns[arrangement->sort].text
-			    ? direction * strcasecmp(a->order_text ? a->order_text : "",
-						     b->order_text ? b->order_text : "")
+			    ? by_text(a->order_text, b->order_text, direction)
 			    : by_value(a->order.value, b->order.value, direction);
 	if (!order)
 		order = by_value(a->resident.value, b->resident.value,
