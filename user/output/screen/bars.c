@@ -9,33 +9,6 @@
 
 #define MAX_NOTICE_LINES 3
 
-struct hint {
-	const char *key, *action;
-};
-
-static const struct hint *const hints[] = {
-	[PAGE_LIST] = (const struct hint[]){{"Enter", "open"},
-					    {"/", "filter"},
-					    {"<>", "sort"},
-					    {"n t c", "group"},
-					    {"b", "baseline"},
-					    {"s", "save"},
-					    {"p", "pause"},
-					    {"Space", "fold"},
-					    {0}},
-	[PAGE_PROCESS] = (const struct hint[]){{"Esc", "list"},
-					       {"Tab", "next table"},
-					       {"Enter", "stack"},
-					       {"b", "baseline"},
-					       {"s", "save"},
-					       {"p", "pause"},
-					       {0}},
-	[PAGE_STACK] =
-		(const struct hint[]){
-			{"Esc", "back"}, {"j k", "scroll"}, {"s", "save"}, {"p", "pause"}, {0}},
-	[PAGE_HELP] = (const struct hint[]){{"Esc", "back"}, {"j k", "scroll"}, {0}},
-};
-
 static struct short_text time_of_day(int64_t unix_ms)
 {
 	struct short_text out = {"-"};
@@ -105,25 +78,48 @@ void bars_draw_header(const struct view *view, struct area *area)
 		paint_format(&pen, STYLE_LABEL, " %s", snapshot->host);
 }
 
-static void draw_hint(struct pen *pen, struct hint hint)
+static void draw_hint(struct pen *pen, const char *key, const char *action)
 {
-	if ((int)(strlen(hint.key) + strlen(hint.action)) + 1 > pen->end - pen->x)
+	if ((int)(strlen(key) + strlen(action)) + 1 > pen->end - pen->x)
 		return;
-	paint_text(pen, STYLE_STRONG, hint.key);
-	paint_format(pen, STYLE_LABEL, " %s", hint.action);
+	paint_text(pen, STYLE_STRONG, key);
+	paint_format(pen, STYLE_LABEL, " %s", action);
 	pen->x += 2;
 }
 
-static void draw_hints(struct pen *pen, enum page page)
+/* The keys that are of use now, as far as they fit. */
+static void draw_hints(const struct view *view, struct pen pen)
 {
-	static const char always[] = "? help  q quit";
-	struct pen right = *pen;
-	pen->end = right.x = MAX(pen->x, pen->end - (int)strlen(always));
-	pen->end--;
-	draw_hint(&right, (struct hint){"?", "help"});
-	draw_hint(&right, (struct hint){"q", "quit"});
-	for (const struct hint *hint = hints[page]; hint->key; hint++)
-		draw_hint(pen, *hint);
+	bool on_list = view->page == PAGE_LIST, on_help = view->page == PAGE_HELP;
+	const struct {
+		bool applies;
+		const char *key, *action;
+	} hints[] = {
+		{on_list, "Enter", "open"},
+		{!on_list, "Esc", "back"},
+		{view->paused, "p", "resume"},
+		{view->history.baseline, "B", "end baseline"},
+		{view->page == PAGE_PROCESS, "Tab", "next table"},
+		{view_has_site(view), "Enter", "stack"},
+		{on_help || view->page == PAGE_STACK, "j k", "scroll"},
+		{on_list, "/", "filter"},
+		{on_list, "<>", "sort"},
+		{on_list, "n t c", "group"},
+		{on_list && view->arrangement.grouping, "Space", "fold"},
+		{!on_help && !view->history.baseline, "b", "baseline"},
+		{!on_help, "s", "save"},
+		{!on_help && !view->paused, "p", "pause"},
+	};
+	if (!on_help) {
+		struct pen right = pen;
+		right.x = MAX(pen.x, pen.end - (int)strlen("? help  q quit"));
+		pen.end = right.x - 2;
+		draw_hint(&right, "?", "help");
+		draw_hint(&right, "q", "quit");
+	}
+	EACH (hint, hints, COUNT_OF(hints))
+		if (hint->applies)
+			draw_hint(&pen, hint->key, hint->action);
 }
 
 /* The end of a long answer stays in sight, since that is where the user types. */
@@ -138,9 +134,8 @@ static void draw_prompt(struct pen *pen, const char *question, const char *answe
 		paint_right(pen, STYLE_FAINT, help);
 }
 
-void bars_draw_footer(const struct view *view, struct area *area)
+void bars_draw_footer(const struct view *view, struct pen pen)
 {
-	struct pen pen = paint_pen(paint_take_bottom(area, 1), 0);
 	if (view->prompt == PROMPT_FILTER)
 		draw_prompt(&pen, "Filter: ", view->arrangement.filter,
 			    "name, PID, path or cgroup; Enter keeps, Esc clears");
@@ -148,8 +143,11 @@ void bars_draw_footer(const struct view *view, struct area *area)
 		draw_prompt(&pen, "Save as: ", view->save_path,
 			    ".json .html .pb.gz .folded massif.out");
 	else
-		draw_hints(&pen, view->page);
+		draw_hints(view, pen);
+}
 
+void bars_draw_notice(const struct view *view, struct area *area)
+{
 	if (*view->notice) {
 		struct area unseen = {.width = area->width};
 		int lines = paint_wrapped(unseen, 0, view->notice_style, view->notice);

@@ -92,7 +92,7 @@ static void open_row(struct view *view, int unused)
 static void open_stack(struct view *view, int unused)
 {
 	(void)unused;
-	if ((view->tab != TAB_SITES && view->tab != TAB_MAPPINGS) || !view->tabs[view->tab].count)
+	if (!view_has_site(view))
 		return;
 	move_lines(view, 0);
 	view->stack = (struct scroll){0};
@@ -177,8 +177,6 @@ static void set_baseline(struct view *view, int wanted)
 {
 	history_set_baseline(&view->history, wanted);
 	view->rows_are_current = false;
-	if (wanted)
-		view_notify(view, STYLE_WARNING, "Sizes now show their change; B ends that.");
 }
 
 static void ask(struct view *view, int prompt)
@@ -244,7 +242,7 @@ const struct binding keys_bindings[] = {
 	{ANYWHERE, {'b'}, set_baseline, true, "b B", "show the change from now on; B ends that"},
 	{ANYWHERE, {'B'}, set_baseline, false, ALSO},
 	{ANYWHERE, {'p', 'Z'}, toggle_pause, 0, "p Z", "pause the screen; watching goes on"},
-	{ANYWHERE, {'s'}, ask, PROMPT_SAVE, "s", "save a report; the name gives the format"},
+	{ANYWHERE, {'s', CONTROL('S')}, ask, PROMPT_SAVE, "s", "save a report; the name gives the format"},
 	{ANYWHERE, {CONTROL('L')}, redraw, 0, "^L", "draw the screen again"},
 	{ANYWHERE, {'?', 'h', KEY_F(1)}, show_help, 0, "? F1", "this help; h too, in the list"},
 	{ANYWHERE, {'q', KEY_F(10)}, quit, 0, "q F10", "quit"},

@@ -9,7 +9,9 @@
 
 /* These take the lines that they need from `area`. */
 void bars_draw_header(const struct view *view, struct area *area);
-void bars_draw_footer(const struct view *view, struct area *area);
+void bars_draw_notice(const struct view *view, struct area *area);
+
+void bars_draw_footer(const struct view *view, struct pen pen);
 
 void list_draw(struct view *view, struct area area);
 void help_draw(struct view *view, struct area area);

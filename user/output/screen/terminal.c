@@ -19,7 +19,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-#define LAST_OUTPUT_NS (500 * MILLISECOND)
+#define LAST_OUTPUT_NS (2 * SECOND)
 #define ESCAPE_DELAY_MS 50
 #define MAX_SIDE 1000
 #define USE_BATCH "set TERM, for example to xterm, or use --batch"
@@ -85,7 +85,7 @@ static void set_modes(void)
 {
 	struct termios modes = terminal.old_modes;
 	modes.c_lflag &= ~(ICANON | ECHO | ECHONL);
-	modes.c_iflag &= ~(ICRNL | INLCR | IGNCR);
+	modes.c_iflag &= ~(ICRNL | INLCR | IGNCR | IXON);
 	modes.c_oflag &= ~ONLCR;
 	modes.c_cc[VMIN] = 1;
 	modes.c_cc[VTIME] = 0;

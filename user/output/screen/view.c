@@ -58,6 +58,12 @@ void view_open(struct view *view, const struct process *process)
 		*scroll = (struct scroll){0};
 }
 
+bool view_has_site(const struct view *view)
+{
+	return view->page == PAGE_PROCESS &&
+	       (view->tab == TAB_SITES || view->tab == TAB_MAPPINGS) && view->tabs[view->tab].count;
+}
+
 void view_notify(struct view *view, enum style style, const char *format, ...)
 {
 	va_list arguments;
@@ -72,6 +78,8 @@ void view_draw(struct view *view)
 	erase();
 	struct area area = {.height = LINES, .width = COLS};
 	bars_draw_header(view, &area);
-	bars_draw_footer(view, &area);
+	struct pen footer = paint_pen(paint_take_bottom(&area, 1), 0);
+	bars_draw_notice(view, &area);
 	pages[view->page](view, area);
+	bars_draw_footer(view, footer);
 }

@@ -57,5 +57,7 @@ void view_free(struct view *view);
 void view_add(struct view *view, struct snapshot *snapshot);
 /* Null goes back to the list. */
 void view_open(struct view *view, const struct process *process);
+/* True if the cursor is on a site of the open process. */
+bool view_has_site(const struct view *view);
 PRINTF_LIKE(3) void view_notify(struct view *view, enum style style, const char *format, ...);
 void view_draw(struct view *view);
