@@ -275,6 +275,20 @@ static void mmapped(char **arguments)
 	say_truth();
 }
 
+/* Half of a million small blocks are freed, in an order that no cache helps with. */
+static void fastbin(char **arguments)
+{
+	enum {
+		COUNT = 1 << 20
+	};
+	void **blocks = map(NULL, COUNT * sizeof(*blocks), 0);
+	for (size_t i = 0; i < COUNT; i++)
+		blocks[i] = filled(50);
+	for (size_t i = 0; i < COUNT / 2; i++)
+		free(blocks[i * 400009 % COUNT]);
+	say_truth();
+}
+
 static void *use_stack(void *barrier)
 {
 	char frame[4 * MIB];
@@ -402,6 +416,7 @@ int main(int argc, char **argv)
 					    {"many_heaps", many_heaps},
 					    {"mmapped", mmapped},
 					    {"stacks", stacks},
+					    {"fastbin", fastbin},
 					    {"forked", forked},
 					    {"misleading", misleading},
 					    {"damaged", damaged},

@@ -75,7 +75,9 @@ static void list_ranges(struct survey *survey)
 
 static uint64_t mmapped_missing(const struct survey *survey)
 {
-	return survey->arenas->mmapped_bytes - survey->found.mmapped_bytes;
+	/* In 2.43 the total gains a few bytes with each realloc. */
+	return (survey->arenas->mmapped_bytes - survey->found.mmapped_bytes) &
+	       -survey->scanner->page_bytes;
 }
 
 /* Counts the chunk that starts at `at`, if one does, and returns its size. An aligned block has

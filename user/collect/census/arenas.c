@@ -97,7 +97,7 @@ static bool are_parameters(struct scanner *scanner, uint64_t at)
 		return false;
 	uint64_t mapped = scanner_word(scanner, at + MMAPPED_MEM) |
 			  scanner_word(scanner, at + MAX_MMAPPED_MEM);
-	if (mapped >= MAX_HEAP_BYTES || mapped % scanner->page_bytes)
+	if (mapped >= MAX_HEAP_BYTES || mapped % CHUNK_ALIGNMENT)
 		return false;
 	uint64_t base = scanner_word(scanner, at);
 	const struct region *region = maps_find(scanner->maps, base);

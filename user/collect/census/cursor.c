@@ -8,9 +8,13 @@
 #define TRIAL_HOPS 4
 /* After a larger chunk, the next header is fetched alone. */
 #define DENSE_CHUNK_BYTES 4096
-#define PROBE_BYTES (256 * 1024ULL)
-/* Data can pose as headers that point far away. A search checks only so many. */
-#define MAX_FAR_READS 64
+/* By default, larger blocks get a mapping of their own. */
+#define SEARCH_BYTES (32ULL << 20)
+/* Data can pose as headers that point far away. A search spends only so many reads on those of
+ * one span. */
+#define MAX_FAR_READS 96
+#define MAX_HINT_STEPS 16
+#define LONG_JUMP_BYTES (32 * 1024ULL)
 
 static bool read_chunk(const struct cursor *cursor, uint64_t at, struct stretch *chunk)
 {
@@ -50,7 +54,18 @@ static uint64_t free_before(const struct cursor *cursor, uint64_t at)
 	return chunk_size(head) == size && head & CHUNK_PREVIOUS_IN_USE ? at - size : 0;
 }
 
-bool cursor_is_header(struct cursor *cursor, uint64_t at)
+/* Among small chunks, any number may well land on a true header. A long jump to one of them
+ * proves nothing, unless a size is repeated at the other end of a free chunk. */
+static bool may_be_chance(const struct cursor *cursor, const struct stretch *chunk)
+{
+	uint64_t size = chunk->end - chunk->start;
+	return size > LONG_JUMP_BYTES && chunk->kind == STRETCH_USED &&
+	       chunk->end != cursor->segment.last &&
+	       scanner_word(cursor->scanner, chunk->start + CHUNK_HEAD) & CHUNK_PREVIOUS_IN_USE &&
+	       scanner_word(cursor->scanner, chunk->end + CHUNK_HEAD) < LONG_JUMP_BYTES;
+}
+
+bool cursor_is_header(const struct cursor *cursor, uint64_t at)
 {
 	struct stretch chunk = {.end = at};
 	for (int count = 0; count < PROOF_CHUNKS && chunk.end != cursor->segment.last; count++) {
@@ -58,80 +73,95 @@ bool cursor_is_header(struct cursor *cursor, uint64_t at)
 			return false;
 		if (!read_chunk(cursor, chunk.end, &chunk))
 			return count && is_fence(cursor, chunk.end) && free_before(cursor, at);
+		if (!count && may_be_chance(cursor, &chunk))
+			return false;
 	}
 	return free_before(cursor, at);
 }
 
-/* The first header in [from, to), or 0. The segment's last one counts if `to` reaches it. */
-static uint64_t search(struct cursor *cursor, uint64_t from, uint64_t to)
+/* The headers left inside a free chunk lead, merge by merge, to its ends. Returns its start if
+ * the one at `hint` does, or 0. This spares a search through all of a large one. */
+static uint64_t follow_hint(const struct cursor *cursor, uint64_t hint)
+{
+	const struct segment *segment = &cursor->segment;
+	uint64_t at = hint;
+	for (int step = 0; step < MAX_HINT_STEPS && at >= segment->first && at < segment->last;
+	     step++) {
+		uint64_t head = scanner_word(cursor->scanner, at + CHUNK_HEAD);
+		uint64_t previous_size = scanner_word(cursor->scanner, at);
+		struct stretch chunk;
+		if (!chunk_head_fits(head, segment->last - at))
+			return 0;
+		if (!(head & CHUNK_PREVIOUS_IN_USE)) {
+			if (!previous_size || previous_size % CHUNK_ALIGNMENT)
+				return 0;
+			at -= previous_size;
+		} else if (at < hint && hint < at + chunk_size(head) &&
+			   read_chunk(cursor, at, &chunk) && chunk.kind == STRETCH_FREE &&
+			   cursor_is_header(cursor, at)) {
+			return at;
+		} else {
+			at += chunk_size(head);
+		}
+	}
+	return 0;
+}
+
+/* The first header from `*at` on, or the start of a free chunk around it. If there is none
+ * nearby, returns 0 with `*at` where the search ended. */
+static uint64_t search(struct cursor *cursor, uint64_t *at, uint64_t window_end)
 {
 	struct scanner *scanner = cursor->scanner;
-	uint64_t last = cursor->segment.last;
-	int far_reads = 0;
-	to = MIN(to, last);
-	for (uint64_t at = from; at < to && !scanner->failure; at += CHUNK_ALIGNMENT) {
-		if (!scanner_holds(scanner, at + CHUNK_HEAD)) {
+	uint64_t last = cursor->segment.last, loaded_bytes = 0, far_reads = scanner->far_reads;
+	for (; *at < last; *at += CHUNK_ALIGNMENT) {
+		if (!scanner_holds(scanner, *at + CHUNK_HEAD)) {
+			if (loaded_bytes > SEARCH_BYTES || scanner->failure)
+				return 0;
 			/* Headers have been written, so none is in a page that is absent. */
-			uint64_t resident = scanner_skip_absent(scanner, at);
-			if (resident > at) {
-				at = resident - CHUNK_ALIGNMENT;
+			uint64_t resident = scanner_skip_absent(scanner, *at);
+			if (resident > *at) {
+				cursor->torn |= scanner_is_swapped(scanner, *at, resident);
+				loaded_bytes += scanner->page_bytes;
+				*at = resident - CHUNK_ALIGNMENT;
 				continue;
 			}
-			scanner_load(scanner, at, to + SCANNER_LINE_BYTES);
+			scanner_load(scanner, *at,
+				     *at < window_end ? window_end + SCANNER_LINE_BYTES : last);
+			cursor->torn |= scanner_is_swapped(scanner, *at, *at + scanner->span_bytes);
+			loaded_bytes += MAX(scanner->span_bytes, scanner->page_bytes);
+			far_reads = scanner->far_reads;
 		}
-		uint64_t head = scanner_word(scanner, at + CHUNK_HEAD);
-		if (!chunk_head_fits(head, last - at) || chunk_size(head) < CHUNK_MIN_BYTES)
+		uint64_t head = scanner_word(scanner, *at + CHUNK_HEAD), size = chunk_size(head);
+		if (!chunk_head_fits(head, last - *at) || size < CHUNK_MIN_BYTES)
 			continue;
-		if (!scanner_holds(scanner, at + chunk_size(head)) && ++far_reads > MAX_FAR_READS)
+		bool thrifty = scanner->far_reads - far_reads > MAX_FAR_READS;
+		if (thrifty && !scanner_holds(scanner, *at + size))
 			continue;
-		if (cursor_is_header(cursor, at))
-			return at;
+		if (cursor_is_header(cursor, *at))
+			return *at;
+		uint64_t start = thrifty ? 0 : follow_hint(cursor, *at);
+		if (start)
+			return start;
 	}
-	return to == last ? last : 0;
+	return last;
 }
 
-/* Where the headerless stretch at `low` ends, given the header at `high`. */
-static uint64_t bisect(struct cursor *cursor, uint64_t low, uint64_t high)
+static void recover(struct cursor *cursor, uint64_t at, uint64_t from, uint64_t window_end)
 {
-	while (high - low > 4 * PROBE_BYTES) {
-		uint64_t middle = (low + (high - low) / 2) & -CHUNK_ALIGNMENT;
-		uint64_t header = search(cursor, middle, middle + PROBE_BYTES);
-		if (header)
-			high = header;
-		else
-			low = middle + PROBE_BYTES;
-	}
-	uint64_t header = search(cursor, low, high);
-	return header ? header : high;
-}
-
-static void give_verdict(struct cursor *cursor, uint64_t header)
-{
-	if (cursor->stretch.kind != STRETCH_PENDING)
-		return;
-	header = bisect(cursor, MIN(cursor->stretch.end, header), header);
-	uint64_t start = free_before(cursor, header);
-	cursor->verdict = (struct stretch){cursor->torn ? STRETCH_UNREADABLE : STRETCH_UNSIZED,
-					   start ? start : header, header};
-}
-
-static void recover(struct cursor *cursor, uint64_t at, uint64_t from, uint64_t search_end)
-{
-	uint64_t header = search(cursor, from, search_end);
-	cursor->torn |= scanner_is_swapped(cursor->scanner, at, header ? header : search_end);
-	if (!header) {
-		cursor->stretch = (struct stretch){STRETCH_PENDING, at, search_end};
-		return;
-	}
-	give_verdict(cursor, header);
-	uint64_t start = free_before(cursor, header);
-	if (start && start <= at && start < header)
+	uint64_t header = search(cursor, &from, window_end);
+	uint64_t start = header ? free_before(cursor, header) : 0;
+	enum stretch_kind gap = cursor->torn ? STRETCH_UNREADABLE : STRETCH_UNSIZED;
+	cursor->lost = !header;
+	cursor->torn &= !header;
+	if (start && start <= at && at < header)
 		cursor->stretch = (struct stretch){STRETCH_FREE, start, header};
-	else
-		cursor->stretch =
-			(struct stretch){cursor->torn ? STRETCH_UNREADABLE : STRETCH_UNSIZED, at,
-					 start ? start : header};
-	cursor->torn = false;
+	else if (header > at)
+		cursor->stretch = (struct stretch){gap, at, start > at ? start : header};
+	else if (!header || !read_chunk(cursor, header, &cursor->stretch) ||
+		 cursor->stretch.end <= at) {
+		cursor->stretch = (struct stretch){gap, at, MAX(from, at + CHUNK_ALIGNMENT)};
+		cursor->lost = true;
+	}
 }
 
 /* The heap may have shrunk since it was measured; what it gave up counts as free. */
@@ -168,19 +198,15 @@ void cursor_start(struct cursor *cursor, struct scanner *scanner, const struct s
 {
 	*cursor = (struct cursor){.scanner = scanner,
 				  .segment = *segment,
-				  .stretch = {STRETCH_UNSIZED, segment->first, segment->first},
-				  .verdict.kind = STRETCH_PENDING};
+				  .stretch = {STRETCH_UNSIZED, segment->first, segment->first}};
 }
 
-void cursor_move(struct cursor *cursor, uint64_t at, uint64_t window_end, uint64_t search_end)
+void cursor_move(struct cursor *cursor, uint64_t at, uint64_t window_end)
 {
-	if (cursor->stretch.end > at)
-		return;
-	bool synchronised = cursor->stretch.kind != STRETCH_PENDING;
-	if (synchronised && hop(cursor, at, window_end))
+	if (cursor->stretch.end > at || (!cursor->lost && hop(cursor, at, window_end)))
 		return;
 	uint64_t from = at;
-	if (synchronised && cursor->stretch.end == at) {
+	if (!cursor->lost && cursor->stretch.end == at) {
 		/* What is cached may be of two different moments. */
 		scanner_forget(cursor->scanner);
 		if (hop(cursor, at, window_end) || has_reached_top(cursor, at))
@@ -189,10 +215,5 @@ void cursor_move(struct cursor *cursor, uint64_t at, uint64_t window_end, uint64
 		cursor->torn = !is_fence(cursor, at);
 		from += CHUNK_ALIGNMENT;
 	}
-	recover(cursor, at, from, MIN(search_end, cursor->segment.last));
-}
-
-void cursor_finish(struct cursor *cursor)
-{
-	give_verdict(cursor, cursor->segment.last);
+	recover(cursor, at, from, window_end);
 }

@@ -137,6 +137,7 @@ uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)
 	uint64_t start = address & -SCANNER_LINE_BYTES;
 	if (scanner->line_end != start + SCANNER_LINE_BYTES) {
 		scanner_pace(scanner);
+		scanner->far_reads++;
 		scanner->line_end = start + SCANNER_LINE_BYTES;
 		fill(scanner, start, scanner->line_end, scanner->line);
 	}

@@ -18,6 +18,7 @@ struct scanner {
 	int failure;
 	int64_t spent_ns; /* CPU time, a little behind */
 	int64_t locked_ns, longest_lock_ns;
+	uint64_t far_reads;
 	int64_t started_cpu_ns, breathed_ns, ticked_ns;
 
 	struct cached_group {

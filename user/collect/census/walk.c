@@ -7,8 +7,6 @@
 
 #define WINDOW_BYTES (64 * 1024ULL)
 #define MAX_STRATUM_BYTES (64ULL << 20)
-/* How far past a sampled window to look for the header that explains it. */
-#define SEARCH_BYTES (512 * 1024ULL)
 /* The cost of a window is averaged over about this many, starting from a guess. */
 #define COST_WINDOWS 512.0
 #define GUESSED_WINDOWS 32.0
@@ -26,10 +24,6 @@ struct walk {
 	double weight; /* of the current window */
 	bool all_resident;
 	double unsized_bytes, overhang_bytes, last_free_share;
-	struct pending {
-		uint64_t start, end;
-		double bytes, resident_bytes;
-	} pending;
 
 	uint64_t bytes_left;
 	double windows, windows_ns;
@@ -105,48 +99,20 @@ static void count_used(struct walk *walk, const struct stretch *chunk, uint64_t 
 		walk->totals.fastbin_blocks[bin] += blocks * FASTBIN_TEST_ODDS;
 }
 
-static double resident_in(struct walk *walk, uint64_t from, uint64_t to)
-{
-	return walk->weight * (double)(walk->all_resident
-					       ? to - from
-					       : scanner_resident_bytes(walk->scanner, from, to));
-}
-
 static void count_other(struct walk *walk, enum stretch_kind kind, uint64_t from, uint64_t to)
 {
 	double bytes = walk->weight * (double)(to - from);
-	if (kind == STRETCH_FREE) {
-		walk->totals.free_bytes += bytes;
-		walk->totals.resident_free_bytes += resident_in(walk, from, to);
-	} else if (kind == STRETCH_UNSIZED) {
+	if (kind == STRETCH_UNSIZED) {
 		walk->unsized_bytes += bytes;
 	} else if (kind == STRETCH_UNREADABLE) {
 		walk->totals.unreadable_bytes += bytes;
 	} else {
-		if (!walk->pending.end)
-			walk->pending.start = from;
-		walk->pending.end = to;
-		walk->pending.bytes += bytes;
-		walk->pending.resident_bytes += resident_in(walk, from, to);
+		walk->totals.free_bytes += bytes;
+		if (!walk->all_resident)
+			bytes = walk->weight *
+				(double)scanner_resident_bytes(walk->scanner, from, to);
+		walk->totals.resident_free_bytes += bytes;
 	}
-}
-
-static void take_verdict(struct walk *walk)
-{
-	struct stretch *verdict = &walk->cursor.verdict;
-	struct pending *pending = &walk->pending;
-	if (verdict->kind == STRETCH_PENDING)
-		return;
-	uint64_t start = MAX(verdict->start, pending->start), end = MIN(verdict->end, pending->end);
-	double share =
-		start < end ? (double)(end - start) / (double)(pending->end - pending->start) : 0;
-	walk->totals.free_bytes += share * pending->bytes;
-	walk->totals.resident_free_bytes += share * pending->resident_bytes;
-	*(verdict->kind == STRETCH_UNSIZED ? &walk->unsized_bytes
-					   : &walk->totals.unreadable_bytes) +=
-		(1 - share) * pending->bytes;
-	*pending = (struct pending){0};
-	verdict->kind = STRETCH_PENDING;
 }
 
 static void visit(struct walk *walk, uint64_t from, uint64_t to)
@@ -161,8 +127,7 @@ static void visit(struct walk *walk, uint64_t from, uint64_t to)
 	walk->totals.visited_bytes += (double)(to - from);
 
 	for (uint64_t at = from, stop; at < to; at = stop) {
-		cursor_move(&walk->cursor, at, to, sampled ? to + SEARCH_BYTES : to);
-		take_verdict(walk);
+		cursor_move(&walk->cursor, at, to);
 		stop = MIN(stretch->end, to);
 		if (stretch->kind != STRETCH_USED)
 			count_other(walk, stretch->kind, at, stop);
@@ -205,12 +170,8 @@ static void walk_segment(struct walk *walk, const struct segment *segment)
 	if (at < end) {
 		double bytes = (double)(segment->last - MAX(at, segment->first));
 		walk->totals.bytes += bytes;
-		walk->totals.unreadable_bytes += bytes + walk->pending.bytes;
-		walk->pending = (struct pending){0};
-		return;
+		walk->totals.unreadable_bytes += bytes;
 	}
-	cursor_finish(&walk->cursor);
-	take_verdict(walk);
 }
 
 struct walk_totals walk_segments(const struct arenas *arenas, const struct fastbins *fastbins,
