@@ -43,7 +43,8 @@ static int open_step(int folder, const char *name, int *links)
 	char target[PATH_MAX] = "";
 	struct stat link;
 	fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	bool is_link = fstat(fd, &link) == 0 && readlinkat(fd, "", target, sizeof(target) - 1) > 0;
+	bool is_link = fd >= 0 && fstat(fd, &link) == 0 &&
+		       readlinkat(fd, "", target, sizeof(target) - 1) > 0;
 	file_close(&fd);
 	if (!is_link)
 		return -ENOTDIR;

@@ -44,6 +44,9 @@ int save_snapshot(const char *path, const struct snapshot *snapshot, struct erro
 	const struct format *format = find_format(path, error);
 	if (!format)
 		return -EINVAL;
+	if (format->write == format_massif && !snapshot->process_count)
+		return error_set(error, ESRCH, "cannot write %.300s: the run holds no process",
+				 path);
 	struct draft draft;
 	int status = draft_open(&draft, path, error);
 	if (!status)

@@ -20,11 +20,11 @@ static void put_site(FILE *out, const struct process *process, const struct site
 	char name[NAME_BYTES];
 	put_name(out, process->name && *process->name ? process->name : "?");
 	if (site->estimated)
-		fputs(";(estimated)", out);
+		fputs(";[estimated]", out);
 	if (site->truncated)
-		fputs(";(truncated)", out);
+		fputs(";[truncated]", out);
 	if (!site->frame_count)
-		fputs(";(other sites)", out);
+		fputs(";[other sites]", out);
 	for (size_t i = site->frame_count; i--;) {
 		putc_unlocked(';', out);
 		put_name(out, headline_frame_name(name, sizeof(name), &site->frames[i]));

@@ -8,7 +8,7 @@
 #define FILE_BYTES(name) ".incbin \"user/output/formats/page/" name "\"\n"
 #define EMBED(symbol, files)                                                          \
 	__asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection"); \
-	extern const char symbol[] __attribute__((visibility("hidden")))
+	extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 EMBED(html_head, FILE_BYTES("head.html"));
 EMBED(html_style, FILE_BYTES("style.css"));

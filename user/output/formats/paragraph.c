@@ -75,7 +75,13 @@ int paragraph_print_fitted(FILE *out, const char *text, int columns)
 		fputs(safe, out);
 		return length;
 	}
-	int tail = columns * 2 / 5, head = columns - tail - (int)strlen("...");
+	/* A frame ends with its place, which is worth more than the end of its parameters. */
+	const char *place = strrchr(safe, '(');
+	int tail = place && place > safe && place[-1] == ' '
+			   ? count_characters(place, strlen(place)) + 1
+			   : columns;
+	tail = MIN(tail, columns * 2 / 5);
+	int head = columns - tail - (int)strlen("...");
 	fprintf(out, "%.*s...%s", (int)(skip_characters(safe, head) - safe), safe,
 		skip_characters(safe, length - tail));
 	return columns;

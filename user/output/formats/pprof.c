@@ -52,11 +52,11 @@ struct builder {
 	Pprof__Profile profile;
 };
 
-#define MESSAGE(builder, type, initialise)                                      \
-	({                                                                      \
-		type *message_ = arena_new(&(builder)->arena, 1, sizeof(type)); \
-		initialise(message_);                                           \
-		message_;                                                       \
+#define MESSAGE(builder, type, initialise)                                                  \
+	({                                                                                  \
+		__typeof__(type) *message_ = arena_new(&(builder)->arena, 1, sizeof(type)); \
+		initialise(message_);                                                       \
+		message_;                                                                   \
 	})
 
 static uint32_t string(struct builder *builder, const char *text)
@@ -109,7 +109,7 @@ static void add_label(struct builder *builder, Pprof__Sample *sample, const char
 static void add_sample(struct builder *builder, const struct process *process,
 		       const struct site *site)
 {
-	static const struct frame other_sites = {.function = "(other sites)"};
+	static const struct frame other_sites = {.function = "[other sites]"};
 	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
 	sample->location_ids = arena_new(&builder->arena, site->frame_count + 1, sizeof(uint64_t));
 	EACH (frame, site->frames, site->frame_count)

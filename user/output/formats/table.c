@@ -14,6 +14,7 @@
 #define MAX_FRAMES 32
 #define MAX_PEAK_SITES 5
 #define MAX_HEAP_ROWS 8
+#define EXACT_SIZE_BYTES (64 * KIB) /* smaller blocks are known by their exact size */
 #define BAR_COLUMNS 40
 #define STACK_INDENT 13
 
@@ -300,6 +301,8 @@ static void print_heap_contents(const struct table *table, const struct heap *he
 	print_heap_title(table->out, "BLOCK SIZE", heap->size_count);
 	EACH (size, heap->sizes, MIN(heap->size_count, MAX_HEAP_ROWS)) {
 		struct short_text name = text_bytes(size->size_bytes);
+		if (size->size_bytes >= 0 && size->size_bytes < EXACT_SIZE_BYTES)
+			snprintf(name.text, sizeof(name.text), "%" PRId64 " B", size->size_bytes);
 		struct heap_type row = {name.text, size->blocks,
 					amount_multiply(size->size_bytes, size->blocks),
 					size->growth_blocks_per_second};

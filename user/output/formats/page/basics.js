@@ -9,6 +9,7 @@ const ROWS_AT_ONCE = 15;
 const printable = text => String(text).replace(
   /[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g,
   letter => '\\x' + letter.charCodeAt(0).toString(16).padStart(2, '0'));
+const withoutParameters = name => name.replace(/(\w)\(.*/, '$1');
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
 const frames = data.frames.map(([functionId, fileId, moduleId, line, offset]) => {
@@ -54,8 +55,8 @@ const bytes = value => scaled(value, 1024, [' B', ' KiB', ' MiB', ' GiB', ' TiB'
 const count = value => scaled(value, 1000, ['', ' k', ' M', ' G', ' T', ' P', ' E']);
 const percent = (part, whole) => `${(100 * part / whole).toFixed(1)}%`;
 const dateText = time => time ? time.replace('T', ' ').replace(/\.\d+Z/, ' UTC') : '–';
-const rate = (value, format = bytes) =>
-  value === null ? '–' : Math.abs(value) < 0.05 ? '0' : `${value > 0 ? '+' : ''}${format(value)}/s`;
+const rate = (value, format = bytes) => value === null ? '–'
+  : Math.abs(value) < 0.05 ? '0' : `${value > 0 ? '+' : ''}${format(value)}/s`;
 // A figure of the run: marked if it is an estimate, and signed if it is a change.
 const amount = (value, estimated = false, format = bytes) =>
   (estimated && value !== null ? '~' : '') + (isDifference && value > 0 ? '+' : '') + format(value);
@@ -95,6 +96,8 @@ function hideTooltip() {
 function onWidth(node, draw) {
   let drawn = 0;
   new ResizeObserver(() => {
-    if (node.clientWidth && node.clientWidth !== drawn) setTimeout(draw, 0, drawn = node.clientWidth);
+    if (!node.clientWidth || node.clientWidth === drawn) return;
+    drawn = node.clientWidth;
+    setTimeout(draw, 0, drawn);
   }).observe(node);
 }

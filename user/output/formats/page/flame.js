@@ -54,17 +54,14 @@ function flameLayout(tree, focus, width) {
       place(child, x);
       x += child.value * scale;
     }
-    const value = hidden.reduce((sum, child) => sum + child.value, 0);
-    if (value * scale >= 1) boxes.push({node, row: node.depth + 1, x, width: value * scale, hidden});
+    const rest = hidden.reduce((sum, child) => sum + child.value * scale, 0);
+    if (rest >= 1) boxes.push({node, row: node.depth + 1, x, width: rest, hidden});
   })(focus, 0);
   return boxes;
 }
 
-function textHash(text = '') {
-  let hash = 7;
-  for (let i = 0; i < Math.min(text.length, 60); i++) hash = (hash * 31 + text.charCodeAt(i)) % 9973;
-  return hash;
-}
+const textHash = text =>
+  [...text.slice(0, 60)].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 9973, 7);
 
 // One hue for each module; red is kept for suspects, and violet for what the search finds.
 function boxColour({node, above, hidden}, search) {
@@ -77,6 +74,13 @@ function boxColour({node, above, hidden}, search) {
   if (node.suspects === node.sites.length) return 'hsl(6 90% 72%)';
   const hue = [36, 205, 150, 52, 180, 95][textHash(node.frame.module) % 6];
   return `hsl(${hue} 68% ${72 + textHash(node.frame.name) % 11}%)`;
+}
+
+// Gives up the parameters first, then the namespaces, and only then the end of the name.
+function fitName(name, room) {
+  if (name.length > room) name = withoutParameters(name);
+  while (name.length > room && /^\w+::/.test(name)) name = name.slice(name.indexOf('::') + 2);
+  return name.length > room ? name.slice(0, room - 1) + '…' : name;
 }
 
 function paintFlame(canvas, boxes, width, search) {
@@ -93,9 +97,9 @@ function paintFlame(canvas, boxes, width, search) {
     pen.fillStyle = boxColour(box, search);
     pen.fillRect(box.x, top, box.width - Math.min(1, box.width / 4), ROW_HEIGHT - 1);
     if (room < 3) continue;
-    const label = box.hidden ? `(${count(box.hidden.length)} small)` : printable(box.node.frame.name);
+    const name = box.hidden ? `(${count(box.hidden.length)} small)` : box.node.frame.name;
     pen.fillStyle = '#1b2028';
-    pen.fillText(label.length > room ? label.slice(0, room - 1) + '…' : label, box.x + 4, top + 13);
+    pen.fillText(printable(fitName(name, room)), box.x + 4, top + 13, box.width - 8);
   }
 }
 
@@ -104,7 +108,8 @@ function flameGraph(describe, zoom) {
   let boxes = [], shown = null;
   function boxAt(event) {
     const bounds = canvas.getBoundingClientRect();
-    const x = event.clientX - bounds.left, row = Math.floor((event.clientY - bounds.top) / ROW_HEIGHT);
+    const x = event.clientX - bounds.left;
+    const row = Math.floor((event.clientY - bounds.top) / ROW_HEIGHT);
     return boxes.find(box => box.row === row && x >= box.x && x < box.x + box.width);
   }
   const canvas = element('canvas', {

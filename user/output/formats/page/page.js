@@ -23,7 +23,8 @@ function tiles({footprint, heap, peak}) {
   const growth = value => value !== null && `growth ${rate(value)}`;
   return element('div', {class: 'tiles'},
     tile('Resident', amount(footprint.resident_bytes), growth(footprint.growth_bytes_per_second)),
-    tile('Heap in use', amount(heap.in_use_bytes, heap.estimated), growth(heap.growth_bytes_per_second)),
+    tile('Heap in use', amount(heap.in_use_bytes, heap.estimated),
+      growth(heap.growth_bytes_per_second)),
     tile('Heap held free', amount(heap.free_bytes, heap.estimated), heap.allocator),
     tile('Peak resident', amount(footprint.peak_resident_bytes),
       peak && `heap peak ${amount(peak.heap_bytes)}`),
@@ -34,15 +35,17 @@ function tiles({footprint, heap, peak}) {
 function breakdownSection(process) {
   const title = 'What is resident', parts = process.resident_breakdown;
   if (!parts) {
-    return section('breakdown', title, note(reasonFor(process, 'resident_breakdown') ?? 'Not measured.'));
+    const reason = reasonFor(process, 'resident_breakdown');
+    return section('breakdown', title, note(reason ?? 'Not measured.'));
   }
   const total = isDifference ? 0 : process.footprint.resident_bytes;
   const bar = total > 0 && element('div', {class: 'bar'}, BREAKDOWN.map(([key, name, colour]) =>
-    element('div', {title: name, style: `flex: ${Math.max(parts[key], 0)}; background: ${colour}`})));
+    element('div', {title: name, style: `flex: ${parts[key] ?? 0}; background: ${colour}`})));
   return section('breakdown', title, bar, table(['Bytes', 'Share', 'Part'], BREAKDOWN,
     ([key, name, colour]) => cells(
       amount(parts[key], process.heap.estimated && key.startsWith('heap')),
-      total > 0 && parts[key] !== null ? percent(parts[key], total) : '–', [swatch(colour), name])));
+      total > 0 && parts[key] !== null ? percent(parts[key], total) : '–',
+      [swatch(colour), name])));
 }
 
 // `describe(item)` gives its bytes and its name.
@@ -76,7 +79,8 @@ function watchingSection(process) {
       `its cgroup uses ${bytes(process.limit_used_bytes)} of ${bytes(process.limit_bytes)}`],
     ...Object.entries(process.unavailable).map(([field, why]) => ['Not known', `${field}: ${why}`]),
     ['memwatch', joined(observer.version, observer.cpu_percent !== null &&
-      `${observer.cpu_percent.toFixed(1)}% of a core`, `${bytes(observer.resident_bytes)} resident`)],
+      `${observer.cpu_percent.toFixed(1)}% of a core`,
+      observer.resident_bytes && `${bytes(observer.resident_bytes)} resident`)],
     ['Lost', joined(...losses.map(([name, value]) => `${count(value)} ${name}`))],
   ]), note('~ marks an estimate, and – a figure that is not known.'));
 }
@@ -97,7 +101,8 @@ function processView(process) {
     sitesSection(process),
     columns(
       heapSection(process, 'sizes', 'Heap blocks by size', 'Block size', size =>
-        [size.blocks === null ? null : size.blocks * size.size_bytes, bytes(size.size_bytes)]),
+        [size.blocks === null ? null : size.blocks * size.size_bytes,
+          size.size_bytes < 65536 ? `${size.size_bytes} B` : bytes(size.size_bytes)]),
       heapSection(process, 'types', 'C++ objects by type', 'Type', type =>
         [type.bytes, nameText(type.name)])),
     failuresSection(process), watchingSection(process));
@@ -118,7 +123,8 @@ function processesSection(processes) {
       onkeydown: event => event.key === 'Enter' && open()}, []);
   }
   return section('processes', `${processes.length.toLocaleString('en')} processes`, table(
-    ['PID', 'Resident', 'Growth', 'Heap in use', 'Heap peak', 'Mapped', 'State', 'Name'], processes, row));
+    ['PID', 'Resident', 'Growth', 'Heap in use', 'Heap peak', 'Mapped', 'State', 'Name'],
+    processes, row));
 }
 
 function showPage() {
@@ -130,7 +136,8 @@ function showPage() {
     element('header', {},
       note(element('span', {class: 'brand'}, 'memwatch'), ' · ',
         joined(snapshot.host, dateText(snapshot.time), snapshot.command)),
-      isDifference && element('p', {class: 'notice'}, `Sizes and counts are changes since ${snapshot.base}.`)),
+      isDifference && element('p', {class: 'notice'},
+        `Sizes and counts are changes since ${snapshot.base}.`)),
     processes.length > 1 && processesSection(processes),
     processes.length ? processView(processes[0]) : note('This run holds no process.'),
     tooltip,

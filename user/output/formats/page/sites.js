@@ -31,6 +31,7 @@ function makeSearch(text) {
   return {frame, site: site => site.stack.some(id => found[id])};
 }
 
+const siteCount = ({length}) => `${length.toLocaleString('en')} site${length === 1 ? '' : 's'}`;
 const frameText = frame => [frame.name, frame.place && quiet(`  ${frame.place}`)];
 
 function siteRow(site) {
@@ -39,7 +40,9 @@ function siteRow(site) {
     ...[...site.stack.map(id => frames[id]), ...site.truncated ? [TRUNCATED] : []]
       .map(frame => element('li', {}, frameText(frame))));
   const headline = element('summary', {}, site.suspect && badge('suspect'),
-    frameText(frames[site.stack[site.headline]] ?? OTHER_SITES));
+    frameText(frames[site.stack[site.headline]] ?? OTHER_SITES),
+    element('span', {class: 'callers'}, site.stack.slice(site.headline + 1, site.headline + 4)
+      .map(id => ` ← ${withoutParameters(frames[id].name)}`)));
   return cells(
     amount(site.live_bytes, site.estimated),
     site.kind === 'heap' ? amount(site.live_blocks, site.estimated, count)
@@ -61,7 +64,7 @@ function sitesSection(process) {
     format: value => amount(value), ...measure,
     sites: measure.sites(process).filter(site => measure.weigh(site) > 0),
   }));
-  const view = {measure: measures.find(measure => measure.sites.length), inverted: false, search: null};
+  const view = {measure: measures.find(each => each.sites.length), inverted: false, search: null};
   if (!view.measure) {
     return section('sites', 'Call sites', note(isDifference ? 'No site changed.'
       : reasonFor(process, 'sites') ?? process.tracing.reason ?? 'No allocation was seen.'));
@@ -75,17 +78,18 @@ function sitesSection(process) {
     : [nameText(node.frame.name), node.frame.module && quiet(node.frame.module),
       `${share(node.value, node.estimated)} from ${siteCount(node.sites)}`],
   focus => update({focus}));
-  const siteCount = sites => `${sites.length.toLocaleString('en')} site${sites.length === 1 ? '' : 's'}`;
   const tabs = measures.map(measure => fill(
     element('button', {onclick: () => rebuild({measure})}, measure.name),
     measure.sites.length ? {} : {disabled: '', title: 'Nothing to show'}, []));
-  const invert = element('button', {onclick: () => rebuild({inverted: !view.inverted})}, 'Innermost first');
+  const invert = element(
+    'button', {onclick: () => rebuild({inverted: !view.inverted})}, 'Innermost first');
   const reset = element('button', {onclick: () => update({focus: view.tree.root})}, 'Reset zoom');
   const search = element('input', {
     type: 'search', placeholder: 'Search functions and files', 'aria-label': 'Search',
     oninput: () => update({search: makeSearch(search.value)}),
   });
-  const help = note(), status = element('p', {id: 'selection', role: 'status'}), list = element('div');
+  const help = note(), list = element('div');
+  const status = element('p', {id: 'selection', role: 'status'});
 
   function rebuild(change) {
     const {measure, inverted} = Object.assign(view, change);
@@ -93,7 +97,7 @@ function sitesSection(process) {
     const tree = flameTree(measure.sites, measure.weigh, inverted);
     tabs.forEach((tab, index) => tab.setAttribute('aria-pressed', measures[index] === measure));
     invert.setAttribute('aria-pressed', inverted);
-    help.textContent = `${measure.help} Click a frame to zoom.`;
+    help.textContent = `${measure.help} Click to zoom. Colours are modules; red is suspect.`;
     update({tree, focus: tree.root});
   }
 
@@ -103,13 +107,14 @@ function sitesSection(process) {
     const total = sites.reduce((sum, site) => sum + measure.weigh(site), 0);
     reset.disabled = !focus.parent;
     status.replaceChildren(element('span', {},
-      element('b', {}, share(total, sites.some(site => site.estimated))), ` from ${siteCount(sites)}`,
+      element('b', {}, share(total, sites.some(site => site.estimated))),
+      ` from ${siteCount(sites)}`,
       focus.parent && [' through ', nameText(focus.frame.name)], search && ' matching the search'));
     list.replaceChildren(siteTable(sites));
     flame.show(view);
   }
 
   rebuild({});
-  return section('sites', 'Call sites',
-    element('div', {class: 'toolbar'}, tabs, search, invert, reset), help, flame.node, status, list);
+  const toolbar = element('div', {class: 'toolbar'}, tabs, search, invert, reset);
+  return section('sites', 'Call sites', toolbar, help, flame.node, status, list);
 }

@@ -47,7 +47,8 @@ function drawTimeline(points, peak, width) {
   const ticks = Array.from({length: Math.floor(span / step) + 1}, (_, index) => shape(
     'text', {x: x(index * step), y: AXIS_BOTTOM + 16, 'text-anchor': 'middle'},
     elapsedText(index * step, step)));
-  const upright = (kind, at) => shape('line', {class: kind, x1: at, x2: at, y1: 4, y2: AXIS_BOTTOM});
+  const upright = (kind, at) =>
+    shape('line', {class: kind, x1: at, x2: at, y1: 4, y2: AXIS_BOTTOM});
   const cursor = upright('cursor', -1);
   const moveCursor = at => fill(cursor, {x1: at, x2: at}, []);
 
@@ -71,7 +72,8 @@ function timelineSection(process) {
   if (!dated.length) return null;
   // The peak can fall between two points, and the heap's line must reach it.
   const peak = process.peak && {...process.peak, resident_bytes: null, mapped_bytes: null};
-  const points = [...dated, ...peak ? [peak] : []].sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
+  const points = [...dated, ...peak ? [peak] : []]
+    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
   for (const point of points) {
     point.seconds = (Date.parse(point.time) - Date.parse(points[0].time)) / 1000;
   }

@@ -6,7 +6,8 @@
 #include <time.h>
 
 /* In every decoder, `json` is null for a member that is missing or null. */
-typedef bool decode_function(struct decoder *decoder, const struct field *field, json_t *json, void *object);
+typedef bool decode_function(struct decoder *decoder, const struct field *field, json_t *json,
+			     void *object);
 
 /* Puts a step before the path of a failure. */
 static bool failed_in(struct decoder *decoder, const char *name, size_t index)
@@ -33,20 +34,24 @@ static bool whole_number(const json_t *json, int64_t *number)
 	return true;
 }
 
-static bool decode_text(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_text(struct decoder *decoder, const struct field *field, json_t *json,
+			void *object)
 {
-	MEMBER(const char *, object, field->offset) = arena_text(decoder->arena, json_string_value(json));
+	MEMBER(const char *, object, field->offset) =
+		arena_text(decoder->arena, json_string_value(json));
 	return !json || json_is_string(json);
 }
 
-static bool decode_integer(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_integer(struct decoder *decoder, const struct field *field, json_t *json,
+			   void *object)
 {
 	(void)decoder;
 	MEMBER(int64_t, object, field->offset) = UNKNOWN;
 	return whole_number(json, &MEMBER(int64_t, object, field->offset));
 }
 
-static bool decode_small_integer(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_small_integer(struct decoder *decoder, const struct field *field, json_t *json,
+				 void *object)
 {
 	(void)decoder;
 	int64_t number = 0;
@@ -56,7 +61,8 @@ static bool decode_small_integer(struct decoder *decoder, const struct field *fi
 	return true;
 }
 
-static bool decode_address(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_address(struct decoder *decoder, const struct field *field, json_t *json,
+			   void *object)
 {
 	(void)decoder;
 	double real = json_real_value(json);
@@ -64,18 +70,22 @@ static bool decode_address(struct decoder *decoder, const struct field *field, j
 	bool small = whole_number(json, &number) && number >= 0;
 	if (!small && !(real >= 0x1p63 && real <= 0x1p64))
 		return false;
-	MEMBER(uint64_t, object, field->offset) = small ? (uint64_t)number : real < 0x1p64 ? (uint64_t)real : UINT64_MAX;
+	MEMBER(uint64_t, object, field->offset) = small		  ? (uint64_t)number
+						  : real < 0x1p64 ? (uint64_t)real
+								  : UINT64_MAX;
 	return true;
 }
 
-static bool decode_real(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_real(struct decoder *decoder, const struct field *field, json_t *json,
+			void *object)
 {
 	(void)decoder;
 	MEMBER(double, object, field->offset) = json ? json_number_value(json) : NAN;
 	return !json || json_is_number(json);
 }
 
-static bool decode_flag(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_flag(struct decoder *decoder, const struct field *field, json_t *json,
+			void *object)
 {
 	(void)decoder;
 	MEMBER(bool, object, field->offset) = json_is_true(json);
@@ -86,18 +96,20 @@ static bool decode_flag(struct decoder *decoder, const struct field *field, json
 static int64_t parse_time(const char *text)
 {
 	struct tm date = {0}, zone = {0};
-	const char *at = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &date) : NULL;
+	const char *at = text ? strptime(text, "%F", &date) : NULL;
+	at = at && (*at == 'T' || *at == ' ') ? strptime(at + 1, "%T", &date) : NULL;
 	if (!at)
 		return UNKNOWN;
 	int64_t milliseconds = 0;
 	if (*at == '.')
-		for (int scale = 100; isdigit((uint8_t)*++at); scale /= 10)
+		for (int scale = 100; isdigit((uint8_t) * ++at); scale /= 10)
 			milliseconds += scale * (*at - '0');
 	at = strptime(at, "%z", &zone);
 	return at && !*at ? (timegm(&date) - zone.tm_gmtoff) * 1000 + milliseconds : UNKNOWN;
 }
 
-static bool decode_time(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_time(struct decoder *decoder, const struct field *field, json_t *json,
+			void *object)
 {
 	(void)decoder;
 	int64_t time_ms = parse_time(json_string_value(json));
@@ -105,25 +117,30 @@ static bool decode_time(struct decoder *decoder, const struct field *field, json
 	return !json || time_ms >= 0;
 }
 
-static bool decode_choice(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_choice(struct decoder *decoder, const struct field *field, json_t *json,
+			  void *object)
 {
 	for (unsigned i = 0; field->choices[i]; i++)
-		if (json_is_string(json) && strcmp(json_string_value(json), field->choices[i]) == 0) {
+		if (json_is_string(json) &&
+		    strcmp(json_string_value(json), field->choices[i]) == 0) {
 			MEMBER(unsigned, object, field->offset) = i;
 			return true;
 		}
 	decoder->expected = arena_format(decoder->arena, "one of %s", field->choices[0]);
 	for (const char *const *choice = field->choices + 1; *choice; choice++)
-		decoder->expected = arena_format(decoder->arena, "%s, %s", decoder->expected, *choice);
+		decoder->expected =
+			arena_format(decoder->arena, "%s, %s", decoder->expected, *choice);
 	return false;
 }
 
-static bool decode_inner(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_inner(struct decoder *decoder, const struct field *field, json_t *json,
+			 void *object)
 {
 	return decode_object(decoder, field->record, json, (char *)object + field->offset);
 }
 
-static bool decode_item(struct decoder *decoder, const struct record *record, json_t *json, void *item)
+static bool decode_item(struct decoder *decoder, const struct record *record, json_t *json,
+			void *item)
 {
 	if (record != &schema_frame || !json_is_number(json))
 		return decode_object(decoder, record, json, item);
@@ -135,30 +152,35 @@ static bool decode_item(struct decoder *decoder, const struct record *record, js
 	return true;
 }
 
-static bool decode_list(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_list(struct decoder *decoder, const struct field *field, json_t *json,
+			void *object)
 {
 	size_t count = json_array_size(json);
 	char *items = count ? arena_new(decoder->arena, count, field->record->size) : NULL;
 	MEMBER(void *, object, field->offset) = items;
 	MEMBER(size_t, object, field->count_offset) = count;
 	for (size_t i = 0; i < count; i++)
-		if (!decode_item(decoder, field->record, json_array_get(json, i), items + i * field->record->size))
+		if (!decode_item(decoder, field->record, json_array_get(json, i),
+				 items + i * field->record->size))
 			return failed_in(decoder, NULL, i);
 	return !json || json_is_array(json);
 }
 
-static bool decode_reasons(struct decoder *decoder, const struct field *field, json_t *json, void *object)
+static bool decode_reasons(struct decoder *decoder, const struct field *field, json_t *json,
+			   void *object)
 {
 	(void)field;
 	struct process *process = object;
-	process->unavailable = arena_new(decoder->arena, json_object_size(json), sizeof(struct unavailable));
+	process->unavailable =
+		arena_new(decoder->arena, json_object_size(json), sizeof(struct unavailable));
 	const char *name;
 	json_t *reason;
 	json_object_foreach (json, name, reason) {
 		if (!json_is_string(reason) && !json_is_null(reason))
 			return false;
-		process->unavailable[process->unavailable_count++] = (struct unavailable){
-			arena_text(decoder->arena, name), arena_text(decoder->arena, json_string_value(reason))};
+		process->unavailable[process->unavailable_count++] =
+			(struct unavailable){arena_text(decoder->arena, name),
+					     arena_text(decoder->arena, json_string_value(reason))};
 	}
 	return !json || json_is_object(json);
 }
@@ -192,7 +214,8 @@ bool decode_object(struct decoder *decoder, const struct record *record, json_t 
 		json_t *member = json_object_get(json, field->name);
 		if (!json && field->type == FIELD_CHOICE)
 			continue;
-		if (types[field->type].decode(decoder, field, json_is_null(member) ? NULL : member, object))
+		if (types[field->type].decode(decoder, field, json_is_null(member) ? NULL : member,
+					      object))
 			continue;
 		if (!decoder->expected)
 			decoder->expected = types[field->type].expected;

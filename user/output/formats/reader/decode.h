@@ -16,4 +16,5 @@ struct decoder {
 };
 
 /* Missing members become unknown, and members that the schema lacks are ignored. */
-bool decode_object(struct decoder *decoder, const struct record *record, json_t *json, void *object);
+bool decode_object(struct decoder *decoder, const struct record *record, json_t *json,
+		   void *object);

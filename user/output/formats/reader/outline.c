@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "output/formats/catalog.h"
+#include "output/formats/json.h"
 
 /* Together these bound the parser's stack and memory. */
 #define MAX_DEPTH 32
@@ -67,36 +68,48 @@ static int find_snapshot(struct span *snapshot, struct span file, struct error *
 	for (const char *at = file.start; (at = skip_space(at, file.end)) < file.end;) {
 		const char *start = at;
 		if (*at != '{')
-			return error_set(error, EINVAL,
-					 "is not a saved run: line %zu does not start a JSON object; "
-					 "use a file that -o FILE.json or --json wrote",
-					 outline_line(file, at));
+			return error_set(
+				error, EINVAL,
+				"is not a saved run: line %zu does not start a JSON object; "
+				"use a file that -o FILE.json or --json wrote",
+				outline_line(file, at));
 		int status = skip_object(&at, file.end);
 		if (status == -ELOOP)
-			return error_set(error, ELOOP, "is not a saved run: it is nested more than %d deep", MAX_DEPTH);
+			return error_set(error, ELOOP,
+					 "is not a saved run: it is nested more than %d deep",
+					 MAX_DEPTH);
 		if (status)
-			return error_set(error, ENODATA, "is truncated: the snapshot that starts on line %zu does not end; %s",
+			return error_set(error, ENODATA,
+					 "is truncated: the snapshot that starts on line %zu does "
+					 "not end; %s",
 					 outline_line(file, start),
-					 snapshot->start ? "remove it to read the one before" : "copy or save the run again");
+					 snapshot->start ? "remove it to read the one before"
+							 : "copy or save the run again");
 		*snapshot = (struct span){start, at};
 	}
-	return snapshot->start ? 0 : error_set(error, ENODATA, "is empty; copy or save the run again");
+	return snapshot->start ? 0
+			       : error_set(error, ENODATA, "is empty; copy or save the run again");
 }
 
 static bool is_stack_key(struct span between)
 {
-	while (between.end > between.start && (between.end[-1] == ':' || isspace((uint8_t)between.end[-1])))
+	while (between.end > between.start &&
+	       (between.end[-1] == ':' || isspace((uint8_t)between.end[-1])))
 		between.end--;
 	size_t length = strlen(STACK_KEY);
-	return (size_t)(between.end - between.start) >= length && !memcmp(between.end - length, STACK_KEY, length);
+	return (size_t)(between.end - between.start) >= length &&
+	       !memcmp(between.end - length, STACK_KEY, length);
 }
 
-static void put_frame_number(FILE *out, struct outline *outline, struct catalog *seen, struct span frame)
+static void put_frame_number(FILE *out, struct outline *outline, struct catalog *seen,
+			     struct span frame)
 {
 	uint32_t number = catalog_add(seen, frame.start, (size_t)(frame.end - frame.start));
 	if (number == outline->frame_count)
 		*APPEND(outline->frames, outline->frame_count) = frame;
-	fprintf(out, " %u ", number);
+	putc_unlocked(' ', out);
+	json_put_integer(out, number);
+	putc_unlocked(' ', out);
 	for (size_t lines = outline_line(frame, frame.end); --lines;)
 		putc_unlocked('\n', out);
 }
@@ -146,12 +159,14 @@ int outline_make(struct outline *outline, struct span file, struct error *error)
 		memory_exhausted();
 
 	size_t values = 0, containers = 0;
-	count_values((struct span){outline->text, outline->text + outline->size}, &values, &containers);
+	count_values((struct span){outline->text, outline->text + outline->size}, &values,
+		     &containers);
 	EACH (frame, outline->frames, outline->frame_count)
 		count_values(*frame, &values, &containers);
 	if (values > MAX_VALUES || containers > MAX_CONTAINERS)
 		return error_set(error, EFBIG,
-				 "is too large: the limit is %d million objects and %d million values; save fewer processes",
+				 "is too large: the limit is %d million objects and %d million "
+				 "values; save fewer processes",
 				 MAX_CONTAINERS / 1000000, MAX_VALUES / 1000000);
 	return 0;
 }

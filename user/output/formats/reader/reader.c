@@ -31,8 +31,10 @@ static json_t *parse(struct reading *reading, const char *text, size_t size, con
 	if (!json && json_error_code(&problem) == json_error_numeric_overflow)
 		json = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &problem);
 	if (!json)
-		error_set(reading->error, EINVAL, "is not valid JSON: line %zu: %s; copy or save the run again",
-			  outline_line(reading->file, origin) + (size_t)MAX(problem.line - 1, 0), problem.text);
+		error_set(reading->error, EINVAL,
+			  "is not valid JSON: line %zu: %s; copy or save the run again",
+			  outline_line(reading->file, origin) + (size_t)MAX(problem.line - 1, 0),
+			  problem.text);
 	return json;
 }
 
@@ -40,32 +42,38 @@ static bool check_schema(const json_t *root, struct error *error)
 {
 	double schema = json_number_value(json_object_get(root, "schema"));
 	if (schema > SNAPSHOT_SCHEMA)
-		return !error_set(error, ENOTSUP, "has schema %g, and this memwatch reads up to schema %d; upgrade memwatch",
-				  schema, SNAPSHOT_SCHEMA);
+		return !error_set(
+			error, ENOTSUP,
+			"has schema %g, and this memwatch reads up to schema %d; upgrade memwatch",
+			schema, SNAPSHOT_SCHEMA);
 	if (schema < 1 || !json_is_array(json_object_get(root, "processes")))
 		return !error_set(error, EINVAL,
-				  "is not a saved run: it has no %s; use a file that -o FILE.json or --json wrote",
+				  "is not a saved run: it has no %s; use a file that -o FILE.json "
+				  "or --json wrote",
 				  schema < 1 ? "\"schema\" number" : "\"processes\" list");
 	return true;
 }
 
 /* `place` begins the path in a message; null stands for the top. */
-static bool decode(struct reading *reading, const struct record *record, json_t *json, void *object, const char *place)
+static bool decode(struct reading *reading, const struct record *record, json_t *json, void *object,
+		   const char *place)
 {
 	struct decoder *decoder = &reading->decoder;
 	if (decode_object(decoder, record, json, object))
 		return true;
-	return !error_set(reading->error, EINVAL, "is damaged: %s%s should be %s", place ? place : "", decoder->path + 1,
-			  decoder->expected);
+	return !error_set(reading->error, EINVAL, "is damaged: %s%s should be %s",
+			  place ? place : "", decoder->path + 1, decoder->expected);
 }
 
 static bool decode_frames(struct reading *reading)
 {
 	const struct outline *outline = &reading->outline;
-	struct frame *frames = arena_new(reading->decoder.arena, outline->frame_count, sizeof(*frames));
+	struct frame *frames =
+		arena_new(reading->decoder.arena, outline->frame_count, sizeof(*frames));
 	reading->decoder.frames = frames;
 	EACH (span, outline->frames, outline->frame_count) {
-		json_t *json = parse(reading, span->start, (size_t)(span->end - span->start), span->start);
+		json_t *json =
+			parse(reading, span->start, (size_t)(span->end - span->start), span->start);
 		bool decoded = json && decode(reading, &schema_frame, json, frames++, "a frame's ");
 		json_decref(json);
 		if (!decoded)
@@ -77,12 +85,16 @@ static bool decode_frames(struct reading *reading)
 
 static struct snapshot *parse_utf8(struct span file, struct error *error)
 {
-	if ((size_t)(file.end - file.start) >= strlen(UTF8_MARK) && !memcmp(file.start, UTF8_MARK, strlen(UTF8_MARK)))
+	if ((size_t)(file.end - file.start) >= strlen(UTF8_MARK) &&
+	    !memcmp(file.start, UTF8_MARK, strlen(UTF8_MARK)))
 		file.start += strlen(UTF8_MARK);
 	struct snapshot *snapshot = snapshot_new();
 	struct reading reading = {.file = file, .decoder.arena = &snapshot->arena, .error = error};
 	struct outline *outline = &reading.outline;
-	json_t *root = outline_make(outline, file, error) ? NULL : parse(&reading, outline->text, outline->size, outline->snapshot.start);
+	json_t *root =
+		outline_make(outline, file, error)
+			? NULL
+			: parse(&reading, outline->text, outline->size, outline->snapshot.start);
 	if (!root || !check_schema(root, error) || !decode_frames(&reading) ||
 	    !decode(&reading, &schema_snapshot, root, snapshot, NULL)) {
 		snapshot_free(snapshot);
@@ -93,18 +105,22 @@ static struct snapshot *parse_utf8(struct span file, struct error *error)
 	return snapshot;
 }
 
-static struct snapshot *parse_utf16(const char *encoding, const char *bytes, size_t size, struct error *error)
+static struct snapshot *parse_utf16(const char *encoding, const char *bytes, size_t size,
+				    struct error *error)
 {
 	iconv_t converter = iconv_open("UTF-8", encoding);
 	if (converter == (iconv_t)-1) {
-		error_set(error, ENOTSUP, "is UTF-16, which this system cannot convert; save it as UTF-8");
+		error_set(error, ENOTSUP,
+			  "is UTF-16, which this system cannot convert; save it as UTF-8");
 		return NULL;
 	}
 	size_t room = size / 2 * 3;
 	char *text = memory_resize(NULL, room, 1), *end = text;
 	struct snapshot *snapshot = NULL;
 	if (iconv(converter, (char **)&bytes, &size, &end, &room) == (size_t)-1)
-		error_set(error, EILSEQ, "is truncated or is not a saved run: it starts as UTF-16 but does not go on so");
+		error_set(error, EILSEQ,
+			  "is truncated or is not a saved run: it starts as UTF-16 but does not go "
+			  "on so");
 	else
 		snapshot = parse_utf8((struct span){text, end}, error);
 	iconv_close(converter);
@@ -117,12 +133,17 @@ struct snapshot *reader_parse(const char *bytes, size_t size, struct error *erro
 	/* With a byte order mark or without, as Notepad and PowerShell write them. */
 	static const struct {
 		const char *start, *encoding;
-	} wide[] = {{"\xff\xfe", "UTF-16LE"}, {"{\0", "UTF-16LE"}, {"\xfe\xff", "UTF-16BE"}, {"\0{", "UTF-16BE"}};
+	} wide[] = {{"\xff\xfe", "UTF-16LE"},
+		    {"{\0", "UTF-16LE"},
+		    {"\xfe\xff", "UTF-16BE"},
+		    {"\0{", "UTF-16BE"}};
 	EACH (form, wide, COUNT_OF(wide))
 		if (size >= 2 && !memcmp(bytes, form->start, 2))
 			return parse_utf16(form->encoding, bytes, size, error);
 	if (size >= 2 && !memcmp(bytes, "\x1f\x8b", 2)) {
-		error_set(error, EINVAL, "is compressed; gunzip it if it is a saved .json run (pprof files cannot be read back)");
+		error_set(error, EINVAL,
+			  "is compressed; gunzip it if it is a saved .json run (pprof files cannot "
+			  "be read back)");
 		return NULL;
 	}
 	return parse_utf8((struct span){bytes, bytes + size}, error);
@@ -141,7 +162,8 @@ static ssize_t read_all(int fd, char **bytes)
 		if (size > MAX_FILE_BYTES)
 			return -EFBIG;
 		if (size == capacity) {
-			capacity = MIN(MAX(2 * size, (size_t)file.st_size + 64 * KIB), MAX_FILE_BYTES + 1);
+			capacity = MIN(MAX(2 * size, (size_t)file.st_size + 64 * KIB),
+				       MAX_FILE_BYTES + 1);
 			*bytes = memory_resize(*bytes, capacity, 1);
 		}
 		got = TEMP_FAILURE_RETRY(read(fd, *bytes + size, capacity - size));
@@ -162,10 +184,14 @@ struct snapshot *reader_load(const char *path, struct error *error)
 	struct snapshot *snapshot = NULL;
 	struct error cause;
 	if (size == -EFBIG)
-		error_set(error, EFBIG, "%.200s is too large: the limit is %s; of a --json stream, keep the last line (tail -n 1)",
+		error_set(error, EFBIG,
+			  "%.200s is too large: the limit is %s; of a --json stream, keep the last "
+			  "line (tail -n 1)",
 			  path, text_bytes(MAX_FILE_BYTES).text);
 	else if (!bytes || size < 0)
-		error_set(error, (int)-size, "cannot read %.200s: %s; give a file that -o FILE.json wrote", path, strerror((int)-size));
+		error_set(error, (int)-size,
+			  "cannot read %.200s: %s; give a file that -o FILE.json wrote", path,
+			  strerror((int)-size));
 	else if (snapshot = reader_parse(bytes, (size_t)size, &cause), !snapshot)
 		error_set(error, EINVAL, "%.200s %s", path, cause.text);
 	free(bytes);
