@@ -32,8 +32,8 @@ static void install_filter(void)
 FRAME static void allocate_inside(void)
 {
 	for (int i = 0; i < 100; i++) {
-		sink = calloc(1, 64);
-		sink = realloc(sink, 500);
+		void *block = calloc(1, 64);
+		sink = realloc(block, 500);
 	}
 }
 
