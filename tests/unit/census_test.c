@@ -130,6 +130,7 @@ static void resident_memory_is_told_apart(void **state)
 	assert_near((double)result->breakdown.mappings_bytes, 40 * MIB, 0.02);
 	assert_int_equal(result->sizes[0].size_bytes, MIB + getpagesize());
 	assert_int_equal(result->sizes[0].blocks, 40);
+	assert_in_range(result->proportional_bytes, 50 * MIB, 53 * MIB);
 	start("stacks", 0);
 	assert_near((double)take_exact()->breakdown.stacks_bytes, 20 * MIB, 0.02);
 }

@@ -147,7 +147,7 @@ static void build_large(size_t total_bytes)
 	munmap(blocks, total_bytes / 4);
 }
 
-/* Then it maps and unmaps until its next line of input, and says how that was held up. */
+/* From the next step on it maps and unmaps nonstop; each step says how that was held up. */
 static void *map_nonstop(void *context)
 {
 	volatile double *figures = context;
@@ -265,13 +265,17 @@ static void many_heaps(char **arguments)
 	say_truth();
 }
 
-/* Blocks of 1 MiB, a quarter touched, between the program's own mappings of 1 MiB. */
+/* Blocks of 1 MiB, a quarter touched, between the program's own mappings of 1 MiB and above
+ * a barely touched terabyte. */
 static void mmapped(char **arguments)
 {
 	for (int i = 0; i < 40; i++) {
 		sink = memset(i % 2 ? malloc(MIB) : memalign(64, MIB), 1, MIB / 4);
 		sink = memset(map(NULL, MIB, 0), 2, MIB);
 	}
+	char *vast = map(NULL, MIB * MIB, MAP_NORESERVE);
+	if (vast != MAP_FAILED)
+		sink = memset(vast, 3, PAGE);
 	say_truth();
 }
 
@@ -293,6 +297,7 @@ static void *use_stack(void *barrier)
 {
 	char frame[4 * MIB];
 	sink = memset(frame, 1, sizeof(frame));
+	sink = NULL;
 	pthread_barrier_wait(barrier);
 	pause();
 	return NULL;
@@ -319,6 +324,19 @@ static void forked(char **arguments)
 		_exit(0);
 	}
 	say_truth();
+}
+
+/* swapped PERCENT: so much of the heap is paged out, from its start. */
+static void swapped(char **arguments)
+{
+	char *start = sbrk(0);
+	half_freed(30 * MIB);
+	say_truth();
+	await_line();
+	size_t bytes =
+		((char *)sbrk(0) - start) / PAGE * strtoull(arguments[0], NULL, 10) / 100 * PAGE;
+	madvise(start, bytes, MADV_PAGEOUT);
+	say("{\"paged_out\":%zu}", bytes);
 }
 
 /* ---- Bad input. The truth is what it was before the damage. */
@@ -416,6 +434,7 @@ int main(int argc, char **argv)
 					    {"many_heaps", many_heaps},
 					    {"mmapped", mmapped},
 					    {"stacks", stacks},
+					    {"swapped", swapped},
 					    {"fastbin", fastbin},
 					    {"forked", forked},
 					    {"misleading", misleading},

@@ -6,6 +6,7 @@
 #include "collect/census/cursor.h"
 
 #define MAX_GUARD_BYTES (64 * 1024ULL)
+#define MAX_ABSENT_BYTES (256ULL << 20)
 #define MIN_STACK_BYTES (16 * 1024ULL)
 
 struct range {
@@ -52,7 +53,7 @@ static void list_ranges(struct survey *survey)
 	const struct maps *maps = survey->scanner->maps;
 	const struct arenas *arenas = survey->arenas;
 	size_t next = 0;
-	if (arenas->segments)
+	if (arenas->segment_count)
 		qsort(arenas->segments, arenas->segment_count, sizeof(struct segment), by_address);
 	EACH (region, maps->regions, maps->count) {
 		if (!is_anonymous(region) || !region->writable)
@@ -101,27 +102,44 @@ static uint64_t take_mmapped(struct survey *survey, uint64_t at, uint64_t end)
 	return size;
 }
 
+/* The next resident page, or `end` if the range looks like a vast reservation. */
+static uint64_t next_page(struct scanner *scanner, uint64_t at, uint64_t end)
+{
+	uint64_t limit = MIN(end, at + MAX_ABSENT_BYTES);
+	at += scanner->page_bytes;
+	for (uint64_t resident; at < limit; at = resident)
+		if ((resident = scanner_skip_absent(scanner, at)) == at)
+			return at;
+	return end;
+}
+
 /* Looks at the start of each range, or at every page of it. */
 static void find_mmapped(struct survey *survey, bool every_page, int64_t deadline_ns)
 {
-	struct scanner *scanner = survey->scanner;
 	for (size_t i = 0, count = survey->range_count; i < count; i++) {
 		struct range range = survey->ranges[i];
-		for (uint64_t at = range.start; at < range.end && mmapped_missing(survey) &&
-						!scanner_is_past(scanner, deadline_ns);) {
+		uint64_t at = range.start;
+		while (at < range.end && mmapped_missing(survey) &&
+		       !scanner_is_past(survey->scanner, deadline_ns)) {
 			uint64_t size = take_mmapped(survey, at, range.end);
 			if (size) {
 				add_range(survey, (struct range){range.start, at, range.guarded});
 				at += size;
 				range = (struct range){at, range.end, false};
-			} else if (every_page) {
-				at = scanner_skip_absent(scanner, at + scanner->page_bytes);
 			} else {
-				break;
+				at = every_page ? next_page(survey->scanner, at, range.end)
+						: range.end;
 			}
 		}
 		survey->ranges[i] = range;
 	}
+}
+
+static int by_length(const void *a, const void *b)
+{
+	const struct range *first = a, *second = b;
+	uint64_t lengths[] = {first->end - first->start, second->end - second->start};
+	return (lengths[0] > lengths[1]) - (lengths[0] < lengths[1]);
 }
 
 /* The first page at which a part of the main heap starts, or `segment.last`. */
@@ -130,7 +148,7 @@ static uint64_t find_heap_start(struct survey *survey, struct segment segment, i
 	struct scanner *scanner = survey->scanner;
 	struct cursor cursor;
 	for (; segment.first < segment.last && !scanner_is_past(scanner, deadline_ns);
-	     segment.first = scanner_skip_absent(scanner, segment.first + scanner->page_bytes)) {
+	     segment.first = next_page(scanner, segment.first, segment.last)) {
 		cursor_start(&cursor, scanner, &segment);
 		if (!scanner_word(scanner, segment.first) &&
 		    cursor_is_header(&cursor, segment.first))
@@ -191,14 +209,17 @@ static double resident_in(struct survey *survey, uint64_t start, uint64_t end)
 	return (double)scanner_estimate_resident(survey->scanner, start, end);
 }
 
-/* A thread's stack lies just above its guard page. */
+/* A thread's stack lies just above its guard page; from glibc 2.42, that can be in its mapping. */
 static void find_stacks(struct survey *survey, bool threaded)
 {
 	struct scanner *scanner = survey->scanner;
 	int64_t deadline_ns = scanner_deadline(scanner, 4);
 	double seen = 0, measured = 0, bytes = 0;
 	EACH (range, survey->ranges, threaded ? survey->range_count : 0) {
-		if (!range->guarded || range->end < range->start + MIN_STACK_BYTES)
+		if (range->end < range->start + MIN_STACK_BYTES)
+			continue;
+		if (!range->guarded && (scanner_is_past(scanner, deadline_ns) ||
+					!scanner_is_guard(scanner, range->start)))
 			continue;
 		seen++;
 		if (scanner_is_past(scanner, deadline_ns))
@@ -221,7 +242,10 @@ struct anonymous anonymous_survey(struct arenas *arenas, struct scanner *scanner
 		scanner_deadline(scanner, arenas->mmapped_bytes > arenas->system_bytes ? 2 : 4);
 	list_ranges(&survey);
 	find_mmapped(&survey, false, deadline_ns);
-	find_mmapped(&survey, true, deadline_ns);
+	if (mmapped_missing(&survey) && survey.range_count) {
+		qsort(survey.ranges, survey.range_count, sizeof(*survey.ranges), by_length);
+		find_mmapped(&survey, true, deadline_ns);
+	}
 	if (arenas->scattered_bytes)
 		find_scattered(&survey, scanner_deadline(scanner, 4));
 	find_stacks(&survey, threaded);

@@ -28,7 +28,6 @@
 #define HEAP_SIZE 16
 #define HEAP_MAX_BYTES (64ULL << 20)
 
-#define MAX_ADDRESS (1ULL << 56)
 #define MAX_HEAP_BYTES (1ULL << 47)
 #define SEARCH_MAX_BYTES (16ULL << 20)
 #define ATTEMPTS 4
@@ -254,7 +253,7 @@ static bool read_arena_once(struct arenas *arenas, const struct roots *roots,
 			      .arena_flag = arena == roots->main_arena ? 0 : CHUNK_THREAD_ARENA};
 	if (!system_bytes && !top.arena_flag)
 		return true;
-	if (system_bytes >= MAX_HEAP_BYTES || top.last >= MAX_ADDRESS ||
+	if (system_bytes >= MAX_HEAP_BYTES || top.last >= SCANNER_MAX_ADDRESS ||
 	    top.last % CHUNK_ALIGNMENT ||
 	    system_bytes > field(scanner, roots->layout, arena, MAX_SYSTEM_MEM))
 		return false;

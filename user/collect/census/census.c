@@ -6,12 +6,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/census/heap.h"
+#include "collect/census/ranking.h"
 
-#define KEPT_SIZES 96
-#define KEPT_VTABLES 64
-/* Growth is averaged over about this long. */
-#define GROWTH_SECONDS 5.0
 /* The kernel walks page tables for smaps with the target's mmap lock held. These limits keep
  * that near 2 ms. */
 #define SMAPS_MAX_RESIDENT_BYTES (256 * MIB)
@@ -21,17 +17,11 @@ struct census {
 	struct census_result result;
 	struct roots roots;
 	bool taken;
-	double coverage;
-	int64_t comparable_since_ns; /* the first of the passes that growth is drawn from */
+	struct ranking ranking;
 };
 
 struct status {
 	int64_t anon_bytes, file_bytes, shmem_bytes, page_table_bytes, threads;
-};
-
-/* From the last pass to this one. `seconds` is NAN if they cannot be compared. */
-struct interval {
-	double seconds, weight;
 };
 
 struct census *census_new(void)
@@ -112,74 +102,6 @@ static struct resident_breakdown break_down(const struct status *status, const s
 	return parts;
 }
 
-static struct interval measure_interval(struct census *census, int64_t now_ns, double coverage)
-{
-	/* Between samples of very different sizes, most of the change is the smaller one's error.
-	 */
-	if (!census->taken || census->result.unavailable ||
-	    MAX(coverage, census->coverage) > 3 * MIN(coverage, census->coverage)) {
-		census->comparable_since_ns = now_ns;
-		return (struct interval){NAN, 1};
-	}
-	double seconds = (double)(now_ns - census->result.taken_ns) / SECOND;
-	double history = (double)(now_ns - census->comparable_since_ns) / SECOND;
-	return (struct interval){seconds, MIN(seconds / MIN(history, GROWTH_SECONDS), 1)};
-}
-
-static double growth(struct interval interval, double more_blocks, double last_growth)
-{
-	double rate = more_blocks / interval.seconds;
-	return isnan(last_growth) ? rate : last_growth + interval.weight * (rate - last_growth);
-}
-
-/* A key that the last pass did not keep had no blocks then, unless its list was full. */
-static double first_growth(struct interval interval, int64_t blocks, bool list_was_full)
-{
-	return list_was_full ? NAN : growth(interval, (double)blocks, 0);
-}
-
-static void keep_sizes(struct census_result *result, const struct census_result *last,
-		       struct tally *tally, struct interval interval)
-{
-	size_t count = tally_sort(tally);
-	const struct tally_entry *entry = tally->entries;
-	result->size_count = MIN(count, KEPT_SIZES);
-	result->sizes = memory_new(result->size_count, sizeof(*result->sizes));
-	EACH (size, result->sizes, result->size_count) {
-		int64_t blocks = llround(entry->blocks);
-		*size = (struct heap_size){
-			(int64_t)entry->key, blocks,
-			first_growth(interval, blocks, last->size_count == KEPT_SIZES)};
-		EACH (old, last->sizes, last->size_count)
-			if (old->size_bytes == size->size_bytes)
-				size->growth_blocks_per_second =
-					growth(interval, (double)(blocks - old->blocks),
-					       old->growth_blocks_per_second);
-		entry = entry->hh.next;
-	}
-}
-
-static void keep_vtables(struct census_result *result, const struct census_result *last,
-			 struct tally *tally, struct interval interval)
-{
-	size_t count = tally_sort(tally);
-	const struct tally_entry *entry = tally->entries;
-	result->vtable_count = MIN(count, KEPT_VTABLES);
-	result->vtables = memory_new(result->vtable_count, sizeof(*result->vtables));
-	EACH (vtable, result->vtables, result->vtable_count) {
-		int64_t blocks = llround(entry->blocks);
-		*vtable = (struct census_vtable){
-			entry->key, blocks, llround(entry->bytes),
-			first_growth(interval, blocks, last->vtable_count == KEPT_VTABLES)};
-		EACH (old, last->vtables, last->vtable_count)
-			if (old->address == vtable->address)
-				vtable->growth_blocks_per_second =
-					growth(interval, (double)(blocks - old->blocks),
-					       old->growth_blocks_per_second);
-		entry = entry->hh.next;
-	}
-}
-
 static void keep_heap(struct census *census, struct census_result *result,
 		      struct heap_reading *heap)
 {
@@ -192,11 +114,7 @@ static void keep_heap(struct census *census, struct census_result *result,
 	result->free_bytes = llround(heap->free_bytes);
 	result->error_bytes = llround(heap->error_bytes);
 	result->estimated = heap->estimated;
-
-	struct interval interval = measure_interval(census, result->taken_ns, heap->coverage);
-	census->coverage = heap->coverage;
-	keep_sizes(result, &census->result, &heap->sizes, interval);
-	keep_vtables(result, &census->result, &heap->vtables, interval);
+	ranking_fill(&census->ranking, result, &census->result, heap);
 }
 
 static int read_layout(struct census_result *result, struct status *status, struct scanner *scanner)
@@ -228,13 +146,18 @@ static int read_process(struct census *census, struct census_result *result,
 		return failure;
 	struct heap_reading heap;
 	heap_read(&heap, &census->roots, scanner, status.threads > 1);
+	if (heap.unavailable && census->taken && !census->result.unavailable) {
+		/* Most likely it shrank as it was read. */
+		heap_reading_free(&heap);
+		scanner_forget(scanner);
+		heap_read(&heap, &census->roots, scanner, status.threads > 1);
+	}
 	/* Reads fail quietly once the process has ended or called exec. */
 	struct page_group group;
 	failure = scanner->failure ? scanner->failure : pages_group(scanner->pages, 0, &group);
 	if (!failure) {
 		result->breakdown = break_down(&status, &result->maps, &heap);
 		result->locked_ns = scanner->locked_ns;
-		result->longest_lock_ns = scanner->longest_lock_ns;
 		keep_heap(census, result, &heap);
 	}
 	heap_reading_free(&heap);

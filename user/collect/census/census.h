@@ -36,9 +36,9 @@ struct census_result {
 	 * proportional_bytes is UNKNOWN. */
 	bool smaps_skipped;
 
-	/* Time spent in reads that take the target's mmap lock, and the longest such read. Only a
-	 * target that maps or unmaps meanwhile waits for them. */
-	int64_t locked_ns, longest_lock_ns;
+	/* Time spent in reads that take the target's mmap lock. A target that maps and unmaps
+	 * nonstop waits for about all of it, and one that does not, for none. */
+	int64_t locked_ns;
 };
 
 struct census_request {

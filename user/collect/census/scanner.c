@@ -48,9 +48,7 @@ void scanner_pace(struct scanner *scanner)
 
 void scanner_note_lock(struct scanner *scanner, int64_t began_ns)
 {
-	int64_t took_ns = clock_monotonic_ns() - began_ns;
-	scanner->locked_ns += took_ns;
-	scanner->longest_lock_ns = MAX(scanner->longest_lock_ns, took_ns);
+	scanner->locked_ns += clock_monotonic_ns() - began_ns;
 }
 
 static uint64_t group_bytes(const struct scanner *scanner)
@@ -77,8 +75,10 @@ static struct page_group pages_from(struct scanner *scanner, uint64_t address)
 	}
 	if (scanner->failure)
 		return (struct page_group){0};
-	return (struct page_group){cached->pages.resident >> page % PAGES_PER_GROUP,
-				   cached->pages.swapped >> page % PAGES_PER_GROUP};
+	struct page_group group = cached->pages;
+	uint64_t shift = page % PAGES_PER_GROUP;
+	return (struct page_group){group.resident >> shift, group.swapped >> shift,
+				   group.anonymous >> shift, group.guard >> shift};
 }
 
 /* Where the run of set bits that starts at bit 0, the page of `address`, ends. */
@@ -95,18 +95,18 @@ uint64_t scanner_skip_absent(struct scanner *scanner, uint64_t address)
 	return MAX(address, run_end(scanner, address, ~pages_from(scanner, address).resident));
 }
 
+/* Anonymous pages need not be in the maps: the heap may have grown since those were read. */
 static void fill(struct scanner *scanner, uint64_t start, uint64_t end, void *out)
 {
 	const struct region *region = maps_find(scanner->maps, start);
-	uint64_t limit = region && region->writable && !region->shared && region->end <= INT64_MAX
-				 ? MIN(region->end, end)
-				 : start;
+	bool file_data = region && region->writable && !region->shared && end <= region->end;
 	char *to = out;
-	for (uint64_t at = start, stop; at < limit; to += stop - at, at = stop) {
-		uint64_t resident = pages_from(scanner, at).resident;
-		stop = MIN(run_end(scanner, at, resident & 1 ? resident : ~resident), limit);
+	for (uint64_t at = start, stop; at < end; to += stop - at, at = stop) {
+		struct page_group group = pages_from(scanner, at);
+		uint64_t readable = file_data ? group.resident : group.anonymous;
+		stop = MIN(run_end(scanner, at, readable & 1 ? readable : ~readable), end);
 		ssize_t got = 0;
-		if (resident & 1) {
+		if (readable & 1) {
 			int64_t began_ns = clock_monotonic_ns();
 			got = pread(scanner->pages->memory_fd, to, stop - at, (off_t)at);
 			scanner_note_lock(scanner, began_ns);
@@ -114,25 +114,23 @@ static void fill(struct scanner *scanner, uint64_t start, uint64_t end, void *ou
 		}
 		memset(to + got, 0, stop - at - got);
 	}
-	memset(to, 0, end - limit);
 }
 
 void scanner_load(struct scanner *scanner, uint64_t start, uint64_t end)
 {
 	scanner_pace(scanner);
-	const struct region *region = maps_find(scanner->maps, start);
 	start &= ~7ULL;
 	scanner->span_start = start;
 	scanner->span_bytes = scanner->line_end = 0;
-	if (!region || end <= start)
+	if (end <= start || start >= SCANNER_MAX_ADDRESS)
 		return;
-	scanner->span_bytes = MIN(MIN(end, region->end) - start, SCANNER_SPAN_BYTES) & ~7ULL;
+	scanner->span_bytes = MIN(end - start, SCANNER_SPAN_BYTES) & ~7ULL;
 	fill(scanner, start, start + scanner->span_bytes, scanner->span);
 }
 
 uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)
 {
-	if (address > INT64_MAX)
+	if (address >= SCANNER_MAX_ADDRESS)
 		return 0;
 	uint64_t start = address & -SCANNER_LINE_BYTES;
 	if (scanner->line_end != start + SCANNER_LINE_BYTES) {
@@ -152,6 +150,12 @@ bool scanner_is_swapped(struct scanner *scanner, uint64_t start, uint64_t end)
 			return true;
 	}
 	return false;
+}
+
+bool scanner_is_guard(struct scanner *scanner, uint64_t address)
+{
+	scanner_pace(scanner);
+	return pages_from(scanner, address).guard & 1;
 }
 
 uint64_t scanner_resident_bytes(struct scanner *scanner, uint64_t start, uint64_t end)

@@ -1,11 +1,12 @@
 /* The census's one way into the target: cached, paced, and confined to the resident pages of
- * private writable mappings. All else reads as zero. */
+ * private mappings. All else reads as zero. */
 #pragma once
 
 #include "collect/census/census.h"
 
 #define SCANNER_SPAN_BYTES (68 * 1024ULL)
 #define SCANNER_LINE_BYTES 4096ULL
+#define SCANNER_MAX_ADDRESS (1ULL << 56)
 #define SCANNER_GROUPS 32
 
 struct scanner {
@@ -17,7 +18,7 @@ struct scanner {
 	/* 0, -ECANCELED or -ESRCH. Once it is set, nothing more is read. */
 	int failure;
 	int64_t spent_ns; /* CPU time, a little behind */
-	int64_t locked_ns, longest_lock_ns;
+	int64_t locked_ns;
 	uint64_t far_reads;
 	int64_t started_cpu_ns, breathed_ns, ticked_ns;
 
@@ -67,6 +68,7 @@ static inline int64_t scanner_deadline(const struct scanner *scanner, int diviso
 }
 
 bool scanner_is_swapped(struct scanner *scanner, uint64_t start, uint64_t end);
+bool scanner_is_guard(struct scanner *scanner, uint64_t address);
 uint64_t scanner_resident_bytes(struct scanner *scanner, uint64_t start, uint64_t end);
 /* The same at a bounded cost: a long range is sampled. */
 uint64_t scanner_estimate_resident(struct scanner *scanner, uint64_t start, uint64_t end);

@@ -63,7 +63,7 @@ static uint64_t vtable_of(struct walk *walk, uint64_t chunk)
 	const struct segment *segment = &walk->cursor.segment;
 	const struct maps *maps = walk->scanner->maps;
 	uint64_t word = scanner_word(walk->scanner, chunk + CHUNK_BLOCK);
-	if (word % 8 || word < maps->regions[0].start || word >> 56 ||
+	if (word % 8 || word < maps->regions[0].start || word >= SCANNER_MAX_ADDRESS ||
 	    word - segment->first < segment->end - segment->first)
 		return 0;
 	const struct region *region = maps_find(maps, word);

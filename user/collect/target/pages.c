@@ -13,6 +13,7 @@
 #define PRESENT (1ULL << 63)
 #define SWAPPED (1ULL << 62)
 #define FILE_OR_SHARED (1ULL << 61)
+#define GUARD (1ULL << 58)
 #define FRAME_MASK ((1ULL << 55) - 1)
 
 /* The kernel drops the target's mmap lock after this many entries. */
@@ -122,11 +123,15 @@ int pages_group(const struct pages *pages, uint64_t address, struct page_group *
 	uint64_t entries[PAGES_PER_GROUP] = {0};
 	off_t offset = (off_t)(address / getpagesize() * sizeof(*entries));
 	*group = (struct page_group){0};
+	/* Nothing comes back above the address space either. */
 	if (pread(pages->pagemap_fd, entries, sizeof(entries), offset) <= 0)
-		return -ESRCH;
+		return read_entries(pages->pagemap_fd, 0, entries, 1);
 	for (size_t i = 0; i < PAGES_PER_GROUP; i++) {
-		group->resident |= (uint64_t)is_resident(entries[i]) << i;
-		group->swapped |= (uint64_t)((entries[i] & SWAPPED) != 0) << i;
+		uint64_t entry = entries[i], bit = 1ULL << i;
+		group->resident |= is_resident(entry) ? bit : 0;
+		group->anonymous |= is_resident(entry) && is_private(entry) ? bit : 0;
+		group->swapped |= (entry & (SWAPPED | GUARD)) == SWAPPED ? bit : 0;
+		group->guard |= entry & GUARD ? bit : 0;
 	}
 	return 0;
 }

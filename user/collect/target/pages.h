@@ -23,6 +23,8 @@ int64_t pages_resident_bytes(const struct pages *pages, uint64_t start, uint64_t
 /* One bit for each page of a group. The kernel's shared page of zeros is not resident. */
 struct page_group {
 	uint64_t resident, swapped;
+	uint64_t anonymous; /* resident, and of no file or shared memory */
+	uint64_t guard;	    /* made a guard page by madvise */
 };
 
 /* The group that starts at `address`. Fails with -ESRCH once the process has gone. */

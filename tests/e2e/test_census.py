@@ -1,0 +1,197 @@
+"""The heap that was there before memwatch came, read with no probe. mallinfo2 is the truth."""
+
+import os
+import shutil
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import MIB, Program, Watch, build, needs_root, status_bytes
+from redis_server import Redis
+
+pytestmark = needs_root
+
+
+def heaps(*arguments, flags=(), **options):
+    work = Program(build("heaps.c", *flags), *arguments, **options)
+    return work, work.next(60)
+
+
+def census(pid):
+    return Watch(pid, "--overhead", 0)
+
+
+def exactly(truth):
+    def judge(process):
+        heap = process["heap"]
+        assert (heap["in_use_bytes"], heap["free_bytes"]) == (truth["in_use"], truth["free"])
+        assert not heap["estimated"]
+        return process
+    return judge
+
+
+def explained(process):
+    parts, resident = process["resident_breakdown"], process["footprint"]["resident_bytes"]
+    assert parts["files_bytes"] > 0
+    assert sum(part or 0 for part in parts.values()) == resident
+    return parts, resident
+
+
+def heap_unknown(process, words):
+    assert (process["heap"] or {}).get("in_use_bytes") is None
+    assert any(field.startswith("heap") and words in reason
+               for field, reason in process["unavailable"].items())
+
+
+@pytest.mark.parametrize("shape", ["random 1", "blocked_brk", "mmapped", "misleading"])
+def test_a_quiet_heap_is_exact(shape):
+    work, truth = heaps(*shape.split())
+    census(work.pid).until(exactly(truth), 30)
+    assert "[uprobes]" not in Path(f"/proc/{work.pid}/maps").read_text()
+
+
+def test_a_libc_that_was_deleted(tmp_path):
+    libc = next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()
+                if "/libc.so" in line)
+    copy = shutil.copy(libc, tmp_path)
+    work, truth = heaps("foreign_sbrk", env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)})
+    os.unlink(copy)
+    assert "libc.so.6 (deleted)" in Path(f"/proc/{work.pid}/maps").read_text()
+    census(work.pid).until(exactly(truth))
+
+
+def test_a_busy_heap_is_within_three_percent():
+    work, _ = heaps("busy")
+    watch = census(work.pid)
+
+    def judge(process):
+        truth = statistics.median(work.go()["in_use"] for _ in range(5))
+        assert process["heap"]["in_use_bytes"] == approx(truth, rel=0.03)
+    for _ in range(3):
+        watch.until(judge)
+
+
+def test_sizes_and_their_growth():
+    work, _ = heaps("growing")
+
+    def judge(process):
+        sizes = {size["size_bytes"]: size for size in process["heap"]["sizes"]}
+        assert {1008, 208} <= set(sizes)
+        assert sizes[1008]["blocks"] == 50000
+        assert sizes[1008]["growth_blocks_per_second"] == 0
+        assert sizes[208]["growth_blocks_per_second"] == approx(2000, rel=0.1)
+    census(work.pid).until(judge, 20)
+
+
+@pytest.mark.parametrize("flags", [(), ("-s", "-fno-pie", "-no-pie")], ids=["pie", "stripped"])
+def test_objects_by_type(flags):
+    work = Program(build("objects.cpp", *flags))
+    truth = {made["name"]: made["blocks"] for made in (work.next() for _ in range(3))}
+    work.next(), work.next()
+    watch = census(work.pid)
+
+    def counted(process):
+        assert {kind["name"]: kind["blocks"] for kind in process["heap"]["types"]} == truth
+    watch.until(counted)
+
+    def growing(process):
+        first = process["heap"]["types"][0]
+        assert first["name"] == "app::Session"
+        assert first["growth_blocks_per_second"] == approx(1000, rel=0.3)
+    print(file=work.child.stdin, flush=True)
+    watch.until(growing, 30)
+
+
+def test_reading_unshares_nothing_and_touches_nothing():
+    _, truth = heaps("forked")
+    child = truth["pid"]
+
+    def footprint():
+        return [status_bytes(child, field, "smaps_rollup") for field in ("Private_Dirty", "Rss")]
+    time.sleep(0.1)  # from its last line to its wait for input
+    before = footprint()
+    parts, _ = explained(census(child).until(exactly(truth)))
+    assert footprint() == approx(before, abs=64 * 1024)
+    assert parts["heap_in_use_bytes"] == approx(truth["in_use"] - 100 * MIB, rel=0.01)
+    assert parts["heap_free_bytes"] == approx(truth["free"], rel=0.02)
+
+
+def test_python_is_explained():
+    script = ("import sys; kept = [bytes(1000) + b'x' for _ in range(30000)], "
+              "[str(i) for i in range(400000)]; print('{}', flush=True); sys.stdin.read()")
+    work = Program(sys.executable, "-c", script)
+    work.next()
+
+    def judge(process):
+        parts, resident = explained(process)
+        assert parts["other_bytes"] < resident / 20
+        assert 30e6 < parts["heap_in_use_bytes"] < 40e6
+        # Python keeps small objects in mappings of its own.
+        assert 20e6 < parts["mappings_bytes"] < 32e6
+    census(work.pid).until(judge)
+
+
+def test_under_jemalloc_the_heap_is_not_guessed():
+    server = Redis()
+
+    def judge(process):
+        parts, _ = explained(process)
+        heap_unknown(process, "")
+        assert parts["heap_in_use_bytes"] is None and parts["mappings_bytes"] is None
+        assert parts["stacks_bytes"] > 0
+        assert parts["other_bytes"] > status_bytes(server.pid, "RssAnon") / 4
+    census(server.pid).until(judge)
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs gcc -m32")
+def test_a_32_bit_heap_is_unknown():
+    work, _ = heaps("foreign_sbrk", flags=("-m32", "-w"))
+    census(work.pid).until(lambda process: heap_unknown(process, "32-bit"))
+
+
+def test_some_damage_is_marked():
+    work, truth = heaps("damaged", 1000)
+    work.go()
+
+    def judge(process):
+        assert process["heap"]["estimated"]
+        assert process["heap"]["in_use_bytes"] == approx(truth["in_use"], rel=0.01)
+    census(work.pid).until(judge)
+
+
+def test_a_ruined_heap_is_unknown():
+    work, _ = heaps("damaged", 1)
+    work.go()
+    census(work.pid).until(lambda process: heap_unknown(process, "damaged"))
+
+
+def test_a_heap_that_comes_and_goes():
+    work, _ = heaps("heaving")
+    watch, seen = census(work.pid), set()
+
+    def judge(process):
+        seen.add(process["heap"]["in_use_bytes"])
+        assert len(seen - {None}) >= 3
+    watch.until(judge, 30)
+    assert all(0 <= in_use < 90 * MIB for in_use in seen - {None})
+
+
+@pytest.mark.skipif(len(Path("/proc/swaps").read_text().splitlines()) < 2, reason="needs swap")
+@pytest.mark.parametrize("percent", [25, 100])
+def test_a_swapped_out_heap_stays_out(percent):
+    work, truth = heaps("swapped", percent)
+    paged_out = work.go()["paged_out"]
+    swapped = status_bytes(work.pid, "Swap", "smaps_rollup")
+    assert swapped > 0.9 * paged_out
+
+    def judge(process):
+        if percent == 100:
+            return heap_unknown(process, "swapped")
+        assert process["heap"]["estimated"]
+        assert process["heap"]["in_use_bytes"] == approx(truth["in_use"], rel=0.03)
+    census(work.pid).until(judge)
+    assert status_bytes(work.pid, "Swap", "smaps_rollup") >= swapped
