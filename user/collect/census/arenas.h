@@ -14,6 +14,7 @@ struct roots {
 	uint64_t sbrk_base_field; /* in the parameters, mp_ */
 	const struct arena_layout *layout;
 	bool links_masked;
+	double whole_walk_ns; /* what the last walk would have cost unsampled; 0 before one */
 };
 
 /* Chunks that follow one another, from `first` to `last`: the top chunk, or a fence. */

@@ -41,8 +41,13 @@ static void count_arenas(struct heap_reading *reading, const struct arenas *aren
 	}
 	struct fastbins fastbins;
 	fastbins_follow(&fastbins, arenas, roots, scanner);
+	/* A heap's first part may be its dearest, so the last pass is the better guide. */
+	bool fits =
+		roots->whole_walk_ns > 0 &&
+		roots->whole_walk_ns < (double)(scanner->request->pass_cpu_ns - scanner->spent_ns);
 	struct walk_totals totals =
-		walk_segments(arenas, &fastbins, scanner, &reading->sizes, &reading->vtables);
+		walk_segments(arenas, &fastbins, scanner, fits, &reading->sizes, &reading->vtables);
+	roots->whole_walk_ns = totals.whole_walk_ns;
 
 	/* Beyond the headers of heaps, what is in no segment is a part that was not found. */
 	double system_bytes = (double)arenas->system_bytes;

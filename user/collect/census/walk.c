@@ -25,6 +25,7 @@ struct walk {
 	bool all_resident;
 	double unsized_bytes, overhang_bytes, last_free_share;
 
+	bool fits;
 	uint64_t bytes_left;
 	double windows, windows_ns;
 };
@@ -48,6 +49,8 @@ static uint64_t window_of(uint64_t stratum, uint64_t size)
 static uint64_t choose_stratum(const struct walk *walk, uint64_t at, uint64_t end)
 {
 	int64_t pass_ns = walk->scanner->request->pass_cpu_ns;
+	if (walk->fits && walk->scanner->spent_ns < pass_ns)
+		return WINDOW_BYTES;
 	double left_ns = (double)MAX(pass_ns - walk->scanner->spent_ns, pass_ns / 16);
 	double windows = left_ns * walk->windows / walk->windows_ns;
 	uint64_t size = WINDOW_BYTES;
@@ -175,11 +178,12 @@ static void walk_segment(struct walk *walk, const struct segment *segment)
 }
 
 struct walk_totals walk_segments(const struct arenas *arenas, const struct fastbins *fastbins,
-				 struct scanner *scanner, struct tally *sizes,
+				 struct scanner *scanner, bool fits, struct tally *sizes,
 				 struct tally *vtables)
 {
 	struct walk walk = {.scanner = scanner,
 			    .fastbins = fastbins,
+			    .fits = fits,
 			    .sizes = sizes,
 			    .vtables = vtables,
 			    .windows = GUESSED_WINDOWS,

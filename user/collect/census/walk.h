@@ -9,12 +9,14 @@ struct walk_totals {
 	double bytes, free_bytes, unreadable_bytes;
 	double resident_bytes, resident_free_bytes;
 	double visited_bytes; /* not scaled */
-	double variance;      /* of free_bytes */
+	double whole_walk_ns;
+	double variance; /* of free_bytes */
 	/* For each bin whose lists were cut: chunks that look as if they were in them. */
 	double fastbin_blocks[FASTBIN_COUNT];
 };
 
-/* Chunks in use, those in fastbins too, are added to `sizes` and `vtables`. */
+/* Chunks in use, those in fastbins too, are added to `sizes` and `vtables`. With `fits`, there is
+ * no sampling until the pass's time has really run out. */
 struct walk_totals walk_segments(const struct arenas *arenas, const struct fastbins *fastbins,
-				 struct scanner *scanner, struct tally *sizes,
+				 struct scanner *scanner, bool fits, struct tally *sizes,
 				 struct tally *vtables);
