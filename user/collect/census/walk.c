@@ -11,6 +11,7 @@
 #define COST_WINDOWS 512.0
 #define GUESSED_WINDOWS 32.0
 #define GUESSED_WINDOW_NS (15.0 * MICROSECOND)
+#define GRACE_NS (20 * MILLISECOND)
 /* One chunk in so many is tested for being in a fastbin that could not be followed. */
 #define FASTBIN_TEST_ODDS 32
 
@@ -160,10 +161,8 @@ static void walk_stratum(struct walk *walk, uint64_t stratum, uint64_t size)
 		(double)(walk->scanner->spent_ns - began_ns) + 1 - walk->windows_ns / COST_WINDOWS;
 }
 
-static void walk_segment(struct walk *walk, const struct segment *segment)
+static void walk_segment(struct walk *walk, const struct segment *segment, int64_t deadline_ns)
 {
-	/* Only a heap made to be slow runs this late. */
-	int64_t deadline_ns = 2 * walk->scanner->request->pass_cpu_ns + 20 * MILLISECOND;
 	uint64_t at = segment->first & -WINDOW_BYTES, end = roundup(segment->last, WINDOW_BYTES);
 	cursor_start(&walk->cursor, walk->scanner, segment);
 	for (uint64_t size; at < end && !scanner_is_past(walk->scanner, deadline_ns); at += size) {
@@ -190,8 +189,10 @@ struct walk_totals walk_segments(const struct arenas *arenas, const struct fastb
 			    .windows_ns = GUESSED_WINDOWS * GUESSED_WINDOW_NS};
 	EACH (segment, arenas->segments, arenas->segment_count)
 		walk.bytes_left += segment->last - segment->first;
+	/* Only a heap made to be slow runs this late. */
+	int64_t deadline_ns = scanner->spent_ns + 2 * scanner->request->pass_cpu_ns + GRACE_NS;
 	EACH (segment, arenas->segments, arenas->segment_count)
-		walk_segment(&walk, segment);
+		walk_segment(&walk, segment, deadline_ns);
 
 	/* Chunks whose ends were seen are, on average, like those whose starts were. */
 	if (walk.overhang_bytes > 0) {
