@@ -19,3 +19,11 @@
 			release(item_);                   \
 		}                                         \
 	} while (0)
+
+/* The static analyser cannot follow uthash's unlinking, and reports a use after free in it. */
+#ifdef __clang_analyzer__
+void hash_unlink(void *table, void *item);
+#define HASH_REMOVE(table, item) hash_unlink(&(table), item)
+#else
+#define HASH_REMOVE(table, item) HASH_DEL(table, item)
+#endif

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ARENA_FIRST_BYTES (1 * KIB)
 #define ARENA_BLOCK_BYTES (64 * KIB)
@@ -20,7 +19,7 @@ void memory_exhausted(void)
 {
 	fputs("memwatch: out of memory; raise its memory limit, or select fewer processes\n",
 	      stderr);
-	_exit(1);
+	quick_exit(1);
 }
 
 void *memory_new(size_t count, size_t size)

@@ -35,7 +35,7 @@ struct site {
 struct footprint {
 	int64_t mapped_bytes, resident_bytes, anon_bytes, file_bytes, shmem_bytes, swap_bytes;
 	int64_t peak_resident_bytes, proportional_bytes;
-	double growth_bytes_per_second; /* of resident plus swapped bytes */
+	double growth_bytes_per_second; /* of all but file pages, swapped ones included */
 };
 
 /* The known parts sum to footprint.resident_bytes. */
@@ -177,6 +177,7 @@ struct snapshot {
 	int64_t time_ms;
 	const char *host, *boot_id;
 	const char *command; /* what `-- CMD` started */
+	const char *base;    /* if set, amounts are changes since the run that this names */
 	struct observer_info observer;
 	struct process *processes; /* one that has ended is in one live snapshot after its end */
 	size_t process_count;

@@ -1,0 +1,244 @@
+/* Counts mapping calls and their failures, and reports the ranges of detailed processes.
+ * All is done as a call returns: its arguments are still in the saved registers. */
+#pragma once
+
+#include "bpf/code.bpf.h"
+#include "bpf/stacks.bpf.h"
+
+/* Stacks may take a thousandth of the time, in bursts of 10 ms. */
+#define STACK_STRETCH 1000
+#define STACK_CREDIT_NS (10000000ULL * STACK_STRETCH)
+/* Ranges may come at 5,000 a second, in bursts of 20,000. */
+#define RANGE_SPACING_NS 200000ULL
+#define RANGE_CREDIT_NS (20000 * RANGE_SPACING_NS)
+
+struct syscall_seen {
+	enum syscall call;
+	__u64 arguments[6];
+	__u64 result;
+};
+
+static __always_inline __u64 whole_pages(__u64 bytes)
+{
+	return (bytes + page_bytes - 1) & ~(page_bytes - 1ULL);
+}
+
+static __always_inline void count_failure(const struct watched *process,
+					  const struct syscall_seen *seen, __u16 error)
+{
+	static const struct failure_totals zero;
+	const __u64 *arguments = seen->arguments;
+	struct failure_key key = {.birth = process->birth, .call = seen->call, .error = error};
+	key.shape = (arguments[0] & (page_bytes - 1)) != 0;
+	if (seen->call <= CALL_MREMAP)
+		key.shape |= (arguments[1] == 0) << 1 | (arguments[1] >> 47 != 0) << 2;
+	if (seen->call == CALL_MMAP)
+		key.shape |= ((arguments[5] & (page_bytes - 1)) != 0) << 3 | arguments[3] << 4;
+
+	bpf_map_update_elem(&failures, &key, &zero, BPF_NOEXIST);
+	struct failure_totals *totals = bpf_map_lookup_elem(&failures, &key);
+	if (!totals) {
+		ADD(lost.events, 1);
+		return;
+	}
+	__builtin_memcpy(totals->arguments, arguments, sizeof(totals->arguments));
+	ADD(totals->count, 1);
+	ADD(failed_calls, 1);
+}
+
+static __always_inline void find_ranges(struct range_record *range, struct watched *process,
+					const struct syscall_seen *seen)
+{
+	const __u64 *arguments = seen->arguments;
+	__u64 length = whole_pages(arguments[1]), result = seen->result;
+	switch (seen->call) {
+	case CALL_MMAP:
+		range->added_start = result;
+		range->added_length = length;
+		range->flags = (arguments[3] & MAP_FIXED ? RANGE_REPLACES : 0) |
+			       (arguments[3] & MAP_ANONYMOUS ? 0 : RANGE_FILE) |
+			       (arguments[2] ? 0 : RANGE_NO_ACCESS);
+		break;
+	case CALL_MREMAP:
+		range->removed_start = arguments[0];
+		range->removed_length = arguments[3] & MREMAP_DONTUNMAP ? 0 : length;
+		range->added_start = result;
+		range->added_length = whole_pages(arguments[2]);
+		range->flags = arguments[3] & MREMAP_FIXED ? RANGE_REPLACES : 0;
+		break;
+	case CALL_BRK: {
+		__u64 before = whole_pages(process->brk), after = whole_pages(result);
+		process->brk = result;
+		range->added_start = before;
+		range->added_length = after > before ? after - before : 0;
+		range->removed_start = after;
+		range->removed_length = after < before ? before - after : 0;
+		break;
+	}
+	case CALL_MPROTECT:
+		/* glibc grows its thread arenas this way. */
+		range->added_start = arguments[0];
+		range->added_length = arguments[2] & PROT_WRITE ? length : 0;
+		range->flags = RANGE_REPLACES;
+		break;
+	case CALL_SHMAT:
+		/* User space looks up the lengths of shared segments. */
+		range->added_start = result;
+		range->added_length = page_bytes;
+		range->flags = RANGE_REPLACES;
+		break;
+	default:
+		range->removed_start = arguments[0];
+		range->removed_length = seen->call == CALL_MUNMAP ? length : page_bytes;
+	}
+}
+
+/* Return probes and single steps run through that page: without it they would kill the process. */
+static __always_inline void check_probe_page(struct watched *process, struct mm_struct *mm,
+					     const struct range_record *range)
+{
+	struct xol_area *area = BPF_CORE_READ(mm, uprobes_state.xol_area);
+	if (!area)
+		return;
+	__u64 page = BPF_CORE_READ(area, vaddr);
+	if (page - range->removed_start >= range->removed_length &&
+	    page - range->added_start >= range->added_length)
+		return;
+	process->probe_page_lost = true;
+	struct alarm alarm = {.kind = ALARM_PROBE_PAGE_LOST, .birth = process->birth};
+	if (find_trace(&alarm.slot))
+		raise_alarm(&alarm);
+}
+
+/* Other code may come to the addresses of code that was unmapped: rules and ids start afresh. */
+static __always_inline void check_layout(struct watched *process, struct mm_struct *mm,
+					 enum syscall call)
+{
+	__u64 code_pages = BPF_CORE_READ(mm, exec_vm);
+	if (code_pages < process->code_pages && call == CALL_MUNMAP)
+		process->layout = new_id();
+	process->code_pages = code_pages;
+}
+
+static __always_inline void add_stack(struct range_record *range, struct watched *process,
+				      struct pt_regs *regs)
+{
+	__u64 began = bpf_ktime_get_ns();
+	if (!unpaced && process->stacks_paid_at_ns > began + STACK_CREDIT_NS) {
+		ADD(lost.stacks, 1);
+		return;
+	}
+	struct thread *thread = own_thread();
+	if (!thread) {
+		ADD(lost.stacks, 1);
+		return;
+	}
+	/* A return probe has replaced the allocator's return address, so start from its caller. */
+	struct cursor *cursor = &thread->walk.cursor;
+	__u32 slot;
+	const struct trace *trace = find_trace(&slot);
+	bool in_allocator = trace && thread->call.slot > regs->REG_SP &&
+			    thread->call.epoch == trace->epoch && thread->call.return_probed;
+	if (in_allocator) {
+		*cursor = thread->call.caller;
+		range->flags |= RANGE_IN_ALLOCATOR;
+	} else {
+		*cursor = (struct cursor){regs->REG_PC - 1, regs->REG_SP, regs->REG_FP, 0};
+#ifdef REG_LINK
+		cursor->link = regs->REG_LINK;
+#endif
+	}
+	take_stack(process->image, process->layout, 0, !in_allocator);
+	range->stack = thread->walk.stack;
+
+	__u64 now = bpf_ktime_get_ns();
+	owe(&process->stacks_paid_at_ns, now, (now - began) * STACK_STRETCH);
+	ADD(process->counts.detail_ns, now - began);
+}
+
+static __always_inline void send_range(struct range_record *range, struct watched *process,
+				       struct pt_regs *regs)
+{
+	__u64 now = bpf_ktime_get_ns();
+	if (!unpaced && process->ranges_paid_at_ns > now + RANGE_CREDIT_NS) {
+		ADD(process->counts.details_dropped, 1);
+		ADD(lost.events, 1);
+		return;
+	}
+	owe(&process->ranges_paid_at_ns, now, RANGE_SPACING_NS);
+	if (range->added_length)
+		add_stack(range, process, regs);
+	if (bpf_ringbuf_output(&records, range, sizeof(*range),
+			       wake_flag(range->call == CALL_SHMAT))) {
+		ADD(process->counts.details_dropped, 1);
+		ADD(lost.events, 1);
+	}
+}
+
+static __always_inline int on_syscall(enum syscall call, struct pt_regs *regs, __u64 result)
+{
+	struct watched *process = find_watched(current_tgid());
+	if (!process || process->compat || call >= CALL_COUNT)
+		return 0;
+	ADD(process->counts.syscalls[call], 1);
+
+	struct syscall_seen seen = {call,
+				    {regs->REG_SYSCALL_ARG0, regs->REG_ARG1, regs->REG_ARG2,
+				     regs->REG_SYSCALL_ARG3, regs->REG_SYSCALL_ARG4,
+				     regs->REG_SYSCALL_ARG5},
+				    result};
+	/* brk refuses by returning the old break. */
+	bool refused = call == CALL_BRK && seen.arguments[0] > result;
+	if (refused || result >= (__u64)-MAX_ERRNO) {
+		count_failure(process, &seen, refused ? ENOMEM : -result);
+		return 0;
+	}
+
+	struct range_record range = {header_for(RECORD_RANGE, process->image), .call = call};
+	find_ranges(&range, process, &seen);
+	struct task_struct *task = current_task();
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	check_layout(process, mm, call);
+	if (!is_detailed(process))
+		return 0;
+	check_probe_page(process, mm, &range);
+	if (call == CALL_MMAP && (range.flags & RANGE_FILE) && (seen.arguments[2] & PROT_EXEC))
+		send_code(process->image, file_of(seen.arguments[4]), result, range.added_length,
+			  seen.arguments[5]);
+	if (range.added_length || range.removed_length)
+		send_range(&range, process, regs);
+	return 0;
+}
+
+/* Where the kernel has fexit, no other syscall on the host pays anything. */
+#define SYSCALL_EXIT(name, call)                                                   \
+	SEC("fexit/" SYSCALL_PREFIX #name)                                         \
+	int after_##name(__u64 *context)                                           \
+	{                                                                          \
+		return on_syscall(call, (struct pt_regs *)context[0], context[1]); \
+	}
+
+SYSCALL_EXIT(mmap, CALL_MMAP)
+SYSCALL_EXIT(munmap, CALL_MUNMAP)
+SYSCALL_EXIT(mremap, CALL_MREMAP)
+SYSCALL_EXIT(brk, CALL_BRK)
+SYSCALL_EXIT(shmat, CALL_SHMAT)
+SYSCALL_EXIT(shmdt, CALL_SHMDT)
+SYSCALL_EXIT(mprotect, CALL_MPROTECT)
+
+/* Elsewhere the tracepoint sees every syscall. */
+SEC("tp_btf/sys_exit")
+int on_any_syscall(__u64 *context)
+{
+	static const __u8 calls[256] = {
+		[NR_MMAP] = 1 + CALL_MMAP,	   [NR_MUNMAP] = 1 + CALL_MUNMAP,
+		[NR_MREMAP] = 1 + CALL_MREMAP,	   [NR_BRK] = 1 + CALL_BRK,
+		[NR_SHMAT] = 1 + CALL_SHMAT,	   [NR_SHMDT] = 1 + CALL_SHMDT,
+		[NR_MPROTECT] = 1 + CALL_MPROTECT,
+	};
+	struct pt_regs *regs = (struct pt_regs *)context[0];
+	__u64 number = regs->REG_SYSCALL;
+	if (number >= sizeof(calls) || !calls[number])
+		return 0;
+	return on_syscall(calls[number] - 1, regs, context[1]);
+}

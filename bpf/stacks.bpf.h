@@ -1,0 +1,151 @@
+/* Unwinds user stacks by rules that user space has taken from .eh_frame. At an address with no
+ * rule, the rest of the stack is copied out; user space finishes the walk and adds the rules. */
+#pragma once
+
+#include "bpf/state.bpf.h"
+
+/* Global functions are verified once, so a walk is made of short runs of steps. */
+#define STEPS_PER_RUN 4
+#define SMALLEST_PAGE 4096
+
+static __always_inline bool read_stack_word(const void *stack, __u64 address, __u64 *word)
+{
+	(void)stack;
+	return bpf_probe_read_user(word, sizeof(*word), (void *)address) == 0;
+}
+
+static __always_inline enum walk_state walk_frame(struct stack_record *walk)
+{
+	__u64 count = walk->frame_count;
+	if (count >= MAX_FRAMES)
+		return WALK_CUT;
+	struct rule_key key = {.layout = walk->layout, .pc = walk->cursor.pc};
+	const struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
+	if (!rule)
+		return WALK_NEEDS_RULE;
+
+	walk->frames[count & (MAX_FRAMES - 1)] = key.pc;
+	walk->frame_count = count + 1;
+	__u64 mixed = (walk->stack ^ key.pc) * 0x9e3779b97f4a7c15ULL;
+	walk->stack = mixed ^ mixed >> 29;
+	return unwind_step(&walk->cursor, rule, NULL);
+}
+
+__noinline int walk_run(void)
+{
+	struct thread *thread = find_thread();
+	if (!thread)
+		return WALK_CUT;
+	enum walk_state state = WALK_GOING;
+	for (int step = 0; step < STEPS_PER_RUN && state == WALK_GOING; step++)
+		state = walk_frame(&thread->walk);
+	return state;
+}
+
+/* How much of the stack above `sp` is in use and can be read. */
+__noinline int stack_extent(__u64 sp)
+{
+	struct task_struct *task = current_task();
+	__u64 extent = MAX_STACK_COPY;
+	__u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) - sp;
+	/* Thread libraries put a thread's own data at the top of its stack. */
+#ifdef TARGET_x86_64
+	__u64 to_thread_data = BPF_CORE_READ(task, thread.fsbase) - sp;
+#else
+	__u64 to_thread_data = BPF_CORE_READ(task, thread.uw.tp_value) - sp;
+#endif
+	if (to_arguments < extent)
+		extent = to_arguments;
+	if (to_thread_data < extent)
+		extent = to_thread_data;
+
+	__u64 readable = SMALLEST_PAGE - sp % SMALLEST_PAGE, word;
+	for (int page = 0; page < MAX_STACK_COPY / SMALLEST_PAGE; page++) {
+		if (readable >= extent || !read_stack_word(NULL, sp + readable, &word))
+			break;
+		readable += SMALLEST_PAGE;
+	}
+	return (int)(readable < extent ? readable : extent);
+}
+
+static __always_inline int copy_stack_into(__u64 capacity, __u64 image, __u64 stack, __u64 sp,
+					   __u64 size)
+{
+	struct stack_copy_record *copy = bpf_ringbuf_reserve(&records, sizeof(*copy) + capacity, 0);
+	if (!copy) {
+		ADD(lost.stacks, 1);
+		return 0;
+	}
+	barrier_var(size);
+	if (size > capacity)
+		size = capacity;
+	*copy = (struct stack_copy_record){header_for(RECORD_STACK_COPY, image), stack, size};
+	if (bpf_probe_read_user(copy + 1, size, (void *)sp))
+		copy->size = 0;
+	bpf_ringbuf_submit(copy, 0);
+	return 0;
+}
+
+/* A reservation's size must be a constant. */
+__noinline int copy_stack(__u64 image, __u64 stack, __u64 sp)
+{
+	__u64 size = stack_extent(sp);
+	if (size <= MAX_STACK_COPY / 128)
+		return copy_stack_into(MAX_STACK_COPY / 128, image, stack, sp, size);
+	if (size <= MAX_STACK_COPY / 32)
+		return copy_stack_into(MAX_STACK_COPY / 32, image, stack, sp, size);
+	if (size <= MAX_STACK_COPY / 8)
+		return copy_stack_into(MAX_STACK_COPY / 8, image, stack, sp, size);
+	return copy_stack_into(MAX_STACK_COPY, image, stack, sp, size);
+}
+
+static __always_inline bool send_stack(struct stack_record *walk)
+{
+	__u64 count = walk->frame_count;
+	barrier_var(count);
+	if (count > MAX_FRAMES)
+		return false;
+	__u64 size = __builtin_offsetof(struct stack_record, frames) + count * sizeof(__u64);
+	__u64 flags = walk->state == WALK_NEEDS_RULE ? BPF_RB_FORCE_WAKEUP : wake_flag(false);
+	return bpf_ringbuf_output(&records, walk, size, flags) == 0;
+}
+
+/* Walks from the thread's cursor, and leaves in `walk.stack` an id that user space will know. */
+__noinline int take_stack(__u64 image, __u64 layout, __u32 epoch, __u32 from_syscall)
+{
+	struct thread *thread = find_thread();
+	if (!thread)
+		return 0;
+	struct stack_record *walk = &thread->walk;
+	walk->header = header_for(RECORD_STACK, image);
+	walk->layout = layout;
+	walk->stack = layout + from_syscall;
+	walk->from_syscall = from_syscall;
+	walk->frame_count = 0;
+
+	int state = WALK_GOING;
+	for (int run = 0; run <= MAX_FRAMES / STEPS_PER_RUN && state == WALK_GOING; run++)
+		state = walk_run();
+	walk->state = state;
+
+	bool provisional = state == WALK_NEEDS_RULE;
+	walk->stack = provisional ? new_id() | STACK_PROVISIONAL
+				  : ((walk->stack + state * 4) & ~STACK_PROVISIONAL) | 2;
+	struct site_key key = {.image = image, .stack = walk->stack, .epoch = epoch};
+	if (!provisional && bpf_map_lookup_elem(&sites, &key))
+		return 0;
+
+	/* The stack goes first, so that whoever sees the site can name it. */
+	static const struct site_totals zero;
+	bool sent = send_stack(walk);
+	if (sent && provisional)
+		copy_stack(image, walk->stack, walk->cursor.sp);
+	if (sent && provisional && !epoch)
+		return 0;
+	int error = sent ? (int)bpf_map_update_elem(&sites, &key, &zero, BPF_NOEXIST) : -ENOMEM;
+	if (error && error != -EEXIST) {
+		ADD(lost.stacks, 1);
+		walk->stack = STACK_LOST;
+	}
+	return 0;
+}

@@ -1,0 +1,162 @@
+/* Settings, maps, and the small operations on them that all the programs use. */
+#pragma once
+
+#include "bpf/unwind.h"
+#include "vmlinux/registers.h"
+#include "vmlinux/types.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define ADD(counter, amount) __sync_fetch_and_add(&(counter), amount)
+
+const volatile __u32 pid_namespace_inode;
+const volatile __u32 page_bytes;
+/* Otherwise only the `wanted` processes and their descendants are watched. */
+const volatile bool watch_everything;
+/* Every watched process gets stacks and ranges, not only the `detailed` ones. */
+const volatile bool detail_everything;
+const volatile bool unpaced;
+
+struct losses lost;
+__u64 failed_calls;
+
+/* An allocator call that has not returned yet. */
+struct pending_call {
+	__u64 slot; /* the stack pointer at its entry; 0 if there is no call */
+	struct cursor caller;
+	__u64 size, result_at, entered_ns;
+	__u64 old_address;
+	struct block old_block; /* held here, since another thread may be given its address */
+	__u32 epoch;
+	bool return_probed, has_old_block;
+};
+
+/* Programs can be preempted, so working space belongs to a thread and not to a CPU. */
+struct thread {
+	struct pending_call call;
+	__u64 last_address, last_size;
+	struct stack_record walk;
+};
+
+#define MAP(name, kind, key_type, value_type, entries, flags) \
+	struct {                                              \
+		__uint(type, BPF_MAP_TYPE_##kind);            \
+		__type(key, key_type);                        \
+		__type(value, value_type);                    \
+		__uint(max_entries, entries);                 \
+		__uint(map_flags, flags);                     \
+	} name SEC(".maps")
+
+#define RING(name, bytes)                           \
+	struct {                                    \
+		__uint(type, BPF_MAP_TYPE_RINGBUF); \
+		__uint(max_entries, bytes);         \
+	} name SEC(".maps")
+
+/* The loader sizes those that have one entry here. */
+MAP(wanted, HASH, __u32, __u8, 256, 0);
+MAP(processes, HASH, __u32, struct watched, 1, BPF_F_NO_PREALLOC);
+MAP(detailed, HASH, __u64, __u8, MAX_TRACES, 0);
+MAP(threads, HASH, __u32, struct thread, 1, BPF_F_NO_PREALLOC);
+MAP(failures, HASH, struct failure_key, struct failure_totals, 4096, BPF_F_NO_PREALLOC);
+MAP(rules, LRU_HASH, struct rule_key, struct unwind_rule, 1, 0);
+MAP(sites, HASH, struct site_key, struct site_totals, 1, BPF_F_NO_PREALLOC);
+MAP(blocks, HASH, struct block_key, struct block, 1, BPF_F_NO_PREALLOC);
+MAP(slots, HASH, __u32, __u32, MAX_TRACES, 0);
+MAP(traces, ARRAY, __u32, struct trace, MAX_TRACES, BPF_F_MMAPABLE);
+RING(records, 1);
+RING(alarms, 65536);
+
+static const struct thread new_thread;
+
+static __always_inline __u32 current_tgid(void)
+{
+	return bpf_get_current_pid_tgid() >> 32;
+}
+
+static __always_inline __u32 current_tid(void)
+{
+	return (__u32)bpf_get_current_pid_tgid();
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+static __always_inline __u64 new_id(void)
+{
+	return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 2;
+}
+
+static __always_inline struct watched *find_watched(__u32 tgid)
+{
+	return bpf_map_lookup_elem(&processes, &tgid);
+}
+
+static __always_inline bool is_detailed(const struct watched *process)
+{
+	__u64 birth = process->birth;
+	return detail_everything || bpf_map_lookup_elem(&detailed, &birth);
+}
+
+static __always_inline struct thread *find_thread(void)
+{
+	__u32 tid = current_tid();
+	return bpf_map_lookup_elem(&threads, &tid);
+}
+
+static __always_inline struct thread *own_thread(void)
+{
+	struct thread *thread = find_thread();
+	if (thread)
+		return thread;
+	__u32 tid = current_tid();
+	bpf_map_update_elem(&threads, &tid, &new_thread, BPF_NOEXIST);
+	return find_thread();
+}
+
+static __always_inline struct trace *find_trace(__u32 *slot)
+{
+	__u32 tgid = current_tgid();
+	__u32 *found = bpf_map_lookup_elem(&slots, &tgid);
+	if (!found)
+		return NULL;
+	*slot = *found;
+	return bpf_map_lookup_elem(&traces, slot);
+}
+
+static __always_inline struct image_header header_for(enum record_kind kind, __u64 image)
+{
+	return (struct image_header){.kind = kind, .tid = current_tid(), .image = image};
+}
+
+/* Waking the reader costs the target an interrupt, so most records wait for its next round. */
+static __always_inline __u64 wake_flag(bool urgent)
+{
+	bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+		       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 4;
+	return urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void send_record(void *record, __u64 size, bool urgent)
+{
+	if (bpf_ringbuf_output(&records, record, size, wake_flag(urgent)))
+		ADD(lost.events, 1);
+}
+
+static __always_inline bool raise_alarm(struct alarm *alarm)
+{
+	return bpf_ringbuf_output(&alarms, alarm, sizeof(*alarm), BPF_RB_FORCE_WAKEUP) == 0;
+}
+
+/* Adds `cost_ns` to a leaky bucket, and returns how far ahead of `now` that leaves it. */
+static __always_inline __u64 owe(__u64 *paid_at_ns, __u64 now, __u64 cost_ns)
+{
+	if (*paid_at_ns < now)
+		*paid_at_ns = now;
+	ADD(*paid_at_ns, cost_ns);
+	__u64 paid_at = *paid_at_ns;
+	return paid_at > now ? paid_at - now : 0;
+}

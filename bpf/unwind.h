@@ -1,0 +1,41 @@
+/* One step of a stack walk. BPF takes it on the live stack, and user space on a copy. */
+#pragma once
+
+#include "bpf/unwind_rule.h"
+
+#define MAX_FRAME_BYTES (16ULL << 20)
+#define ADDRESS_MASK ((1ULL << 48) - 1)
+
+/* Whoever includes this file defines it. */
+static inline bool read_stack_word(const void *stack, __u64 address, __u64 *word);
+
+static inline __attribute__((always_inline)) enum walk_state
+unwind_step(struct cursor *cursor, const struct unwind_rule *rule, const void *stack)
+{
+	__u32 flags = rule->flags;
+	if (flags & (RULE_OUTERMOST | RULE_UNKNOWN))
+		return flags & RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
+
+	__u64 base = flags & RULE_BASE_IS_FP ? cursor->fp : cursor->sp;
+	__u64 cfa = base + rule->cfa_offset, pc = cursor->link;
+	if ((flags & RULE_CFA_IS_SAVED) && !read_stack_word(stack, cfa, &cfa))
+		return WALK_CUT;
+	/* Only a signal handler may be on another stack than its caller. */
+	if (!(flags & RULE_SIGNAL) && cfa - cursor->sp > MAX_FRAME_BYTES)
+		return WALK_CUT;
+
+	__u64 return_at = (flags & RULE_RETURN_FROM_BASE ? base : cfa) + rule->return_offset;
+	__u64 fp_at = (flags & RULE_FP_FROM_BASE ? base : cfa) + rule->fp_offset;
+	if (!(flags & RULE_RETURN_IN_LINK) && !read_stack_word(stack, return_at, &pc))
+		return WALK_CUT;
+	if ((flags & RULE_FP_IS_SAVED) && !read_stack_word(stack, fp_at, &cursor->fp))
+		return WALK_CUT;
+	if (!pc)
+		return WALK_WHOLE;
+
+	/* The mask drops arm64's pointer signature. */
+	cursor->pc = (pc & ADDRESS_MASK) - (flags & RULE_SIGNAL ? 0 : 1);
+	cursor->sp = cfa;
+	cursor->link = 0;
+	return WALK_GOING;
+}

@@ -1,0 +1,16 @@
+/* What this kernel can do, found by trying. */
+#pragma once
+
+#include "base/error.h"
+
+struct features {
+	/* uprobe_multi links exist, and follow a whole process. */
+	bool uprobe_links;
+	/* Hash maps may allocate as they fill, even in tracing programs. */
+	bool growing_maps;
+};
+
+/* Fails if memwatch cannot run here at all. */
+int features_probe(struct features *features, struct error *error);
+/* Why the kernel may have refused to load a program with `code`, and the remedy. */
+const char *features_explain(int code);
