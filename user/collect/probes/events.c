@@ -1,0 +1,170 @@
+#include "collect/probes/events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/mount.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+
+#define GROUP_PREFIX "memwatch_"
+#define CREATE_ATTEMPTS 4
+
+static int mount_tracefs(void)
+{
+	int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), mount = -1;
+	if (context >= 0 && !syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		mount = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+	int code = errno;
+	file_close(&context);
+	if (mount < 0 && access("/sys/kernel/tracing/uprobe_events", W_OK) == 0)
+		mount = open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
+	return mount < 0 ? -code : mount;
+}
+
+PRINTF_LIKE(2) static int command(const struct events *events, const char *format, ...)
+{
+	char line[256];
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	/* Never O_TRUNC: that would remove everyone's events. */
+	int fd = openat(events->tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	int result = write(fd, line, length) == length ? 0 : -errno;
+	close(fd);
+	return result;
+}
+
+void events_sweep(const struct events *events)
+{
+	int fd = openat(events->tracefs, "uprobe_events", O_RDONLY | O_CLOEXEC);
+	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!list)
+		return;
+	struct event *found = NULL;
+	size_t count = 0;
+	char line[512], name[sizeof(found->name)];
+	while (fgets(line, sizeof(line), list))
+		if (sscanf(line, "%*c:%47s", name) == 1 &&
+		    strncmp(name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 &&
+		    (!count || strcmp(found[count - 1].name, name) != 0))
+			memcpy(APPEND(found, count)->name, name, sizeof(name));
+	fclose(list);
+	/* The kernel refuses to remove those that a live memwatch holds. */
+	EACH (event, found, count)
+		command(events, "-:%s\n", event->name);
+	free(found);
+}
+
+void events_start(struct events *events)
+{
+	*events = (struct events){.tracefs = mount_tracefs()};
+	if (getrandom(&events->group, sizeof(events->group), GRND_INSECURE) < 0)
+		events->group = getpid();
+	events_sweep(events);
+}
+
+static int open_perf_event(uint32_t id, pid_t task, bool dormant)
+{
+	struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
+					     .size = sizeof(attributes),
+					     .config = id,
+					     .disabled = dormant,
+					     .enable_on_exec = dormant};
+	long fd = syscall(SYS_perf_event_open, &attributes, task, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : (int)fd;
+}
+
+/* The holder belongs to a thread that ends at once, so it selects no process for probing. */
+static void *open_holder(void *argument)
+{
+	struct event *event = argument;
+	event->holder = open_perf_event(event->id, 0, true);
+	return NULL;
+}
+
+static int define(struct events *events, struct event *event, int file, const uint64_t *offsets,
+		  size_t count, bool on_return)
+{
+	snprintf(event->name, sizeof(event->name), GROUP_PREFIX "%016" PRIx64 "/p%" PRIu32,
+		 events->group, events->made++);
+	int result = 0;
+	for (size_t i = 0; i < count && !result; i++)
+		result = command(events, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+				 on_return ? 'r' : 'p', event->name, file, offsets[i]);
+	if (result)
+		return result;
+
+	int64_t id = file_number("/proc/self/fd/%d/events/%s/id", events->tracefs, event->name);
+	if (id == UNKNOWN)
+		return -ENOENT;
+	event->id = (uint32_t)id;
+	pthread_t thread;
+	result = -pthread_create(&thread, NULL, open_holder, event);
+	if (result)
+		return result;
+	pthread_join(thread, NULL);
+	return MIN(event->holder, 0);
+}
+
+/* Another memwatch's sweep may have taken some of the probes before we held the event. */
+static bool is_whole(const struct events *events, const struct event *event, size_t count)
+{
+	int fd = openat(events->tracefs, "uprobe_events", O_RDONLY | O_CLOEXEC);
+	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!list)
+		return false;
+	char line[512];
+	size_t length = strlen(event->name);
+	while (fgets(line, sizeof(line), list))
+		count -= strncmp(line + 2, event->name, length) == 0 && line[2 + length] == ' ';
+	fclose(list);
+	return count == 0;
+}
+
+struct event *events_create(struct events *events, int file, const uint64_t *offsets, size_t count,
+			    bool on_return, int program)
+{
+	struct event *event = memory_new(1, sizeof(*event));
+	int result = MIN(events->tracefs, 0);
+	for (int attempt = 0; events->tracefs >= 0 && attempt < CREATE_ATTEMPTS; attempt++) {
+		event->holder = -1;
+		result = define(events, event, file, offsets, count, on_return);
+		if (!result && !is_whole(events, event, count))
+			result = -EAGAIN;
+		if (!result && ioctl(event->holder, PERF_EVENT_IOC_SET_BPF, program))
+			result = -errno;
+		if (!result)
+			return event;
+		file_close(&event->holder);
+		command(events, "-:%s\n", event->name);
+	}
+	free(event);
+	errno = -result;
+	return NULL;
+}
+
+int events_arm(const struct event *event, pid_t task)
+{
+	return open_perf_event(event->id, task, false);
+}
+
+void events_drop(struct event *event)
+{
+	close(event->holder);
+	free(event);
+}

@@ -1,0 +1,31 @@
+/* Probes for kernels with no uprobe_multi links, and for processes whose main thread has ended.
+ *
+ * Detaching a plain perf uprobe leaves its breakpoint in for RCU grace periods. So a lasting
+ * tracefs event holds the program, and opening a perf event on it arms it for one process. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/basics.h"
+
+struct events {
+	int tracefs; /* a private mount, or a negative errno */
+	uint64_t group;
+	uint32_t made;
+};
+
+struct event {
+	int holder; /* keeps the program attached, and other memwatches from sweeping the event */
+	uint32_t id;
+	char name[48];
+};
+
+/* Also removes the events that a killed memwatch left. */
+void events_start(struct events *events);
+struct event *events_create(struct events *events, int file, const uint64_t *offsets, size_t count,
+			    bool on_return, int program);
+/* The probes are in until the returned descriptor is closed, or `task` ends. */
+int events_arm(const struct event *event, pid_t task);
+/* Blocks. The event stays in the kernel until a sweep finds it unused. */
+void events_drop(struct event *event);
+void events_sweep(const struct events *events);

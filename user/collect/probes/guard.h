@@ -1,0 +1,74 @@
+/* The guard is a child process that owns every uprobe and enforces the budget, so that a stopped
+ * or hung memwatch cannot leave a hot target probed. It exits when memwatch does. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "collect/kernel/programs.h"
+#include "collect/probes/plan.h"
+
+#define GUARD_MAX_FILES 6
+/* Each traced process costs arming time; only --exact goes on to MAX_TRACES. */
+#define GUARD_MAX_BUDGETED 64
+
+/* What one hit costs on this machine. */
+struct probe_costs {
+	int32_t error; /* why probes cannot be placed at all */
+	uint32_t emulated_ns, stepped_ns, return_ns;
+	bool return_probes_safe;
+};
+
+/* Starts tracing a process, or changes how. Files are added to those that it has. */
+struct trace_order {
+	uint64_t birth;
+	uint32_t tgid;
+	pid_t pid, task;   /* `task` is a live thread */
+	double budget;	   /* the share of its time; 0 for no limit */
+	int64_t forked_ns; /* monotonic, if it began while we watched */
+	bool follow_forks;
+	bool is_new; /* it has not been running hot: no need for a cautious start */
+	bool no_return_probes;
+	uint32_t file_count;
+	struct {
+		uint64_t id;
+		bool in_windows; /* false for a libc whose malloc another file replaces */
+	} files[GUARD_MAX_FILES];
+};
+
+enum guard_message_kind {
+	GUARD_FILE,
+	GUARD_TRACE,
+	GUARD_RELEASE,
+	GUARD_SYNC,
+};
+
+struct guard_message {
+	enum guard_message_kind kind;
+	union {
+		struct {
+			uint64_t id;
+			struct plan plan;
+		} file;
+		struct trace_order trace;
+		uint64_t released_birth;
+	};
+};
+
+struct guard {
+	pid_t pid; /* 0 if it is not running */
+	int channel;
+	struct probe_costs costs; /* known after guard_sync() */
+};
+
+/* Forks: call it before there are threads. */
+int guard_start(struct guard *guard, const struct programs *programs);
+/* Returns once the probes are out. */
+void guard_stop(struct guard *guard);
+
+/* Each file of an order is sent just before it. */
+int guard_send_file(const struct guard *guard, uint64_t id, int fd, const struct plan *plan);
+int guard_trace(const struct guard *guard, const struct trace_order *order);
+int guard_release(const struct guard *guard, uint64_t birth);
+/* Waits until all that was sent has been carried out. */
+int guard_sync(struct guard *guard);
+bool guard_is_alive(const struct guard *guard);

@@ -1,0 +1,53 @@
+/* Puts a file's probes into one process, by whichever way this kernel has. */
+#pragma once
+
+#include "collect/kernel/programs.h"
+#include "collect/probes/events.h"
+#include "collect/probes/plan.h"
+
+/* Probes go by an open descriptor: a path or an inode number may come to mean another file. */
+struct probe_file {
+	struct probe_file *next;
+	uint64_t id;
+	int fd;
+	int users;
+	struct plan plan;
+	/* Made when first needed. The second index: for exits, all of them; otherwise, returns. */
+	struct event *events[ROLE_COUNT][2];
+};
+
+struct prober {
+	const struct programs *programs;
+	struct events events;
+	struct probe_file *files;
+};
+
+/* The descriptors that keep one process's probes in. */
+struct armed {
+	int *fds;
+	size_t count;
+	bool by_events;
+};
+
+struct arming {
+	pid_t pid, task;
+	uint32_t roles;
+	bool return_probes;
+};
+
+void prober_start(struct prober *prober, const struct programs *programs);
+/* Waits for the kernel to let go of every probe. */
+void prober_finish(struct prober *prober);
+
+/* Takes over `fd`. */
+struct probe_file *probe_files_add(struct prober *prober, uint64_t id, int fd,
+				   const struct plan *plan);
+struct probe_file *probe_files_find(const struct prober *prober, uint64_t id);
+void probe_files_drop_unused(struct prober *prober);
+
+/* Does the slow work that a first prober_arm() would. */
+int prober_prepare(struct prober *prober, struct probe_file *file, const struct arming *arming);
+int prober_arm(struct prober *prober, struct probe_file *file, const struct arming *arming,
+	       struct armed *armed);
+/* Takes out last what went in first, and charges the work to `trace` if that is not null. */
+void prober_disarm(struct armed *armed, volatile struct trace *trace);
