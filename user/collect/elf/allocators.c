@@ -1,0 +1,223 @@
+#include "collect/elf/allocators.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "collect/elf/placement.h"
+#include "collect/elf/symbols.h"
+
+#define MOST_PREFIX_BYTES 32
+
+/* A program's own "zalloc" or "new" may be anything, so such names count only with a prefix. */
+enum naming {
+	STANDARD,
+	JEMALLOC,
+	PREFIXED,
+};
+
+/* Each may also be found under the allocator's own prefix. */
+static const struct {
+	const char *name;
+	enum role role;
+	enum naming naming;
+} functions[] = {
+	{"malloc", ROLE_MALLOC, STANDARD},
+	{"free", ROLE_FREE, STANDARD},
+	{"calloc", ROLE_CALLOC, STANDARD},
+	{"realloc", ROLE_REALLOC, STANDARD},
+	{"reallocarray", ROLE_REALLOCARRAY, STANDARD},
+	{"aligned_alloc", ROLE_MEMALIGN, STANDARD},
+	{"memalign", ROLE_MEMALIGN, STANDARD},
+	{"posix_memalign", ROLE_POSIX_MEMALIGN, STANDARD},
+	{"valloc", ROLE_VALLOC, STANDARD},
+	{"pvalloc", ROLE_VALLOC, STANDARD},
+	{"free_sized", ROLE_FREE, STANDARD},
+	{"free_aligned_sized", ROLE_FREE, STANDARD},
+	{"cfree", ROLE_FREE, PREFIXED},
+	{"mallocx", ROLE_MALLOC, JEMALLOC},
+	{"rallocx", ROLE_REALLOC, JEMALLOC},
+	{"dallocx", ROLE_FREE, JEMALLOC},
+	{"sdallocx", ROLE_FREE, JEMALLOC},
+	{"zalloc", ROLE_MALLOC, PREFIXED},
+	{"malloc_small", ROLE_MALLOC, PREFIXED},
+	{"zalloc_small", ROLE_MALLOC, PREFIXED},
+	{"malloc_aligned", ROLE_MALLOC, PREFIXED},
+	{"zalloc_aligned", ROLE_MALLOC, PREFIXED},
+	{"mallocn", ROLE_CALLOC, PREFIXED},
+	{"calloc_aligned", ROLE_CALLOC, PREFIXED},
+	{"realloc_aligned", ROLE_REALLOC, PREFIXED},
+	{"rezalloc", ROLE_REALLOC, PREFIXED},
+	{"reallocn", ROLE_REALLOCARRAY, PREFIXED},
+	{"free_size", ROLE_FREE, PREFIXED},
+	{"free_aligned", ROLE_FREE, PREFIXED},
+	{"new", ROLE_NEW, PREFIXED},
+	{"delete", ROLE_FREE, PREFIXED},
+};
+
+/* Functions that give an allocator away. Allocators imitate glibc, so the highest one found wins.
+ */
+static const struct {
+	const char *name;
+	enum allocator allocator;
+} marks[] = {
+	{"gnu_get_libc_version", ALLOCATOR_GLIBC},
+	{"_int_malloc", ALLOCATOR_GLIBC},
+	{"__dls3", ALLOCATOR_MUSL},
+	{"__libc_malloc_impl", ALLOCATOR_MUSL},
+	{"tc_malloc", ALLOCATOR_TCMALLOC},
+	{"mi_malloc", ALLOCATOR_MIMALLOC},
+};
+
+struct identity {
+	enum allocator allocator;
+	char prefix[MOST_PREFIX_BYTES];
+	bool has_malloc, has_free, is_loader;
+};
+
+struct search {
+	struct identity identity;
+	struct hooked_function found[PLAN_MAX_ENTRIES];
+	size_t count;
+	bool named[COUNT_OF(functions)], has_operators;
+};
+
+static void note_mark(void *context, const struct symbol *symbol)
+{
+	struct identity *identity = context;
+	const char *name = symbol->name;
+	if (strncmp(name, "_Z", 2) == 0)
+		return;
+	identity->has_malloc |= strcmp(name, "malloc") == 0;
+	identity->has_free |= strcmp(name, "free") == 0;
+	identity->is_loader |= strcmp(name, "_dl_allocate_tls") == 0;
+	EACH (mark, marks, COUNT_OF(marks))
+		if (strcmp(name, mark->name) == 0)
+			identity->allocator = MAX(identity->allocator, mark->allocator);
+
+	/* jemalloc can be built with any prefix. */
+	size_t length = strlen(name), prefix = length - strlen("sdallocx");
+	if (prefix < MOST_PREFIX_BYTES && strcmp(name + prefix, "sdallocx") == 0 &&
+	    identity->allocator <= ALLOCATOR_JEMALLOC &&
+	    (identity->allocator != ALLOCATOR_JEMALLOC || prefix < strlen(identity->prefix))) {
+		identity->allocator = ALLOCATOR_JEMALLOC;
+		snprintf(identity->prefix, sizeof(identity->prefix), "%.*s", (int)prefix, name);
+	}
+}
+
+static struct identity identify(struct elf_file *file)
+{
+	struct identity identity = {0};
+	symbols_each(file->elf, note_mark, &identity);
+	if (identity.allocator == ALLOCATOR_TCMALLOC || identity.allocator == ALLOCATOR_MIMALLOC)
+		snprintf(identity.prefix, sizeof(identity.prefix), "%s",
+			 identity.allocator == ALLOCATOR_TCMALLOC ? "tc_" : "mi_");
+	/* Older loaders export a malloc that they use only until libc is loaded. */
+	if (!identity.allocator && identity.has_malloc && identity.has_free && !identity.is_loader)
+		identity.allocator = ALLOCATOR_OTHER;
+	return identity;
+}
+
+static bool soname_has(Elf *elf, const char *part)
+{
+	Elf_Scn *section = elf_file_section(elf, ".dynamic");
+	GElf_Shdr header;
+	if (!gelf_getshdr(section, &header))
+		return false;
+	Elf_Data *entries = elf_getdata(section, NULL);
+	GElf_Dyn entry;
+	for (int index = 0; gelf_getdyn(entries, index, &entry); index++) {
+		const char *name = entry.d_tag == DT_SONAME
+					   ? elf_strptr(elf, header.sh_link, entry.d_un.d_val)
+					   : NULL;
+		if (name)
+			return strstr(name, part);
+	}
+	return false;
+}
+
+void allocators_identify(struct elf_file *file, struct elf_summary *summary)
+{
+	struct identity identity = identify(file);
+	summary->allocator = identity.allocator;
+	summary->defines_malloc = identity.has_malloc;
+	summary->is_allocator_library = identity.allocator && soname_has(file->elf, "malloc");
+}
+
+/* The placement forms of new and delete allocate nothing. */
+static int operator_role(const char *name)
+{
+	if (strchr(name, '.'))
+		return -1;
+	if (strncmp(name, "_Znwm", 5) == 0 || strncmp(name, "_Znam", 5) == 0)
+		return !name[5] || name[5] == 'S' || name[5] == 'R' ? ROLE_NEW : -1;
+	if (strncmp(name, "_ZdlPv", 6) == 0 || strncmp(name, "_ZdaPv", 6) == 0)
+		return strcmp(name + 6, "S_") != 0 ? ROLE_FREE : -1;
+	return -1;
+}
+
+static int role_of(struct search *search, const char *name)
+{
+	const struct identity *identity = &search->identity;
+	/* The C++ library's own operators call malloc; an allocator's own bypass it. */
+	if (strncmp(name, "_Z", 2) == 0) {
+		int role = identity->allocator >= ALLOCATOR_OTHER ? operator_role(name) : -1;
+		search->has_operators |= role >= 0;
+		return role;
+	}
+	size_t prefix = strlen(identity->prefix);
+	bool prefixed = prefix && strncmp(name, identity->prefix, prefix) == 0;
+	for (size_t i = 0; i < COUNT_OF(functions); i++) {
+		if (strcmp(name + (prefixed ? prefix : 0), functions[i].name) != 0)
+			continue;
+		enum naming naming = functions[i].naming;
+		bool standard = naming == STANDARD ||
+				(naming == JEMALLOC && identity->allocator == ALLOCATOR_JEMALLOC);
+		/* glibc's reallocarray ends in realloc, and each probe makes arming slower. */
+		if ((!prefixed && !standard) || (identity->allocator == ALLOCATOR_GLIBC &&
+						 functions[i].role == ROLE_REALLOCARRAY))
+			return -1;
+		search->named[i] = true;
+		return functions[i].role;
+	}
+	return -1;
+}
+
+static void note_function(void *context, const struct symbol *symbol)
+{
+	struct search *search = context;
+	int role = role_of(search, symbol->name);
+	if (role < 0)
+		return;
+	EACH (known, search->found, search->count)
+		if (known->address == symbol->address) {
+			/* If any name for it may throw, it gets no return probe. */
+			known->role = role == ROLE_NEW ? ROLE_NEW : known->role;
+			return;
+		}
+	if (search->count < PLAN_MAX_ENTRIES)
+		search->found[search->count++] = (struct hooked_function){symbol->address, role};
+}
+
+static void list_names(const struct search *search, char *out, size_t size)
+{
+	size_t used = 0;
+	for (size_t i = 0; i < COUNT_OF(functions) && used < size; i++)
+		if (search->named[i] && functions[i].naming != PREFIXED)
+			used += (size_t)snprintf(
+				out + used, size - used, "%s%s%s", used ? ", " : "",
+				search->identity.has_malloc ? "" : search->identity.prefix,
+				functions[i].name);
+	if (search->has_operators && used < size)
+		snprintf(out + used, size - used, ", new, delete");
+}
+
+void allocators_hook(struct elf_file *file, struct elf_hooks *hooks)
+{
+	memset(hooks, 0, sizeof(*hooks));
+	struct search search = {.identity = identify(file)};
+	if (!search.identity.allocator || !elf_file_is_native(file))
+		return;
+	symbols_each(file->elf, note_function, &search);
+	list_names(&search, hooks->names, sizeof(hooks->names));
+	placement_plan(file, search.found, search.count, hooks);
+}

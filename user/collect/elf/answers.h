@@ -1,0 +1,8 @@
+/* The worker's answers, each from one reader. */
+#pragma once
+
+#include "collect/elf/elf_file.h"
+
+/* `file` is null if it is not ELF. Returns how many bytes of `answer` matter. */
+size_t answer_request(struct elf_file *file, const struct elf_request *request,
+		      union elf_answer *answer);

@@ -1,0 +1,244 @@
+#include "collect/elf/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "collect/elf/namer.h"
+#include "collect/elf/opener.h"
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+#define DELETED " (deleted)"
+#define MOST_REMEMBERED 100000
+
+/* An answer about one address. */
+struct remembered {
+	UT_hash_handle hh;
+	uint64_t address;
+	char answer[];
+};
+
+static bool ask(struct modules *modules, struct module *module, enum elf_question question,
+		uint64_t address, void *answer, size_t size)
+{
+	const struct elf_request request = {question, .module = module->id, .address = address};
+	int result = module->unreadable
+			     ? -ENOEXEC
+			     : worker_ask(&modules->worker, &request, module->fds, answer, size);
+	/* The worker may have died of something else than this file. */
+	if (result == -EPIPE || result == -ECONNRESET)
+		result = worker_ask(&modules->worker, &request, module->fds, answer, size);
+	if (result && !module->unreadable)
+		modules->last_error = -result;
+	module->unreadable = result;
+	return !result;
+}
+
+static void summarise(struct modules *modules, struct module *module)
+{
+	struct elf_summary *summary = &module->summary;
+	ask(modules, module, ASK_SUMMARY, 0, summary, sizeof(*summary));
+	TERMINATE(summary->build_id);
+	TERMINATE(summary->debug_link);
+	TERMINATE(summary->interpreter);
+	summary->build_id[strspn(summary->build_id, "0123456789abcdef")] = '\0';
+	summary->segment_count = MIN(summary->segment_count, ELF_MAX_SEGMENTS);
+	summary->allocator %= ALLOCATOR_COUNT;
+}
+
+static struct module *find(const struct modules *modules, const struct module_key *key)
+{
+	struct module *module;
+	HASH_FIND_KEY(modules->table, *key, module);
+	return module;
+}
+
+/* Cached attributes will do, and asking for no others cannot hang. */
+static int identify(int folder, const char *path, struct module_key *key)
+{
+	struct statx status;
+	if (statx(folder, path, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_BASIC_STATS, &status))
+		return -errno;
+	*key = (struct module_key){makedev(status.stx_dev_major, status.stx_dev_minor),
+				   status.stx_ino, (int64_t)status.stx_size,
+				   status.stx_mtime.tv_sec * SECOND + status.stx_mtime.tv_nsec};
+	return 0;
+}
+
+static char *shown_path(const char *name)
+{
+	char *path = memory_copy_text(name);
+	size_t kept = strlen(path) - strlen(DELETED);
+	if (kept < strlen(path) && strcmp(path + kept, DELETED) == 0)
+		path[kept] = '\0';
+	return path;
+}
+
+struct module *modules_open(struct modules *modules, const char *path, const char *name,
+			    uint64_t inode)
+{
+	struct module_key key = {0};
+	struct module *module = NULL;
+	/* Other paths lead through mounts that may hang. */
+	if (strncmp(path, "/proc/", strlen("/proc/")) == 0) {
+		if (identify(AT_FDCWD, path, &key) || (inode && key.inode != inode))
+			return NULL;
+		if ((module = find(modules, &key)))
+			return module;
+	}
+
+	struct opening opening = {.root = ""};
+	snprintf(opening.path, sizeof(opening.path), "%s", path);
+	int fd = opener_open(&opening);
+	if (fd < 0 && fd != -ENOENT && fd != -ENOEXEC && fd != -ESRCH)
+		modules->last_error = -fd;
+	if (fd < 0 || identify(fd, "", &key) || (inode && key.inode != inode) ||
+	    (module = find(modules, &key))) {
+		file_close(&fd);
+		return module;
+	}
+	module = memory_new(1, sizeof(*module));
+	*module = (struct module){.key = key,
+				  .id = ++modules->opened,
+				  .fds = {fd, -1},
+				  .path = shown_path(name),
+				  .on_fuse = opening.on_fuse};
+	HASH_ADD_KEY(modules->table, key, module);
+	summarise(modules, module);
+	return module;
+}
+
+static void free_module(struct module *module)
+{
+	HASH_RELEASE(module->rules, free);
+	HASH_RELEASE(module->types, free);
+	namer_forget(module);
+	file_close(&module->fds[0]);
+	file_close(&module->fds[1]);
+	free(module->hooks);
+	free(module->path);
+	free(module);
+}
+
+void modules_collect(struct modules *modules)
+{
+	struct module *module, *next;
+	HASH_ITER (hh, modules->table, module, next)
+		if (!module->users) {
+			HASH_REMOVE(modules->table, module);
+			free_module(module);
+		}
+}
+
+PRINTF_LIKE(3)
+static void try_debug_file(struct module *module, pid_t task, const char *format, ...)
+{
+	struct opening opening = {.root = ""};
+	if (module->fds[1] >= 0)
+		return;
+	if (task)
+		snprintf(opening.root, sizeof(opening.root), "/proc/%d/root", task);
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(opening.path, sizeof(opening.path), format, arguments);
+	va_end(arguments);
+	int fd = opener_open(&opening);
+	if (fd >= 0 && opening.status.st_ino == module->key.inode)
+		file_close(&fd);
+	module->fds[1] = MAX(fd, -1);
+}
+
+/* The worker uses a debug file only if its build id matches. */
+void modules_seek_debug_file(struct module *module, pid_t task)
+{
+	const char *id = module->summary.build_id, *link = module->summary.debug_link;
+	if (module->debug_file_sought || strlen(id) < 4)
+		return;
+	module->debug_file_sought = true;
+	int folder = (int)(text_base_name(module->path) - module->path);
+	const pid_t views[] = {0, task};
+	EACH (view, views, COUNT_OF(views)) {
+		try_debug_file(module, *view, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
+		/* Distributions name the link after the build id, and keep no other copy. */
+		if (!*link || strchr(link, '/') || strncmp(link, id + 2, strlen(id + 2)) == 0)
+			continue;
+		try_debug_file(module, *view, "%.*s%s", folder, module->path, link);
+		try_debug_file(module, *view, "%.*s.debug/%s", folder, module->path, link);
+		try_debug_file(module, *view, "/usr/lib/debug%.*s%s", folder, module->path, link);
+	}
+}
+
+const struct elf_hooks *modules_hooks(struct modules *modules, struct module *module)
+{
+	if (!module->summary.allocator)
+		return NULL;
+	if (!module->hooks) {
+		struct elf_hooks *hooks = module->hooks = memory_new(1, sizeof(*hooks));
+		ask(modules, module, ASK_HOOKS, 0, hooks, sizeof(*hooks));
+		TERMINATE(hooks->names);
+		hooks->range_count = MIN(hooks->range_count, ELF_MAX_ALLOCATOR_RANGES);
+		hooks->plan.exit_count = MIN(hooks->plan.exit_count, PLAN_MAX_EXITS);
+		hooks->plan.entry_count = MIN(hooks->plan.entry_count, PLAN_MAX_ENTRIES);
+		EACH (entry, hooks->plan.entries, hooks->plan.entry_count)
+			entry->role %= ROLE_EXIT;
+	}
+	return module->hooks->plan.entry_count ? module->hooks : NULL;
+}
+
+static const void *remember(struct remembered **table, uint64_t address, const void *answer,
+			    size_t size)
+{
+	if (HASH_COUNT(*table) == MOST_REMEMBERED)
+		HASH_RELEASE(*table, free);
+	struct remembered *entry = memory_new(1, sizeof(*entry) + size);
+	entry->address = address;
+	HASH_ADD_KEY(*table, address, entry);
+	return memcpy(entry->answer, answer, size);
+}
+
+struct unwind_rule modules_rule(struct modules *modules, struct module *module, uint64_t address)
+{
+	struct remembered *known;
+	HASH_FIND_KEY(module->rules, address, known);
+	struct unwind_rule rule;
+	if (known) {
+		memcpy(&rule, known->answer, sizeof(rule));
+		return rule;
+	}
+	if (!module->summary.segment_count ||
+	    !ask(modules, module, ASK_RULE, address, &rule, sizeof(rule)))
+		rule = (struct unwind_rule){.flags = RULE_UNKNOWN};
+	remember(&module->rules, address, &rule, sizeof(rule));
+	return rule;
+}
+
+const char *modules_type(struct modules *modules, struct module *module, uint64_t address)
+{
+	struct remembered *known;
+	HASH_FIND_KEY(module->types, address, known);
+	const char *type = known ? known->answer : NULL;
+	if (!type) {
+		char answer[ELF_NAME_BYTES] = "";
+		ask(modules, module, ASK_TYPE, address, answer, sizeof(answer));
+		TERMINATE(answer);
+		type = remember(&module->types, address, answer, strlen(answer) + 1);
+	}
+	return *type ? type : NULL;
+}
+
+bool modules_bias(const struct module *module, uint64_t start, uint64_t length, uint64_t offset,
+		  bool executable, uint64_t *bias)
+{
+	EACH (segment, module->summary.segments, module->summary.segment_count)
+		if ((segment->executable || !executable) && segment->offset < offset + length &&
+		    offset < segment->offset + segment->size) {
+			*bias = start - offset + segment->offset - segment->address;
+			return true;
+		}
+	return false;
+}

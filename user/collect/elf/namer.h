@@ -1,0 +1,24 @@
+/* Turns addresses into named frames. It has a worker of its own, since reading debug info is
+ * slow and must not hold up unwinding. For one thread at a time. */
+#pragma once
+
+#include "collect/elf/modules.h"
+#include "snapshot/snapshot.h"
+
+/* An address in a module's file; with no module, in the process. */
+struct place {
+	struct module *module;
+	uint64_t address;
+};
+
+struct namer {
+	struct worker worker;
+	uint64_t serial;
+	int64_t deadline_ns;
+	struct arena *arena;
+};
+
+/* Frames now go into `arena`. Addresses not met before stay unnamed after `deadline_ns`. */
+void namer_begin(struct namer *namer, struct arena *arena, int64_t deadline_ns);
+void namer_fill(struct namer *namer, const struct place *places, size_t count, struct site *site);
+void namer_forget(struct module *module);

@@ -1,0 +1,18 @@
+/* Opens a target's files. Any of them may be a device, a trap, or on a mount that hangs. */
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/basics.h"
+
+struct opening {
+	char root[32]; /* if not empty, `path` and its links stay inside this folder */
+	char path[PATH_MAX];
+	/* Results. */
+	struct stat status;
+	bool on_fuse;
+};
+
+/* Returns the descriptor of a regular file or a negative errno, within a second. */
+int opener_open(struct opening *opening);

@@ -1,0 +1,13 @@
+/* Chooses the instructions to probe, by disassembling the allocator's functions. */
+#pragma once
+
+#include "collect/elf/elf_file.h"
+
+struct hooked_function {
+	uint64_t address;
+	enum role role;
+};
+
+/* Fills the plan and the ranges of `hooks`. */
+void placement_plan(struct elf_file *file, const struct hooked_function *functions, size_t count,
+		    struct elf_hooks *hooks);

@@ -1,0 +1,156 @@
+#include "collect/elf/symbols.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#define MOST_SYMBOLS (8 << 20)
+
+void symbols_each(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
+		  void *context)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+			continue;
+		Elf_Data *table = elf_getdata(section, NULL);
+		GElf_Sym entry;
+		for (int index = 0; index < MOST_SYMBOLS && gelf_getsym(table, index, &entry);
+		     index++) {
+			if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
+				continue;
+			const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+			if (!name || !*name)
+				continue;
+			/* Prefer the name that callers use: exported, and with few underscores. */
+			int underscores = (int)strnlen(name, MIN(strspn(name, "_"), 3));
+			int rank = (GELF_ST_BIND(entry.st_info) != STB_LOCAL) * 4 - underscores;
+			visit(context, &(struct symbol){entry.st_value, entry.st_size, name, rank});
+		}
+	}
+}
+
+static void collect(void *context, const struct symbol *symbol)
+{
+	struct elf_file *file = context;
+	if (symbol->size && file->symbol_count < MOST_SYMBOLS)
+		*APPEND(file->symbols, file->symbol_count) = *symbol;
+}
+
+static int by_address_then_rank(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return a->rank != b->rank ? a->rank - b->rank : strcmp(b->name, a->name);
+}
+
+const struct symbol *symbols_find(struct elf_file *file, uint64_t address)
+{
+	if (!file->symbols_read) {
+		file->symbols_read = true;
+		symbols_each(file->elf, collect, file);
+		if (file->debug)
+			symbols_each(file->debug, collect, file);
+		if (file->symbols)
+			qsort(file->symbols, file->symbol_count, sizeof(struct symbol),
+			      by_address_then_rank);
+	}
+	size_t low = 0, high = file->symbols ? file->symbol_count : 0;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (file->symbols[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	const struct symbol *symbol = low ? &file->symbols[low - 1] : NULL;
+	return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+/* The `index`th signed word from `address`, or 0. */
+static int64_t word_at(const struct elf_file *file, uint64_t address, uint64_t index)
+{
+	int32_t word = 0;
+	const uint8_t *bytes = elf_file_bytes(file, address + 4 * index, sizeof(word), NULL);
+	if (bytes)
+		memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* The address of .eh_frame_hdr, if its table has the encoding that linkers use. */
+static uint64_t find_frame_index(const struct elf_file *file)
+{
+	const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+				 DW_EH_PE_datarel | DW_EH_PE_sdata4};
+	GElf_Phdr segment;
+	for (int index = 0; gelf_getphdr(file->elf, index, &segment); index++) {
+		const uint8_t *start = segment.p_type == PT_GNU_EH_FRAME
+					       ? elf_file_bytes(file, segment.p_vaddr, 4, NULL)
+					       : NULL;
+		if (start && memcmp(start, usual, sizeof(usual)) == 0)
+			return segment.p_vaddr;
+	}
+	return 0;
+}
+
+/* libdw finds the row for an address, but does not tell where its function starts and ends. */
+static bool range_from_frame_index(const struct elf_file *file, uint64_t address,
+				   struct address_range *range)
+{
+	enum {
+		COUNT_WORD = 2,
+		TABLE_WORD = 3,
+		START_WORD = 2,
+		LENGTH_WORD = 3
+	};
+	uint64_t index = find_frame_index(file);
+	uint64_t low = 0, high = index ? (uint32_t)word_at(file, index, COUNT_WORD) : 0;
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		if (index + word_at(file, index, TABLE_WORD + 2 * middle) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return false;
+	range->start = index + word_at(file, index, TABLE_WORD + 2 * low - 2);
+	uint64_t entry = index + word_at(file, index, TABLE_WORD + 2 * low - 1);
+	range->end = range->start + (uint32_t)word_at(file, entry, LENGTH_WORD);
+	return entry + 4 * START_WORD + word_at(file, entry, START_WORD) == range->start &&
+	       address < range->end;
+}
+
+bool symbols_function_range(struct elf_file *file, uint64_t address, struct address_range *range)
+{
+	if (range_from_frame_index(file, address, range))
+		return true;
+	const struct symbol *symbol = symbols_find(file, address);
+	if (symbol)
+		*range = (struct address_range){symbol->address, symbol->address + symbol->size};
+	return symbol;
+}
+
+uint64_t symbols_slot_target(const struct elf_file *file, uint64_t address)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+			continue;
+		Elf_Data *relocations = elf_getdata(section, NULL);
+		Elf_Data *table = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+		GElf_Rela relocation;
+		GElf_Sym symbol;
+		for (int index = 0; gelf_getrela(relocations, index, &relocation); index++)
+			if (relocation.r_offset == address &&
+			    gelf_getsym(table, GELF_R_SYM(relocation.r_info), &symbol) &&
+			    symbol.st_shndx != SHN_UNDEF &&
+			    GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+				return symbol.st_value;
+	}
+	return 0;
+}
