@@ -1,0 +1,268 @@
+#include "analysis/leaks.h"
+
+#include <math.h>
+
+#include "analysis/survival.h"
+
+/* Each takes a kibibyte. */
+#define MOST_TRENDS 8192
+#define SMALLEST_SUSPECT_SHARE 0.04
+/* glibc serves smaller blocks from its caches, so the call that extends the heap is any call. */
+#define LARGE_BLOCK_BYTES 1100
+/* After a change of mode, the last verdict stands until there is evidence for a new one. */
+#define VERDICT_GRACE_NS (20 * SECOND)
+
+struct judgement {
+	struct image *image;
+	int64_t now_ns;
+	bool exact, in_grace;
+	double unexplained_per_second; /* of the heap's rise */
+	size_t trends;
+};
+
+static bool is_rising(const struct image *image)
+{
+	return trend_rise(&image->private_bytes).per_second ||
+	       trend_rise(&image->heap_bytes).per_second ||
+	       trend_rise(&image->mapped_bytes).per_second;
+}
+
+bool leaks_deserves_attention(const struct image *image)
+{
+	return is_rising(image) || trend_is_climbing(&image->private_bytes) ||
+	       trend_is_climbing(&image->heap_bytes) || trend_is_climbing(&image->mapped_bytes);
+}
+
+static void note(struct judgement *judgement, struct trend *trend, int64_t value)
+{
+	judgement->trends += trend->history != NULL;
+	if (trend->history || judgement->trends < MOST_TRENDS)
+		trend_note(trend, judgement->now_ns, value);
+}
+
+static void accuse(struct judgement *judgement, struct origin *origin, double per_second)
+{
+	origin->verdict.suspect = origin->place_count > 0;
+	origin->verdict.growth_bytes_per_second = per_second;
+	if (origin->kind == SITE_HEAP)
+		judgement->unexplained_per_second -= per_second;
+}
+
+/* Returns how fast the mappings that leak grow. */
+static double judge_mappings(struct judgement *judgement)
+{
+	struct image *image = judgement->image;
+	/* A site that replaces mappings made before we came grows only in our books. */
+	double process_per_second = trend_rise(&image->mapped_bytes).per_second, leaked = 0;
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
+		note(judgement, &origin->range_trend, origin->ranges.all.bytes);
+		if (origin->kind != SITE_MAPPING)
+			continue;
+		origin->verdict =
+			(struct verdict){origin->ranges.all, trend_slope(&origin->range_trend),
+					 image->ranges_doubtful, false};
+		double per_second = trend_rise(&origin->range_trend).per_second;
+		if (per_second &&
+		    (process_per_second || trend_gain(&image->mapped_bytes, 30) >=
+						   trend_gain(&origin->range_trend, 30) / 2))
+			accuse(judgement, origin, per_second);
+		leaked += per_second;
+	}
+	return leaked;
+}
+
+/* By the census if it can tell; otherwise by what the mappings leave of the process's growth. */
+static struct rise find_heap_rise(const struct image *image, double mappings_per_second,
+				  int64_t now_ns)
+{
+	struct rise rise = trend_rise(&image->heap_bytes);
+	if (rise.per_second)
+		return rise;
+	rise = trend_rise(&image->private_bytes);
+	double left = rise.per_second - mappings_per_second;
+	const struct heap_survey *survey = &image->survey;
+	double due = left * rise.seconds / 4;
+	bool census_denies = survey->taken_ns && !survey->unavailable &&
+			     (double)(now_ns - survey->taken_ns) < rise.seconds * SECOND / 4 &&
+			     (double)(trend_gain(&image->heap_bytes, rise.seconds) +
+				      4 * survey->error_bytes) < due;
+	return left < rise.per_second / 4 || census_denies ? (struct rise){0}
+							   : (struct rise){left, rise.seconds};
+}
+
+/* A site that replaces blocks allocated before we came also grows only in our books. */
+static bool may_be_turnover(const struct image *image, const struct origin *origin,
+			    double per_second)
+{
+	double blocks_per_second = per_second * (double)origin->exact.live.blocks /
+				   (double)MAX(origin->exact.live.bytes, 1);
+	return trend_slope(&image->unmatched_frees) > blocks_per_second / 2 &&
+	       per_second > 2 * image->heap_rise.per_second;
+}
+
+static void judge_certain(struct judgement *judgement, struct origin *origin)
+{
+	const struct image *image = judgement->image;
+	const struct trend *trend = judgement->exact ? &origin->exact_trend : &origin->range_trend;
+	struct amount live = judgement->exact ? origin->exact.live : origin->ranges.whole_blocks;
+	if (!judgement->exact || origin->exact_trend.noted_ns < image->exact.since_ns)
+		trend_clear(&origin->exact_trend);
+	if (judgement->exact)
+		note(judgement, &origin->exact_trend, live.bytes);
+
+	struct verdict last = origin->verdict;
+	bool measurable = judgement->exact || 2 * live.bytes > origin->ranges.all.bytes;
+	origin->verdict = (struct verdict){live, measurable ? trend_slope(trend) : NAN,
+					   !judgement->exact || origin->samples.held, false};
+	double per_second = measurable ? trend_rise(trend).per_second : 0;
+	if (per_second && !(judgement->exact && may_be_turnover(image, origin, per_second)) &&
+	    (judgement->exact || is_rising(image)))
+		accuse(judgement, origin, per_second);
+	else if (last.suspect && judgement->in_grace && is_rising(image))
+		accuse(judgement, origin, last.growth_bytes_per_second);
+}
+
+static bool is_unexplained(const struct judgement *judgement)
+{
+	double rise = judgement->image->heap_rise.per_second;
+	return rise && judgement->unexplained_per_second > rise / 3;
+}
+
+/* Windows slow the target, so their samples tell only shares. The measured growth gives the size.
+ */
+static void share_growth(struct judgement *judgement, const struct survival *survivals,
+			 size_t count)
+{
+	double leaked = 0, per_second = judgement->unexplained_per_second;
+	EACH (survival, survivals, count)
+		leaked += survival->origin->verdict.suspect ? 0 : survival->leaked_bytes;
+	EACH (survival, survivals, count)
+		if (!survival->origin->verdict.suspect && survival->leaked_bytes &&
+		    survival->leaked_bytes >= leaked * SMALLEST_SUSPECT_SHARE)
+			accuse(judgement, survival->origin,
+			       per_second * survival->leaked_bytes / leaked);
+}
+
+/* The last resort is whoever holds what the heap has gained: a buffer that doubles, or a large
+ * block too rare for windows that makes the allocator ask for more. */
+static void follow_the_gain(struct judgement *judgement, const struct survival *survivals,
+			    size_t count)
+{
+	struct image *image = judgement->image;
+	struct rise rise = image->heap_rise;
+	const struct module *allocator = code_allocator(&image->code);
+	bool extents_tell = !allocator || allocator->summary.allocator != ALLOCATOR_GLIBC ||
+			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
+	struct origin *best = NULL;
+	int64_t best_gain = (int64_t)(judgement->unexplained_per_second * rise.seconds * 0.4);
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
+		bool whole = judgement->exact ||
+			     2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
+		const struct trend *trend =
+			judgement->exact ? &origin->exact_trend : &origin->range_trend;
+		int64_t gain = trend_gain(trend, rise.seconds);
+		if (origin->kind == SITE_HEAP && !origin->verdict.suspect && gain > best_gain &&
+		    (whole || extents_tell)) {
+			best = origin;
+			best_gain = gain;
+		}
+	}
+	EACH (survival, survivals, count)
+		if (survival->origin == best && survival->churns && !judgement->exact &&
+		    !best->ranges.whole_blocks.bytes)
+			best = NULL;
+	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
+		return;
+	accuse(judgement, best, judgement->unexplained_per_second);
+	if (!judgement->exact)
+		best->verdict.live = (struct amount){best->ranges.all.bytes,
+						     best->ranges.whole_blocks.blocks
+							     ? best->ranges.whole_blocks.blocks
+							     : UNKNOWN};
+}
+
+static int64_t gained_bytes(const struct image *image, int64_t mapping_bytes)
+{
+	if (image->first_heap_bytes != UNKNOWN && image->heap_bytes.noted_ns)
+		return image->heap_bytes.value - image->first_heap_bytes;
+	return image->first_private_bytes == UNKNOWN
+		       ? 0
+		       : image->private_bytes.value - image->first_private_bytes - mapping_bytes;
+}
+
+static bool holds_gain(const struct survival *survival, bool any_suspect)
+{
+	if (survival->origin->ranges.whole_blocks.bytes >= survival->lasting.bytes)
+		return false;
+	return any_suspect ? survival->origin->verdict.suspect
+			   : survival->kept_share > 0.5 && survival->origin->samples.held >= 8;
+}
+
+/* What the heap has gained, and no origin is known to hold, goes to those that keep their blocks.
+ */
+static void estimate_live(struct image *image, const struct survival *survivals, size_t count)
+{
+	int64_t mapping_bytes = 0, certain_bytes = 0;
+	bool any_suspect = false;
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
+		if (origin->kind == SITE_HEAP)
+			certain_bytes += origin->verdict.live.bytes;
+		else
+			mapping_bytes += MAX(origin->ranges.resident_bytes, 0);
+		any_suspect |= origin->kind == SITE_HEAP && origin->verdict.suspect;
+	}
+	double held = 0, gained = (double)(gained_bytes(image, mapping_bytes) - certain_bytes);
+	EACH (survival, survivals, count) {
+		if (holds_gain(survival, any_suspect))
+			held += (double)survival->lasting.bytes;
+		else if (!survival->origin->ranges.whole_blocks.bytes)
+			gained -= (double)survival->lasting.bytes;
+	}
+	EACH (survival, survivals, count) {
+		struct amount *live = &survival->origin->verdict.live;
+		bool scaled = holds_gain(survival, any_suspect);
+		if ((!scaled && survival->origin->ranges.whole_blocks.bytes &&
+		     !image->exact.epoch) ||
+		    live->blocks == UNKNOWN)
+			continue;
+		double scale = scaled ? fmax(gained / held, 1) : 1;
+		live->bytes += (int64_t)((double)survival->lasting.bytes * scale);
+		live->blocks += (int64_t)((double)survival->lasting.blocks * scale);
+	}
+}
+
+void leaks_judge(struct image *image, bool traced, int64_t now_ns)
+{
+	if (!traced) {
+		double mappings_per_second = 0;
+		for (struct origin *origin = image->origins.table; origin;
+		     origin = origin->hh.next) {
+			origin->verdict.suspect &= is_rising(image);
+			origin->verdict.estimated = true;
+			if (!origin->verdict.suspect)
+				origin->verdict.growth_bytes_per_second = NAN;
+			else if (origin->kind == SITE_MAPPING)
+				mappings_per_second += origin->verdict.growth_bytes_per_second;
+		}
+		image->heap_rise = find_heap_rise(image, mappings_per_second, now_ns);
+		return;
+	}
+	struct judgement judgement = {
+		image, now_ns, .exact = image->exact.epoch,
+		.in_grace =
+			now_ns - MAX(image->exact.since_ns, image->detailed_ns) < VERDICT_GRACE_NS};
+	image->heap_rise = find_heap_rise(image, judge_mappings(&judgement), now_ns);
+	judgement.unexplained_per_second = image->heap_rise.per_second;
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
+		if (origin->kind == SITE_HEAP)
+			judge_certain(&judgement, origin);
+
+	size_t count;
+	struct survival *survivals = survival_weigh(image, image->heap_rise, now_ns, &count);
+	if (is_unexplained(&judgement))
+		share_growth(&judgement, survivals, count);
+	if (is_unexplained(&judgement))
+		follow_the_gain(&judgement, survivals, count);
+	estimate_live(image, survivals, count);
+	free(survivals);
+}

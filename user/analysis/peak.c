@@ -1,0 +1,51 @@
+#include "analysis/peak.h"
+
+/* Such a trace knows every block, by the size that was asked for. */
+static bool is_traced_whole(const struct image *image)
+{
+	return image->began_under_watch && image->exact.epoch && !image->was_sampled;
+}
+
+static int64_t traced_bytes(const struct image *image)
+{
+	int64_t bytes = 0;
+	for (const struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
+		bytes += origin->kind == SITE_HEAP ? origin->verdict.live.bytes : 0;
+	return bytes;
+}
+
+int64_t peak_heap_now(const struct image *image)
+{
+	if (!is_traced_whole(image) && image->survey.taken_ns && !image->survey.unavailable)
+		return MAX(image->survey.heap.in_use_bytes, traced_bytes(image));
+	bool traced = image->process->was_traced && code_allocator(&image->code);
+	return traced ? traced_bytes(image) : UNKNOWN;
+}
+
+void peak_note(struct image *image, int64_t now_ns)
+{
+	int64_t now_bytes = peak_heap_now(image);
+	if (now_bytes == UNKNOWN)
+		return;
+	/* BPF catches a peak that comes and goes between two looks. */
+	const struct site_totals *highest = &image->exact.highest;
+	bool caught = highest->peak_ns > (uint64_t)image->peak_noted_ns;
+	int64_t untraced = image->exact.epoch && !image->was_sampled ? image->untraced_bytes : 0;
+	int64_t bytes = caught ? highest->peak_bytes + untraced : now_bytes;
+	if (now_bytes > bytes) {
+		bytes = now_bytes;
+		caught = false;
+	}
+	image->peak_noted_ns = MAX(image->peak_noted_ns, (int64_t)highest->peak_ns);
+	/* A census that is older than the trace would count freed blocks twice. */
+	int64_t beside = now_bytes - traced_bytes(image);
+	image->untraced_bytes = image->untraced_bytes ? MIN(image->untraced_bytes, beside) : beside;
+	if (bytes <= image->peak_bytes)
+		return;
+
+	image->peak_bytes = bytes;
+	image->peak_ns = caught ? (int64_t)highest->peak_ns : now_ns;
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
+		if (origin->kind == SITE_HEAP)
+			origin->peak = caught ? origin->exact.at_peak : origin->verdict.live;
+}

@@ -1,0 +1,252 @@
+#include "analysis/survival.h"
+
+#include <math.h>
+
+#define SIZE_CLASSES 256
+/* The rise is cut into an older band, a newer band, and what is too young to judge. */
+#define OLD_BAND_END 0.55
+#define NEW_BAND_END 0.12
+#define FEWEST_PER_BAND 3
+/* An origin "keeps all" if no more of its samples than this have ended or changed. */
+#define KEEPS_ALL_LOSS 0.08
+#define SMALLEST_DOUBTFUL_SHARE 0.05
+#define FEWEST_TO_CHURN 20
+
+enum band {
+	OLD,
+	NEW,
+	BANDS
+};
+
+/* Only untouched samples count at first. Failing that, all that were not seen to end do. */
+enum proof {
+	UNTOUCHED,
+	NOT_ENDED
+};
+
+struct evidence {
+	struct survival *survival;
+	int64_t changed;
+	bool keeps_all, steady, outruns_frees;
+	int64_t samples[BANDS];
+	double blocks[BANDS];
+};
+
+struct scales {
+	struct image *image;
+	struct evidence *evidence;
+	size_t count;
+	int64_t edges_ns[BANDS + 1];
+	enum proof proof;
+	bool growing[SIZE_CLASSES];
+	double best_share[SIZE_CLASSES];
+};
+
+/* Four to each doubling, as allocators have them; never the first or last. */
+static int size_class(int64_t size)
+{
+	uint64_t bytes = (uint64_t)MAX(size, 8) + 8;
+	int bits = 63 - __builtin_clzll(bytes);
+	return MIN(4 * bits + (int)(bytes >> (bits - 2) & 3), SIZE_CLASSES - 2);
+}
+
+static double size_growth(const struct heap_size *size)
+{
+	return size->growth_blocks_per_second > 0
+		       ? size->growth_blocks_per_second * (double)size->size_bytes
+		       : 0;
+}
+
+double survival_growth_share(const struct image *image, struct rise heap_rise, int64_t size)
+{
+	double all = 0, large = 0;
+	EACH (row, image->survey.heap.sizes, image->survey.heap.size_count) {
+		all += size_growth(row);
+		large += row->size_bytes >= size ? size_growth(row) : 0;
+	}
+	return all >= heap_rise.per_second / 2 && all > 0 ? large / all : NAN;
+}
+
+/* Where the census has seen which sizes grow, blocks of other sizes are not the leak. */
+static void find_growing_sizes(struct scales *scales, struct rise heap_rise)
+{
+	const struct heap *heap = &scales->image->survey.heap;
+	bool known = !isnan(survival_growth_share(scales->image, heap_rise, 0));
+	memset(scales->growing, !known, sizeof(scales->growing));
+	EACH (row, heap->sizes, heap->size_count)
+		if (size_growth(row) >= heap_rise.per_second / 200)
+			memset(&scales->growing[size_class(row->size_bytes) - 2], true, 4);
+}
+
+static bool may_be_live(const struct sample *sample)
+{
+	return !sample->changed || sample->origin->evidence->keeps_all;
+}
+
+static bool counts(const struct scales *scales, const struct sample *sample)
+{
+	const struct evidence *evidence = sample->origin->evidence;
+	return sample->checked_ns && scales->growing[size_class(sample->size)] &&
+	       (scales->proof == NOT_ENDED ||
+		(!sample->changed && (sample->as_born || evidence->keeps_all)));
+}
+
+static enum band band_of(const struct scales *scales, const struct sample *sample)
+{
+	for (enum band band = OLD; band < BANDS; band++)
+		if (sample->born_ns >= scales->edges_ns[band] &&
+		    sample->born_ns < scales->edges_ns[band + 1])
+			return band;
+	return BANDS;
+}
+
+static void sum_lasting(struct scales *scales)
+{
+	struct sample *samples = scales->image->samples.table;
+	for (struct sample *sample = samples; sample; sample = sample->hh.next)
+		sample->origin->evidence->changed += sample->changed;
+	EACH (evidence, scales->evidence, scales->count) {
+		const struct origin *origin = evidence->survival->origin;
+		double died = (double)origin->samples.died /
+			      (double)MAX(origin->samples.admitted, origin->samples.died + 1);
+		double changed = (double)evidence->changed / (double)MAX(origin->samples.held, 1);
+		evidence->keeps_all = died + changed <= KEEPS_ALL_LOSS;
+		evidence->survival->churns =
+			origin->samples.offered >= FEWEST_TO_CHURN && died > 0.5;
+	}
+	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
+		struct evidence *evidence = sample->origin->evidence;
+		if (may_be_live(sample)) {
+			evidence->survival->lasting.bytes += sample->size * sample->weight;
+			evidence->survival->lasting.blocks += sample->weight;
+		}
+		if (!sample->changed && (sample->as_born || evidence->keeps_all))
+			evidence->survival->kept_share +=
+				(double)sample->weight / (double)sample->origin->samples.offered;
+	}
+}
+
+/* Churn dies off with age, and warm-up stops. A leak leaves as much from one time as another. */
+static void judge_steadiness(const struct scales *scales, struct evidence *evidence, int64_t now_ns)
+{
+	double per_second[BANDS];
+	for (enum band band = OLD; band < BANDS; band++)
+		per_second[band] = evidence->blocks[band] * SECOND /
+				   (double)(scales->edges_ns[band + 1] - scales->edges_ns[band]);
+	int64_t fewest = MIN(evidence->samples[OLD], evidence->samples[NEW]);
+	double luck = 2 / sqrt((double)MAX(fewest, 1));
+	evidence->steady = fewest >= FEWEST_PER_BAND &&
+			   per_second[OLD] * (1 + luck) >= 0.7 * per_second[NEW] &&
+			   per_second[NEW] * (1 + luck) >= 0.25 * per_second[OLD];
+
+	/* No origin can keep many more blocks than were allocated and not freed. */
+	const struct counts *calls = &scales->image->process->record.counts;
+	double kept = per_second[OLD] * (double)(now_ns - scales->image->detailed_ns) / SECOND;
+	double surplus = fmax((double)calls->allocations - (double)calls->frees, 0);
+	evidence->outruns_frees = kept > 2 * surplus + 4 * sqrt((double)calls->allocations);
+}
+
+static double share_of(const struct scales *scales, const struct evidence *evidence)
+{
+	const struct origin *origin = evidence->survival->origin;
+	if (scales->proof == UNTOUCHED)
+		return evidence->survival->kept_share;
+	return 1 - (double)origin->samples.died /
+			   (double)MAX(origin->samples.admitted, origin->samples.died + 1);
+}
+
+static void find_steady(struct scales *scales, int64_t now_ns)
+{
+	EACH (evidence, scales->evidence, scales->count)
+		for (enum band band = OLD; band < BANDS; band++)
+			evidence->blocks[band] = (double)(evidence->samples[band] = 0);
+	for (struct sample *sample = scales->image->samples.table; sample;
+	     sample = sample->hh.next) {
+		enum band band = band_of(scales, sample);
+		if (band < BANDS && counts(scales, sample)) {
+			sample->origin->evidence->samples[band]++;
+			sample->origin->evidence->blocks[band] += (double)sample->weight;
+		}
+	}
+	bool any_credible = false;
+	EACH (evidence, scales->evidence, scales->count) {
+		judge_steadiness(scales, evidence, now_ns);
+		if (scales->proof == NOT_ENDED &&
+		    share_of(scales, evidence) < SMALLEST_DOUBTFUL_SHARE)
+			evidence->steady = false;
+		any_credible |= evidence->steady && !evidence->outruns_frees;
+	}
+	EACH (evidence, scales->evidence, scales->count)
+		evidence->steady &=
+			!evidence->outruns_frees ||
+			(!any_credible && scales->proof == UNTOUCHED && evidence->keeps_all);
+}
+
+/* Among origins of one size, the one that keeps most may have the others' old addresses. */
+static bool credit_leaks(struct scales *scales)
+{
+	struct sample *samples = scales->image->samples.table;
+	memset(scales->best_share, 0, sizeof(scales->best_share));
+	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
+		const struct evidence *evidence = sample->origin->evidence;
+		bool rival =
+			evidence->steady || (scales->proof == NOT_ENDED && evidence->keeps_all &&
+					     sample->origin->samples.held > 1);
+		if (rival && sample->born_ns >= scales->edges_ns[OLD] && counts(scales, sample))
+			EACH (best, &scales->best_share[size_class(sample->size) - 1], 3)
+				*best = fmax(*best, share_of(scales, evidence));
+	}
+	bool any = false;
+	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
+		struct evidence *evidence = sample->origin->evidence;
+		bool explained =
+			!evidence->keeps_all && scales->best_share[size_class(sample->size)] >
+							1.15 * share_of(scales, evidence);
+		if (evidence->steady && !explained && band_of(scales, sample) < BANDS &&
+		    counts(scales, sample)) {
+			evidence->survival->leaked_bytes += (double)(sample->size * sample->weight);
+			any = true;
+		}
+	}
+	return any;
+}
+
+static void find_leaks(struct scales *scales, struct rise heap_rise, int64_t now_ns)
+{
+	int64_t span =
+		MIN((int64_t)(heap_rise.seconds * SECOND), now_ns - scales->image->detailed_ns);
+	if (span < SURVIVAL_SHORTEST_NS)
+		return;
+	scales->edges_ns[OLD] = now_ns - span;
+	scales->edges_ns[NEW] = now_ns - (int64_t)((double)span * OLD_BAND_END);
+	scales->edges_ns[BANDS] = now_ns - (int64_t)((double)span * NEW_BAND_END);
+	find_growing_sizes(scales, heap_rise);
+	for (scales->proof = UNTOUCHED; scales->proof <= NOT_ENDED; scales->proof++) {
+		find_steady(scales, now_ns);
+		if (credit_leaks(scales))
+			break;
+	}
+}
+
+struct survival *survival_weigh(struct image *image, struct rise heap_rise, int64_t now_ns,
+				size_t *count)
+{
+	struct survival *survivals = NULL;
+	struct scales scales = {.image = image};
+	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
+		if (origin->samples.offered)
+			APPEND(survivals, scales.count)->origin = origin;
+	*count = scales.count;
+	if (!survivals)
+		return NULL;
+	scales.evidence = memory_new(scales.count, sizeof(*scales.evidence));
+	for (size_t i = 0; i < scales.count; i++) {
+		scales.evidence[i].survival = &survivals[i];
+		survivals[i].origin->evidence = &scales.evidence[i];
+	}
+	sum_lasting(&scales);
+	if (heap_rise.per_second)
+		find_leaks(&scales, heap_rise, now_ns);
+	free(scales.evidence);
+	return survivals;
+}
