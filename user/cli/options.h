@@ -29,7 +29,7 @@ struct options {
 	int64_t duration_ns; /* 0: until interrupted */
 	enum grouping grouping;
 
-	bool batch, json;
+	bool batch, json, on_screen;
 	const char *stream;
 	const char *outputs[OPTIONS_MAX_OUTPUTS];
 	size_t output_count;
@@ -43,3 +43,5 @@ struct options {
 /* Reads the defaults, then the config file, then `argv`. Call options_free() even on failure. */
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_free(struct options *options);
+/* Sets one key of the config file: a config_setter. */
+int options_set(void *options, const char *key, const char *value, struct error *error);

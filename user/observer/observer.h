@@ -17,19 +17,23 @@ struct observer_settings {
 	const char *cgroup;
 	/* If set, pids[0] is a child that waits to execute this command. */
 	char *const *command;
+	/* The files that the command will map, so that probes are in before it starts. */
+	const char *const *command_files;
+	size_t command_file_count;
 
 	int64_t interval_ns;
-	size_t top_sites;
+	int64_t top_sites;
 	double overhead_percent;
 	bool exact;
-	bool debuginfod;
+	/* Sizes of the kernel's maps; 0 for the defaults. */
+	int64_t max_blocks, max_stacks, max_processes;
 	/* Keep ended processes for observer_full_snapshot(). */
 	bool keep_ended;
 	/* Run for months beside other work: the smallest maps, and the slowest census. */
 	bool frugal;
 };
 
-/* Call it before starting any thread: it forks the guard. Its threads block every signal. */
+/* Call it before starting any thread: it forks the guard. Its threads take no signals. */
 struct observer *observer_start(const struct observer_settings *settings, struct error *error);
 void observer_stop(struct observer *observer);
 
@@ -40,6 +44,8 @@ int observer_fd(const struct observer *observer);
 struct snapshot *observer_take(struct observer *observer);
 /* A snapshot made now with every site, timeline and peak, as it is saved. The caller frees it. */
 struct snapshot *observer_full_snapshot(struct observer *observer);
+/* The same, but with only the top sites. */
+struct snapshot *observer_summary(struct observer *observer);
 /* True once every process selected by PID, and all their descendants, have ended. */
 bool observer_finished(struct observer *observer);
 

@@ -1,0 +1,154 @@
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/channel.h"
+#include "base/file.h"
+#include "cli/values.h"
+
+#define MOST_FILES 256
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+static int become_sudo_user(void)
+{
+	const char *uid_text = getenv("SUDO_UID"), *gid_text = getenv("SUDO_GID");
+	int64_t uid, gid;
+	if (geteuid() || !uid_text || !value_count(uid_text, &uid) || !uid)
+		return 0;
+	const struct passwd *user = getpwuid((uid_t)uid);
+	if (!gid_text || !value_count(gid_text, &gid))
+		gid = user ? user->pw_gid : uid;
+	if (user) {
+		setenv("HOME", user->pw_dir, true);
+		setenv("USER", user->pw_name, true);
+		setenv("LOGNAME", user->pw_name, true);
+	}
+	bool failed = (user ? initgroups(user->pw_name, (gid_t)gid) : setgroups(0, NULL)) ||
+		      setgid((gid_t)gid) || setuid((uid_t)uid);
+	return failed ? errno : 0;
+}
+
+static bool find_executable(const char *name, char *path, size_t size)
+{
+	const char *folders = strchr(name, '/') ? "" : getenv("PATH");
+	for (const char *folder = folders; folder; folder = strchr(folder, ':')) {
+		folder += *folder == ':';
+		int length = (int)strcspn(folder, ":");
+		struct stat status;
+		snprintf(path, size, "%.*s%s%s", length, folder, length ? "/" : "", name);
+		if (!stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK))
+			return true;
+	}
+	return false;
+}
+
+/* Runs in a child, as the user. */
+static _Noreturn void list_files(const char *name, int out)
+{
+	char path[PATH_MAX], real[PATH_MAX];
+	if (become_sudo_user() || !find_executable(name, path, sizeof(path)) ||
+	    !realpath(path, real))
+		_exit(EXIT_FAILURE);
+	int null = open("/dev/null", O_RDWR);
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDERR_FILENO);
+	dup2(out, STDOUT_FILENO);
+	dprintf(STDOUT_FILENO, "%s\n", real);
+	alarm(5);
+	execlp("ldd", "ldd", real, NULL);
+	_exit(EXIT_FAILURE);
+}
+
+/* A file that this misses is probed a moment after it is mapped. */
+static void find_files(struct launch *launch)
+{
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC))
+		return;
+	pid_t child = fork();
+	if (child == 0)
+		list_files(launch->name, ends[1]);
+	close(ends[1]);
+	FILE *list = fdopen(ends[0], "r");
+	if (!list)
+		memory_exhausted();
+	launch->files = arena_new(&launch->arena, MOST_FILES, sizeof(*launch->files));
+	for (char line[2 * PATH_MAX]; fgets(line, sizeof(line), list);) {
+		char *path = strchr(line, '/'), *address = strstr(line, " (0x");
+		*(address ? address : line + strcspn(line, "\n")) = '\0';
+		char real[PATH_MAX];
+		if (path && launch->file_count < MOST_FILES && realpath(path, real))
+			launch->files[launch->file_count++] = arena_text(&launch->arena, real);
+	}
+	fclose(list);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
+static _Noreturn void run_child(char *const *command, int channel)
+{
+	int code = become_sudo_user();
+	if (channel_receive(channel, &(char){0}, 1, NULL, -1) <= 0)
+		_exit(EXIT_FAILURE);
+	if (!code) {
+		execvp(command[0], command);
+		code = errno;
+	}
+	channel_send(channel, &code, sizeof(code), NULL);
+	_exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+int launch_prepare(struct launch *launch, char *const *command, struct error *error)
+{
+	*launch = (struct launch){.name = command[0], .channel = -1};
+	find_files(launch);
+	int ends[2];
+	int result = channel_pair(ends);
+	if (!result) {
+		launch->pid = fork();
+		if (launch->pid == 0) {
+			close(ends[0]);
+			run_child(command, ends[1]);
+		}
+		result = launch->pid < 0 ? -errno : 0;
+		launch->channel = ends[0];
+		close(ends[1]);
+	}
+	return result ? error_set(error, -result,
+				  "cannot start %s (%s): raise the limits on processes and "
+				  "descriptors",
+				  launch->name, strerror(-result))
+		      : 0;
+}
+
+int launch_release(struct launch *launch, struct error *error)
+{
+	int code = 0;
+	channel_send(launch->channel, "", 1, NULL);
+	channel_receive(launch->channel, &code, sizeof(code), NULL, -1);
+	file_close(&launch->channel);
+	return code ? error_set(error, code, "cannot run %s: %s; check its path and permissions",
+				launch->name, strerror(code))
+		    : 0;
+}
+
+int launch_finish(struct launch *launch, bool wait)
+{
+	int status;
+	file_close(&launch->channel);
+	arena_free(&launch->arena);
+	if (launch->pid <= 0 || waitpid(launch->pid, &status, wait ? 0 : WNOHANG) <= 0)
+		return -1;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

@@ -1,0 +1,225 @@
+#include "cli/option_table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/values.h"
+
+#define SETTER(name)                                                                              \
+	static int name(const struct option_row *row, struct options *options, const char *value, \
+			struct error *error)
+#define FIELD(type) ((type *)((char *)options + row->offset))
+#define REFUSE(format, ...) \
+	error_set(error, EINVAL, "--%s cannot be '%.80s': " format, row->name, value, __VA_ARGS__)
+
+#define LONGEST_PATTERN 1024
+#define LEAST_OVERHEAD_PERCENT 0.01
+#define YEAR_NS (365 * 86400LL * SECOND)
+
+SETTER(set_switch)
+{
+	return value_switch(value, FIELD(bool)) ? 0 : REFUSE("%s", "write true or false");
+}
+
+SETTER(set_text)
+{
+	*FIELD(const char *) = arena_text(&options->arena, value);
+	return *value ? 0 : REFUSE("give a %s", row->argument);
+}
+
+/* regcomp takes gigabytes for nested counted repeats, and matching back references can hang. */
+static bool is_tame(const char *pattern)
+{
+	size_t repeats = 0;
+	for (const char *at = pattern; *at; at++) {
+		if (at[0] == '\\' && at[1] >= '1' && at[1] <= '9')
+			return false;
+		repeats += *at == '{';
+	}
+	return repeats <= 2 && strlen(pattern) <= LONGEST_PATTERN;
+}
+
+SETTER(set_pattern)
+{
+	regex_t regex;
+	char why[128];
+	if (!is_tame(value))
+		return REFUSE("use at most %d bytes, two {} repeats and no back reference",
+			      LONGEST_PATTERN);
+	int code = regcomp(&regex, value, REG_EXTENDED | REG_NOSUB);
+	if (code) {
+		regerror(code, &regex, why, sizeof(why));
+		return REFUSE("%s; give an extended regular expression", why);
+	}
+	regfree(&regex);
+	return set_text(row, options, value, error);
+}
+
+SETTER(set_count)
+{
+	int64_t count;
+	if (!value_count(value, &count) || count < row->least || count > row->most)
+		return REFUSE("give a whole number from %" PRId64 " to %" PRId64, row->least,
+			      row->most);
+	*FIELD(int64_t) = count;
+	return 0;
+}
+
+SETTER(set_size)
+{
+	int64_t bytes;
+	if (!value_size(value, &bytes) || bytes < row->least)
+		return REFUSE("give a size of at least %s, such as 256M",
+			      text_bytes(row->least).text);
+	*FIELD(int64_t) = bytes;
+	return 0;
+}
+
+SETTER(set_duration)
+{
+	int64_t duration;
+	if (!value_duration(value, &duration) || duration < row->least || duration > row->most)
+		return REFUSE("give a time from %" PRId64 "ms to %s, such as 0.5, 500ms or 2m",
+			      row->least / (int64_t)MILLISECOND,
+			      text_duration((double)row->most / SECOND).text);
+	*FIELD(int64_t) = duration;
+	return 0;
+}
+
+SETTER(set_overhead)
+{
+	double percent;
+	if (!value_percent(value, &percent) || percent > 100 ||
+	    (percent && percent < LEAST_OVERHEAD_PERCENT))
+		return REFUSE("give 0, or a percentage from %g to 100", LEAST_OVERHEAD_PERCENT);
+	*FIELD(double) = percent;
+	return 0;
+}
+
+SETTER(set_pids)
+{
+	struct observer_settings *settings = &options->observer;
+	char *rest = (char *)arena_text(&options->arena, value);
+	for (char *word; (word = strsep(&rest, ", \n"));) {
+		int64_t pid;
+		if (!value_count(word, &pid) || pid < 1 || pid > INT32_MAX)
+			return REFUSE("%s", "give process ids, such as 1234 or 1234,1240");
+		if (settings->pid_count == OBSERVER_MAX_PIDS)
+			return REFUSE("give at most %d, or use --name or --cgroup",
+				      OBSERVER_MAX_PIDS);
+		settings->pids[settings->pid_count++] = (pid_t)pid;
+	}
+	return 0;
+}
+
+SETTER(set_output)
+{
+	if (options->output_count == OPTIONS_MAX_OUTPUTS)
+		return REFUSE("give at most %d files; memwatch report converts a saved run",
+			      OPTIONS_MAX_OUTPUTS);
+	options->outputs[options->output_count++] = arena_text(&options->arena, value);
+	return 0;
+}
+
+SETTER(set_grouping)
+{
+	static const char *const names[] = {
+		[GROUP_NAME] = "name", [GROUP_TREE] = "tree", [GROUP_CGROUP] = "cgroup"};
+	bool serving = options->command == COMMAND_SERVE;
+	for (enum grouping grouping = GROUP_NAME; grouping < COUNT_OF(names); grouping++)
+		if (strcmp(value, names[grouping]) == 0 && !(serving && grouping == GROUP_TREE)) {
+			options->grouping = grouping;
+			return 0;
+		}
+	return REFUSE("write %s", serving ? "name or cgroup" : "name, tree or cgroup");
+}
+
+#define AT(field) .offset = offsetof(struct options, field)
+#define LIVE (FOR(WATCH) | FOR(SERVE))
+
+const struct option_row option_rows[] = {
+	{"pid", 'p', "PID[,PID...]", LIVE | FOR(DOCTOR), set_pids, .heading = "Selection",
+	 .help = "these processes and their descendants"},
+	{"name", 0, "REGEX", LIVE, set_pattern, AT(observer.name),
+	 .help = "processes with a matching name, later ones too"},
+	{"cgroup", 0, "PATH", LIVE, set_text, AT(observer.cgroup),
+	 .help = "processes in this cgroup or below it"},
+	{"exclude", 0, "REGEX", LIVE, set_pattern, AT(observer.exclude),
+	 .help = "count these, but never probe or read them"},
+
+	{"overhead", 0, "PERCENT", LIVE, set_overhead, AT(observer.overhead_percent),
+	 .heading = "Cost", .help = "most that a target may lose (1); 0 places no probe"},
+	{"exact", 0, NULL, LIVE, set_switch, AT(observer.exact),
+	 .help = "trace every call, whatever it costs"},
+	{"max-blocks", 0, "N", LIVE, set_count, AT(observer.max_blocks), 1, 1 << 26,
+	 .help = "live blocks traced exactly (262144; --exact: 2097152)"},
+	{"max-stacks", 0, "N", LIVE, set_count, AT(observer.max_stacks), 2, 1 << 22,
+	 .help = "distinct stacks (65536; --exact: 262144)"},
+	{"max-processes", 0, "N", LIVE, set_count, AT(observer.max_processes), 1, 1 << 22,
+	 .help = "processes watched (32768)"},
+
+	{"interval", 'i', "TIME", LIVE, set_duration, AT(observer.interval_ns), 10 * MILLISECOND,
+	 86400 * SECOND, .heading = "Output", .help = "between snapshots (1s): 0.5, 500ms, 2m"},
+	{"duration", 'd', "TIME", FOR(WATCH), set_duration, AT(duration_ns), MILLISECOND, YEAR_NS,
+	 .help = "stop after this long"},
+	{"top", 'T', "N", LIVE | FOR(REPORT), set_count, AT(observer.top_sites), 0, 10000000,
+	 .help = "sites shown per process; saved files keep all"},
+	{"group", 0, "BY", LIVE, set_grouping, .help = "sum by name, cgroup or (on screen) tree"},
+	{"batch", 0, NULL, FOR(WATCH) | FOR(REPORT), set_switch, AT(batch),
+	 .help = "plain tables; the default off a terminal"},
+	{"json", 0, NULL, FOR(WATCH) | FOR(REPORT), set_switch, AT(json),
+	 .help = "one snapshot a line"},
+	{"stream", 0, "FILE", FOR(WATCH), set_text, AT(stream),
+	 .help = "send the tables or JSON lines there"},
+	{"output", 'o', "FILE", FOR(WATCH) | FOR(REPORT), set_output,
+	 .help = "save as .json, .html, .pb.gz, .folded or massif.out*"},
+	{"base", 0, "FILE", FOR(REPORT), set_text, AT(base),
+	 .help = "report: show what changed since this run"},
+
+	{"listen", 0, "ADDR:PORT", FOR(SERVE), set_text, AT(listen), .heading = "Daemon",
+	 .help = "where to serve (127.0.0.1:9847)"},
+	{"config", 0, "FILE", FOR(SERVE), set_text, AT(config),
+	 .help = "settings (/etc/memwatch/memwatch.conf)"},
+	{"state-dir", 0, "DIR", FOR(SERVE), set_text, AT(state_dir),
+	 .help = "for the token and OOM reports (/var/lib/memwatch)"},
+	{"state-limit", 0, "SIZE", FOR(SERVE), set_size, AT(state_limit_bytes), KIB,
+	 .help = "most that OOM reports may fill (256M)"},
+	{"max-groups", 0, "N", FOR(SERVE), set_count, AT(max_groups), 1, 100000,
+	 .help = "groups with series of their own (500)"},
+	{"token-file", 0, "FILE", FOR(SERVE), set_text, AT(token_file), .help = "the bearer token"},
+	{"tls-cert", 0, "FILE", FOR(SERVE), set_text, AT(tls_cert), .help = "a PEM certificate"},
+	{"tls-key", 0, "FILE", FOR(SERVE), set_text, AT(tls_key), .help = "and its key"},
+	{0},
+};
+
+void option_table_print_help(FILE *out)
+{
+	fputs("memwatch shows where a running process's memory is, what grows, and which line of\n"
+	      "code is responsible.\n\n"
+	      "Usage:\n"
+	      "  memwatch [OPTIONS]                   every process in sight, live\n"
+	      "  memwatch [OPTIONS] -p PID[,PID...]   these processes and their descendants\n"
+	      "  memwatch [OPTIONS] -- CMD [ARG...]   start CMD and follow it to its end\n"
+	      "  memwatch serve [OPTIONS]             the daemon, for Prometheus\n"
+	      "  memwatch report FILE [OPTIONS]       show, convert or compare saved runs\n"
+	      "  memwatch doctor [-p PID]             what works here, and what to do if not\n",
+	      out);
+	for (const struct option_row *row = option_rows; row->name; row++) {
+		char written[64];
+		if (row->heading)
+			fprintf(out, "\n%s:\n", row->heading);
+		snprintf(written, sizeof(written), "--%s %s", row->name,
+			 row->argument ? row->argument : "");
+		if (row->letter)
+			fprintf(out, "  -%c, %-20s %s\n", row->letter, written, row->help);
+		else
+			fprintf(out, "      %-20s %s\n", written, row->help);
+	}
+	fputs("\n  -h, --help               this text\n"
+	      "  -V, --version            the version\n",
+	      out);
+}

@@ -1,0 +1,258 @@
+/* `memwatch serve`: posts each snapshot for the HTTP server, until it is told to stop. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/commands.h"
+#include "output/daemon/capabilities.h"
+#include "output/daemon/listener.h"
+#include "output/daemon/notify.h"
+#include "output/daemon/recorder.h"
+#include "output/daemon/server.h"
+
+#define TICK_MS 1000
+/* How overdue a snapshot may be before the daemon calls itself unhealthy. */
+#define PATIENCE_NS (30 * SECOND)
+
+struct daemon {
+	int argc;
+	char **argv;
+	const struct options *first; /* as they were at the start */
+	struct options reloaded;
+
+	int signal_fd;
+	struct listener listener;
+	struct credentials *credentials;
+	struct observer *observer;
+	struct board *board;
+	struct server *server;
+	struct recorder recorder;
+	bool ready, reload_failed;
+};
+
+static int check_options(const struct options *options, struct error *error)
+{
+	if (options->grouping == GROUP_TREE)
+		return error_set(error, EINVAL,
+				 "metrics have no trees; use --group name or cgroup");
+	if (!options->tls_cert != !options->tls_key)
+		return error_set(error, EINVAL, "TLS needs both --tls-cert and --tls-key");
+	return 0;
+}
+
+static struct credentials *load_credentials(const struct options *options, struct error *error)
+{
+	struct credential_paths paths = {options->state_dir, options->token_file, options->tls_cert,
+					 options->tls_key};
+	if (recorder_prepare_folder(options->state_dir, error))
+		return NULL;
+	return credentials_load(&paths, error);
+}
+
+/* Applies the settings that cannot fail. The recorder borrows from `options`. */
+static void configure_outputs(struct daemon *daemon, const struct options *options)
+{
+	struct group_settings groups = {.by_name = options->grouping != GROUP_CGROUP,
+					.by_cgroup = options->grouping != GROUP_NAME,
+					.max_groups = (size_t)options->max_groups};
+	board_configure(daemon->board, &groups, options->observer.interval_ns + PATIENCE_NS);
+	daemon->recorder.folder = options->state_dir;
+	daemon->recorder.limit_bytes = options->state_limit_bytes;
+	recorder_trim(&daemon->recorder);
+}
+
+static int catch_signals(struct daemon *daemon, struct error *error)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return daemon->signal_fd < 0 ? error_set(error, errno, "cannot catch signals: %m") : 0;
+}
+
+/* The state folder holds every user's stacks, so it is not for whoever called sudo. */
+static void keep_files_private(void)
+{
+	umask(S_IRWXG | S_IRWXO);
+	unsetenv("SUDO_UID");
+	unsetenv("SUDO_GID");
+}
+
+static enum exit_status start(struct daemon *daemon, struct error *error)
+{
+	const struct options *options = daemon->first;
+	if (check_options(options, error))
+		return EXIT_USAGE;
+	/* A low port, or a folder inside another user's, takes capabilities that are dropped next.
+	 */
+	int result = listener_open(&daemon->listener, options->listen, error);
+	if (result)
+		return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	if (catch_signals(daemon, error) || recorder_prepare_folder(options->state_dir, error) ||
+	    capabilities_drop(error))
+		return EXIT_FAILED;
+
+	keep_files_private();
+	configure_outputs(daemon, options);
+	daemon->credentials = load_credentials(options, error);
+	if (daemon->credentials)
+		daemon->observer = observer_start(&options->observer, error);
+	if (daemon->observer)
+		daemon->server = server_start(daemon->listener.fd, daemon->credentials,
+					      daemon->board, error);
+	return daemon->server ? EXIT_DONE : EXIT_FAILED;
+}
+
+/* Applies all of `options` or none. New credentials get a new server on the same socket. */
+static int apply(struct daemon *daemon, const struct options *options, struct error *error)
+{
+	struct credentials *credentials = load_credentials(options, error);
+	if (!credentials)
+		return -EINVAL;
+	struct server *server = NULL;
+	int result = 0;
+	if (!credentials_equal(credentials, daemon->credentials)) {
+		server = server_start(daemon->listener.fd, credentials, daemon->board, error);
+		result = server ? 0 : -EINVAL;
+	}
+	if (!result)
+		result = observer_reconfigure(daemon->observer, &options->observer, error);
+	if (!result)
+		configure_outputs(daemon, options);
+
+	bool replace = server && !result;
+	server_stop(replace ? daemon->server : server);
+	free(replace ? daemon->credentials : credentials);
+	if (replace) {
+		daemon->server = server;
+		daemon->credentials = credentials;
+	}
+	return result;
+}
+
+/* The first changed setting that a reload does not apply, or null. */
+static const char *needing_restart(const struct options *before, const struct options *after)
+{
+	const struct observer_settings *was = &before->observer, *is = &after->observer;
+	if (strcmp(before->listen, after->listen) != 0)
+		return "listen";
+	if (was->pid_count != is->pid_count ||
+	    memcmp(was->pids, is->pids, is->pid_count * sizeof(*is->pids)) != 0)
+		return "pid";
+	if (was->exact != is->exact)
+		return "exact";
+	return was->max_blocks != is->max_blocks || was->max_stacks != is->max_stacks ||
+			       was->max_processes != is->max_processes
+		       ? "the size of a map"
+		       : NULL;
+}
+
+static void reload(struct daemon *daemon)
+{
+	struct options options;
+	struct error error;
+	daemon->reload_failed = options_parse(&options, daemon->argc, daemon->argv, &error) ||
+				check_options(&options, &error) || apply(daemon, &options, &error);
+	if (daemon->reload_failed) {
+		log_line("keeping the old settings: %s", error.text);
+		options_free(&options);
+		return;
+	}
+	const char *setting = needing_restart(daemon->first, &options);
+	if (setting)
+		log_line("reloaded the settings, but a change of `%s` takes a restart", setting);
+	else
+		log_line("reloaded the settings");
+	options_free(&daemon->reloaded);
+	daemon->reloaded = options;
+}
+
+static void announce(struct daemon *daemon)
+{
+	bool tls = daemon->credentials->cert[0];
+	log_line("serving %s://%s/metrics%s", tls ? "https" : "http", daemon->listener.address,
+		 tls || daemon->listener.loopback
+			 ? ""
+			 : " with no TLS: tokens and stacks cross the network in the clear");
+	notify_send("READY=1\nSTATUS=Serving on %s", daemon->listener.address);
+	daemon->ready = true;
+}
+
+static void take_snapshots(struct daemon *daemon)
+{
+	for (struct snapshot *snapshot; (snapshot = observer_take(daemon->observer));) {
+		recorder_record(&daemon->recorder, snapshot);
+		board_post(daemon->board, snapshot);
+		if (!daemon->ready)
+			announce(daemon);
+	}
+}
+
+/* Returns false when told to stop. */
+static bool take_signals(struct daemon *daemon)
+{
+	struct signalfd_siginfo received;
+	while (read(daemon->signal_fd, &received, sizeof(received)) == sizeof(received)) {
+		if (received.ssi_signo != SIGHUP)
+			return false;
+		reload(daemon);
+	}
+	return true;
+}
+
+static void run(struct daemon *daemon)
+{
+	struct pollfd sources[] = {{.fd = observer_fd(daemon->observer), .events = POLLIN},
+				   {.fd = daemon->signal_fd, .events = POLLIN}};
+	int64_t duration_ns = daemon->first->duration_ns, started_ns = clock_monotonic_ns();
+	int64_t fed_ns = 0;
+	while (take_signals(daemon) &&
+	       (!duration_ns || clock_monotonic_ns() - started_ns < duration_ns)) {
+		take_snapshots(daemon);
+		board_post_status(daemon->board, &(struct daemon_status){daemon->recorder.saved,
+									 daemon->recorder.not_saved,
+									 daemon->reload_failed});
+		server_hang_up_overdue(daemon->server);
+		if (board_is_fresh(daemon->board))
+			notify_feed_watchdog(&fed_ns);
+		poll(sources, COUNT_OF(sources), TICK_MS);
+	}
+	notify_send("STOPPING=1");
+}
+
+int command_serve(const struct options *options, int argc, char **argv)
+{
+	struct daemon daemon = {.argc = argc,
+				.argv = argv,
+				.first = options,
+				.signal_fd = -1,
+				.listener.fd = -1,
+				.board = board_new()};
+	struct error error;
+	enum exit_status status = start(&daemon, &error);
+	if (status == EXIT_DONE)
+		run(&daemon);
+	else
+		log_line("%s", error.text);
+
+	server_stop(daemon.server);
+	file_close(&daemon.listener.fd);
+	if (daemon.observer)
+		observer_stop(daemon.observer);
+	file_close(&daemon.signal_fd);
+	board_free(daemon.board);
+	free(daemon.credentials);
+	options_free(&daemon.reloaded);
+	return status;
+}

@@ -1,0 +1,194 @@
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/launch.h"
+#include "output/formats/formats.h"
+#include "output/save.h"
+#include "output/screen/screen.h"
+#include "output/stream.h"
+
+struct run {
+	const struct options *options;
+	struct observer *observer;
+	struct launch launch;
+	struct stream stream;
+	/* `stop_fd` is readable when either of the others is. */
+	int signal_fd, timer_fd, stop_fd;
+	bool exec_failed;
+	struct error error;
+};
+
+static int open_stop_fd(struct run *run)
+{
+	sigset_t stops;
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGHUP);
+	sigprocmask(SIG_BLOCK, &stops, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	run->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+	run->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	run->stop_fd = epoll_create1(EPOLL_CLOEXEC);
+	struct epoll_event readable = {.events = EPOLLIN};
+	if (run->stop_fd < 0 || epoll_ctl(run->stop_fd, EPOLL_CTL_ADD, run->signal_fd, &readable) ||
+	    epoll_ctl(run->stop_fd, EPOLL_CTL_ADD, run->timer_fd, &readable))
+		return error_set(
+			&run->error, EMFILE,
+			"cannot start: too many open files; raise the limit with ulimit -n");
+	return 0;
+}
+
+static int start(struct run *run)
+{
+	const struct options *options = run->options;
+	struct observer_settings settings = options->observer;
+	int result = 0;
+	EACH (path, options->outputs, options->output_count)
+		result = result ? result : save_check(*path, &run->error);
+	if (!result && settings.command) {
+		result = launch_prepare(&run->launch, settings.command, &run->error);
+		settings.pids[settings.pid_count++] = run->launch.pid;
+		settings.command_files = run->launch.files;
+		settings.command_file_count = run->launch.file_count;
+	}
+	if (!result && !options->on_screen)
+		result = stream_open(&run->stream, options->stream,
+				     settings.command ? STDERR_FILENO : STDOUT_FILENO, &run->error);
+	if (!result)
+		result = open_stop_fd(run);
+	if (!result && !(run->observer = observer_start(&settings, &run->error)))
+		result = -errno;
+	return result;
+}
+
+/* Null when it is time to stop. */
+static struct snapshot *next_snapshot(const struct run *run)
+{
+	struct pollfd sources[] = {{.fd = run->stop_fd, .events = POLLIN},
+				   {.fd = observer_fd(run->observer), .events = POLLIN}};
+	while (!observer_finished(run->observer)) {
+		struct snapshot *snapshot = observer_take(run->observer);
+		if (snapshot)
+			return snapshot;
+		if (poll(sources, COUNT_OF(sources), -1) > 0 && sources[0].revents)
+			break;
+	}
+	return NULL;
+}
+
+static int print(struct run *run, struct snapshot *snapshot)
+{
+	int result = stream_write(&run->stream, run->options->json ? format_json : format_table,
+				  snapshot, run->stop_fd, &run->error);
+	snapshot_free(snapshot);
+	return result;
+}
+
+/* A command shares its terminal, so unless tables are asked for it gets one, at its end. */
+static int stream_snapshots(struct run *run)
+{
+	const struct options *options = run->options;
+	bool only_last =
+		options->observer.command && !options->batch && !options->json && !options->stream;
+	int result = 0;
+	for (struct snapshot *snapshot; !result && (snapshot = next_snapshot(run));) {
+		if (only_last)
+			snapshot_free(snapshot);
+		else
+			result = print(run, snapshot);
+	}
+	if (!result && only_last)
+		result = print(run, observer_summary(run->observer));
+	/* A reader that has gone, or a stop while it would not read, is no failure. */
+	return result == -EPIPE || result == -EINTR ? 0 : result;
+}
+
+static int watch(struct run *run)
+{
+	const struct options *options = run->options;
+	if (options->observer.command) {
+		/* The first snapshot says that the probes are in. It shows only the waiting child.
+		 */
+		snapshot_free(next_snapshot(run));
+		int result = launch_release(&run->launch, &run->error);
+		if ((run->exec_failed = result))
+			return result;
+	}
+	const struct itimerspec end = {
+		.it_value = {options->duration_ns / SECOND, options->duration_ns % SECOND}};
+	timerfd_settime(run->timer_fd, 0, &end, NULL);
+	return options->on_screen ? screen_run(run->observer, options, run->stop_fd, &run->error)
+				  : stream_snapshots(run);
+}
+
+/* One file that cannot be written does not cost the others. */
+static bool save_all(const struct run *run)
+{
+	const struct options *options = run->options;
+	if (!options->output_count)
+		return true;
+	struct snapshot *snapshot = observer_full_snapshot(run->observer);
+	bool saved = true;
+	EACH (path, options->outputs, options->output_count) {
+		struct error error;
+		if (save_snapshot(*path, snapshot, &error)) {
+			log_line("%s", error.text);
+			saved = false;
+		}
+	}
+	snapshot_free(snapshot);
+	return saved;
+}
+
+/* After --duration the command runs on unwatched, and its status is still memwatch's. */
+static int command_status(struct run *run)
+{
+	struct signalfd_siginfo stop;
+	bool signalled = read(run->signal_fd, &stop, sizeof(stop)) == sizeof(stop);
+	sigset_t none;
+	sigemptyset(&none);
+	if (!signalled)
+		sigprocmask(SIG_SETMASK, &none, NULL);
+	int status = launch_finish(&run->launch, !signalled);
+	return status >= 0 ? status
+	       : signalled ? 128 + (int)stop.ssi_signo
+			   : EXIT_FAILED_WITH_COMMAND;
+}
+
+int command_watch(const struct options *options)
+{
+	struct run run = {options,	   .launch.channel = -1, .stream.fd = -1,
+			  .signal_fd = -1, .timer_fd = -1,	 .stop_fd = -1};
+	bool has_command = options->observer.command;
+	int result = start(&run);
+	bool refused = result == -EINVAL && run.stop_fd < 0;
+	bool started = !result;
+	if (started)
+		result = watch(&run);
+	if (result)
+		log_line("%s", run.error.text);
+	bool done = (!started || run.exec_failed || save_all(&run)) && !result;
+	observer_stop(run.observer);
+	stream_close(&run.stream);
+
+	int status = done ? EXIT_DONE : refused ? EXIT_USAGE : EXIT_FAILED;
+	if (has_command) {
+		int own = command_status(&run);
+		status = done || run.exec_failed ? own : EXIT_FAILED_WITH_COMMAND;
+	}
+	file_close(&run.signal_fd);
+	file_close(&run.timer_fd);
+	file_close(&run.stop_fd);
+	return status;
+}
