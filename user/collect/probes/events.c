@@ -60,8 +60,7 @@ void events_sweep(const struct events *events)
 	char line[512], name[sizeof(found->name)];
 	while (fgets(line, sizeof(line), list))
 		if (sscanf(line, "%*c:%47s", name) == 1 &&
-		    strncmp(name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 &&
-		    (!count || strcmp(found[count - 1].name, name) != 0))
+		    strncmp(name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
 			memcpy(APPEND(found, count)->name, name, sizeof(name));
 	fclose(list);
 	/* The kernel refuses to remove those that a live memwatch holds. */
@@ -97,15 +96,13 @@ static void *open_holder(void *argument)
 	return NULL;
 }
 
-static int define(struct events *events, struct event *event, int file, const uint64_t *offsets,
-		  size_t count, bool on_return)
+static int define(struct events *events, struct event *event, int file, uint64_t offset,
+		  bool on_return)
 {
 	snprintf(event->name, sizeof(event->name), GROUP_PREFIX "%016" PRIx64 "/p%" PRIu32,
 		 events->group, events->made++);
-	int result = 0;
-	for (size_t i = 0; i < count && !result; i++)
-		result = command(events, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
-				 on_return ? 'r' : 'p', event->name, file, offsets[i]);
+	int result = command(events, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+			     on_return ? 'r' : 'p', event->name, file, offset);
 	if (result)
 		return result;
 
@@ -121,31 +118,15 @@ static int define(struct events *events, struct event *event, int file, const ui
 	return MIN(event->holder, 0);
 }
 
-/* Another memwatch's sweep may have taken some of the probes before we held the event. */
-static bool is_whole(const struct events *events, const struct event *event, size_t count)
-{
-	int fd = openat(events->tracefs, "uprobe_events", O_RDONLY | O_CLOEXEC);
-	FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!list)
-		return false;
-	char line[512];
-	size_t length = strlen(event->name);
-	while (fgets(line, sizeof(line), list))
-		count -= strncmp(line + 2, event->name, length) == 0 && line[2 + length] == ' ';
-	fclose(list);
-	return count == 0;
-}
-
-struct event *events_create(struct events *events, int file, const uint64_t *offsets, size_t count,
-			    bool on_return, int program)
+struct event *events_create(struct events *events, int file, uint64_t offset, bool on_return,
+			    int program)
 {
 	struct event *event = memory_new(1, sizeof(*event));
 	int result = MIN(events->tracefs, 0);
+	/* Another memwatch's sweep may take the event before we hold it. */
 	for (int attempt = 0; events->tracefs >= 0 && attempt < CREATE_ATTEMPTS; attempt++) {
 		event->holder = -1;
-		result = define(events, event, file, offsets, count, on_return);
-		if (!result && !is_whole(events, event, count))
-			result = -EAGAIN;
+		result = define(events, event, file, offset, on_return);
 		if (!result && ioctl(event->holder, PERF_EVENT_IOC_SET_BPF, program))
 			result = -errno;
 		if (!result)

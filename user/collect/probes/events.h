@@ -1,7 +1,10 @@
 /* Probes for kernels with no uprobe_multi links, and for processes whose main thread has ended.
  *
  * Detaching a plain perf uprobe leaves its breakpoint in for RCU grace periods. So a lasting
- * tracefs event holds the program, and opening a perf event on it arms it for one process. */
+ * tracefs event holds the program, and opening a perf event on it arms it for one process.
+ *
+ * An event has one probe. The kernel would take several, but it frees those on request even while
+ * they are in use (unregister_trace_uprobe), so a sweep would corrupt its memory. */
 #pragma once
 
 #include <sys/types.h>
@@ -22,9 +25,9 @@ struct event {
 
 /* Also removes the events that a killed memwatch left. */
 void events_start(struct events *events);
-struct event *events_create(struct events *events, int file, const uint64_t *offsets, size_t count,
-			    bool on_return, int program);
-/* The probes are in until the returned descriptor is closed, or `task` ends. */
+struct event *events_create(struct events *events, int file, uint64_t offset, bool on_return,
+			    int program);
+/* The probe is in until the returned descriptor is closed, or `task` ends. */
 int events_arm(const struct event *event, pid_t task);
 /* Blocks. The event stays in the kernel until a sweep finds it unused. */
 void events_drop(struct event *event);

@@ -13,6 +13,7 @@
 struct points {
 	uint64_t offsets[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
 	uint64_t roles[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
+	uint16_t events[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES]; /* places in probe_file.events */
 	uint32_t count;
 };
 
@@ -69,14 +70,13 @@ static void drop_event(void *argument)
 
 static void drop_file(struct prober *prober, struct probe_file *file)
 {
-	for (int role = 0; role < ROLE_COUNT; role++)
-		EACH (event, file->events[role], 2) {
-			if (!*event)
-				continue;
-			struct dropped_event *dropped = memory_new(1, sizeof(*dropped));
-			*dropped = (struct dropped_event){*event, &prober->events};
-			closer_run(drop_event, dropped);
-		}
+	EACH (event, file->events, COUNT_OF(file->events)) {
+		if (!*event)
+			continue;
+		struct dropped_event *dropped = memory_new(1, sizeof(*dropped));
+		*dropped = (struct dropped_event){*event, &prober->events};
+		closer_run(drop_event, dropped);
+	}
 	close(file->fd);
 	free(file);
 }
@@ -93,8 +93,9 @@ void probe_files_drop_unused(struct prober *prober)
 	}
 }
 
-static void add_point(struct points *points, uint64_t offset, uint32_t role)
+static void add_point(struct points *points, uint64_t offset, uint32_t role, size_t event)
 {
+	points->events[points->count] = event;
 	points->offsets[points->count] = offset;
 	points->roles[points->count++] = role;
 }
@@ -108,10 +109,12 @@ static void choose_points(struct points *points, const struct plan *plan, uint32
 		roles &= return_probes ? RETURNING_ROLES : 0;
 	EACH (exit, plan->exits, plan->exit_count)
 		if ((roles & ROLE_BIT(ROLE_EXIT)) && (exit->of_new || !return_probes))
-			add_point(points, exit->offset, ROLE_EXIT);
+			add_point(points, exit->offset, ROLE_EXIT,
+				  2 * PLAN_MAX_ENTRIES + (exit - plan->exits));
 	EACH (entry, plan->entries, plan->entry_count)
 		if (roles & ROLE_BIT(entry->role))
-			add_point(points, entry->offset, entry->role);
+			add_point(points, entry->offset, entry->role,
+				  2 * (entry - plan->entries) + returns);
 }
 
 static int keep(struct armed *armed, int fd)
@@ -147,20 +150,17 @@ static int arm_link(const struct prober *prober, const struct probe_file *file,
 static int arm_events(struct prober *prober, struct probe_file *file, const struct arming *arming,
 		      bool returns, struct armed *armed)
 {
+	const struct programs *programs = prober->programs;
+	struct points points;
+	choose_points(&points, &file->plan, arming->roles, arming->return_probes, returns);
 	int result = 0;
-	for (int role = ROLE_COUNT - 1; role >= 0 && !result; role--) {
-		struct points points;
-		choose_points(&points, &file->plan, arming->roles & ROLE_BIT(role),
-			      arming->return_probes, returns);
-		if (!points.count)
-			continue;
-		struct event **event =
-			&file->events[role][role == ROLE_EXIT ? !arming->return_probes : returns];
-		int program = returns ? prober->programs->uprobes.event_return
-				      : prober->programs->uprobes.event_probe[role];
+	for (uint32_t i = 0; i < points.count && !result; i++) {
+		struct event **event = &file->events[points.events[i]];
+		int program = returns ? programs->uprobes.event_return
+				      : programs->uprobes.event_probe[points.roles[i]];
 		if (!*event)
-			*event = events_create(&prober->events, file->fd, points.offsets,
-					       points.count, returns, program);
+			*event = events_create(&prober->events, file->fd, points.offsets[i],
+					       returns, program);
 		if (!*event)
 			return -errno;
 		if (armed) {

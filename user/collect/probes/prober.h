@@ -12,8 +12,8 @@ struct probe_file {
 	int fd;
 	int users;
 	struct plan plan;
-	/* Made when first needed. The second index: for exits, all of them; otherwise, returns. */
-	struct event *events[ROLE_COUNT][2];
+	/* Made when first needed. For each entry, a probe and a return probe; then the exits. */
+	struct event *events[2 * PLAN_MAX_ENTRIES + PLAN_MAX_EXITS];
 };
 
 struct prober {
