@@ -87,7 +87,7 @@ static bool examine_kernel(void)
 		say(BROKEN, "BPF", "%s", error.text);
 	} else {
 		say(WORKS, "BPF", "the programs load, with the kernel's BTF");
-		if (programs.syscalls_by_fexit)
+		if (programs.features.fexit)
 			say(WORKS, "mapping calls",
 			    "are seen by fexit; other syscalls pay nothing");
 		else

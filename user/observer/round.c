@@ -36,13 +36,14 @@ static void note_cost(struct tracked *process, int64_t now)
 	int64_t trace_spent = process->trace.birth ? (int64_t)process->trace.spent_ns : 0;
 	costs->spent_ns += MAX(trace_spent - costs->trace_spent_ns, 0);
 	costs->trace_spent_ns = trace_spent;
-	int64_t spent = costs->spent_ns + (int64_t)process->record.counts.detail_ns;
+	int64_t spent = costs->spent_ns + (int64_t)process->record.counts.detail_ns +
+			process->image->census_pace.held_up_ns;
 
 	size_t slots = COUNT_OF(costs->marks);
 	if (!costs->count)
 		costs->marks[costs->count++].time_ns = MIN(process->attended_ns, now);
 	size_t oldest = costs->count < slots ? 0 : costs->count % slots;
-	costs->percent = 100 * (double)(spent - costs->marks[oldest].spent_ns) /
+	costs->percent = 100 * (double)MAX(spent - costs->marks[oldest].spent_ns, 0) /
 			 (double)MAX(now - costs->marks[oldest].time_ns, SECOND);
 	if (now - costs->marks[(costs->count - 1) % slots].time_ns >= SECOND * 9 / 10) {
 		costs->marks[costs->count % slots].time_ns = now;

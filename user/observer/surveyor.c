@@ -16,8 +16,9 @@
 #define IDLE_PASS_NS (1 * SECOND)
 #define ATTENDED_SPACING_NS (500 * MILLISECOND)
 #define BACKGROUND_SPACING_NS (10 * SECOND)
-/* Reads that take the target's mmap lock may fill this share of its time. */
-#define LOCKED_SHARE 0.004
+/* A mapping call may wait for one of our reads; such waits may take this share of its time. */
+#define HELD_UP_SHARE 0.0008
+#define LOCKED_READ_NS (100 * MICROSECOND)
 #define MOST_SIZES 64
 #define MOST_BACKGROUND_SIZES 8
 #define MOST_TYPES 24
@@ -184,14 +185,14 @@ static void keep_result(struct pass *pass, const struct census_result *result)
 {
 	struct image *image = pass->image;
 	struct heap_survey *survey = &image->survey;
-	int64_t locked_ns = survey->locked_ns + result->locked_ns;
+
 	arena_free(&survey->arena);
 	*survey = (struct heap_survey){
 		.taken_ns = result->taken_ns,
 		.unavailable = result->unavailable,
 		.proportional_bytes = result->proportional_bytes,
 		.error_bytes = result->error_bytes,
-		.locked_ns = locked_ns,
+
 		.breakdown = result->breakdown,
 		.heap = {.in_use_bytes = result->in_use_bytes,
 			 .free_bytes = result->free_bytes,
@@ -241,6 +242,23 @@ static void prepare(struct pass *pass, struct tracked *process)
 		image->census = census_new();
 }
 
+static uint64_t mapping_calls(const struct ledger *ledger, const struct image *image)
+{
+	struct watched now;
+	uint64_t calls = 0;
+	if (ledger_look_up(ledger, image, &now))
+		EACH (count, now.counts.syscalls, CALL_COUNT)
+			calls += *count;
+	return calls;
+}
+
+static int64_t held_up_ns(const struct census_result *result, uint64_t calls_before,
+			  uint64_t calls_after)
+{
+	int64_t calls = calls_after > calls_before ? (int64_t)(calls_after - calls_before) : 0;
+	return MIN(result->locked_ns, calls * LOCKED_READ_NS);
+}
+
 /* Called with the lock held, which it lets go while it reads the process. */
 static void survey(struct observer *observer, struct tracked *process, struct allowance *allowance)
 {
@@ -253,6 +271,7 @@ static void survey(struct observer *observer, struct tracked *process, struct al
 		return;
 	}
 	prepare(&pass, process);
+	uint64_t calls = mapping_calls(&observer->ledger, image);
 	pthread_mutex_unlock(&observer->lock);
 	int failure = census_take(image->census, &pass.request);
 	const struct census_result *result = failure ? NULL : census_result(image->census);
@@ -263,9 +282,11 @@ static void survey(struct observer *observer, struct tracked *process, struct al
 	image->census_pace.failure = -failure;
 	if (result && ledger_live_task(&observer->ledger, image))
 		keep_result(&pass, result);
-	int64_t locked_ns = result ? result->locked_ns : 0;
+	int64_t held_up =
+		result ? held_up_ns(result, calls, mapping_calls(&observer->ledger, image)) : 0;
+	image->census_pace.held_up_ns += held_up;
 	image->census_pace.next_ns =
-		clock_monotonic_ns() + MAX(spacing, (int64_t)((double)locked_ns / LOCKED_SHARE));
+		clock_monotonic_ns() + MAX(spacing, (int64_t)((double)held_up / HELD_UP_SHARE));
 	observer->ledger.pinned = NULL;
 	free(pass.ranges);
 	free(pass.resident_bytes);

@@ -6,25 +6,31 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "collect/kernel/uprobe_link.h"
 
+#ifdef __x86_64__
+#define MMAP_FUNCTION "__x64_sys_mmap"
+#else
+#define MMAP_FUNCTION "__arm64_sys_mmap"
+#endif
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
-static int load_empty_program(int attach_type)
+static int load_empty_program(enum bpf_prog_type type, int attach_type, int function)
 {
 	const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
 					       {.code = BPF_JMP | BPF_EXIT}};
 	struct bpf_prog_load_opts options = {.sz = sizeof(options),
-					     .expected_attach_type = attach_type};
-	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", return_zero, COUNT_OF(return_zero),
-			     &options);
+					     .expected_attach_type = attach_type,
+					     .attach_btf_id = function};
+	return bpf_prog_load(type, NULL, "GPL", return_zero, COUNT_OF(return_zero), &options);
 }
 
 /* A kernel with these links gets as far as refusing the directory. One whose links follow the
  * whole process, not one thread, refuses a negative PID before that. */
 static bool has_uprobe_links(void)
 {
-	int program = load_empty_program(UPROBE_LINK_ATTACH_TYPE);
+	int program = load_empty_program(BPF_PROG_TYPE_KPROBE, UPROBE_LINK_ATTACH_TYPE, 0);
 	if (program < 0)
 		return false;
 	const uint64_t offset = 0;
@@ -34,6 +40,18 @@ static bool has_uprobe_links(void)
 	bool follows_process = uprobe_link_create(&link) == -EINVAL;
 	close(program);
 	return present && follows_process;
+}
+
+/* Attaching may still fail, but finding that out takes as long as the real thing. */
+static bool may_have_fexit(const struct btf *types)
+{
+	int function = btf__find_by_name_kind(types, MMAP_FUNCTION, BTF_KIND_FUNC);
+	int program = function > 0
+			      ? load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, function)
+			      : -1;
+	bool loaded = program >= 0;
+	file_close(&program);
+	return loaded;
 }
 
 const char *features_explain(int code)
@@ -55,7 +73,7 @@ const char *features_explain(int code)
 
 int features_probe(struct features *features, struct error *error)
 {
-	int program = load_empty_program(0);
+	int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
 	if (program < 0)
 		return error_set(error, -program, "cannot load BPF programs: %s",
 				 features_explain(-program));
@@ -73,6 +91,7 @@ int features_probe(struct features *features, struct error *error)
 				 "CONFIG_DEBUG_INFO_BTF=y, or mount /sys in this container");
 	features->growing_maps =
 		btf__find_by_name_kind(types, "bpf_mem_alloc", BTF_KIND_STRUCT) > 0;
+	features->fexit = may_have_fexit(types);
 	btf__free(types);
 	features->uprobe_links = has_uprobe_links();
 	return 0;

@@ -8,6 +8,8 @@ struct features {
 	bool uprobe_links;
 	/* Hash maps may allocate as they fill, even in tracing programs. */
 	bool growing_maps;
+	/* Programs may be attached to the ends of single syscalls. */
+	bool fexit;
 };
 
 /* Fails if memwatch cannot run here at all. */

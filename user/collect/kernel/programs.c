@@ -35,9 +35,9 @@ static void choose_programs(const struct programs *programs)
 	struct bpf_program *program;
 	bpf_object__for_each_program (program, programs->object->obj) {
 		if (is_named(program, "after_"))
-			bpf_program__set_autoload(program, programs->syscalls_by_fexit);
+			bpf_program__set_autoload(program, programs->features.fexit);
 		if (is_named(program, "on_any_syscall"))
-			bpf_program__set_autoload(program, !programs->syscalls_by_fexit);
+			bpf_program__set_autoload(program, !programs->features.fexit);
 		if (is_named(program, "link_")) {
 			bpf_program__set_autoload(program, programs->features.uprobe_links);
 			bpf_program__set_expected_attach_type(program, UPROBE_LINK_ATTACH_TYPE);
@@ -174,7 +174,7 @@ static void note_descriptors(struct programs *programs)
 int programs_load(struct programs *programs, const struct program_settings *settings,
 		  struct error *error)
 {
-	*programs = (struct programs){.syscalls_by_fexit = true};
+	*programs = (struct programs){0};
 	libbpf_set_print(print_if_debugging);
 	int result = features_probe(&programs->features, error);
 	if (result)
@@ -185,10 +185,10 @@ int programs_load(struct programs *programs, const struct program_settings *sett
 				 "namespace, as unshare --mount-proc does");
 
 	result = load_and_attach(programs, settings);
-	if (result) {
+	if (result && programs->features.fexit) {
 		memwatch_bpf__destroy(programs->object);
 		programs->object = NULL;
-		programs->syscalls_by_fexit = false;
+		programs->features.fexit = false;
 		result = load_and_attach(programs, settings);
 	}
 	if (result)

@@ -13,7 +13,7 @@ struct program_settings {
 struct programs {
 	struct memwatch_bpf *object;
 	struct features features;
-	bool syscalls_by_fexit;
+
 	struct {
 		int wanted, processes, detailed, failures, rules, sites, blocks, slots;
 		int records, alarms;

@@ -193,16 +193,18 @@ void ledger_free(struct ledger *ledger)
 	programs_unload(&ledger->programs);
 }
 
+bool ledger_look_up(const struct ledger *ledger, const struct image *image, struct watched *now)
+{
+	const struct tracked *process = image->process;
+	return process &&
+	       !bpf_map_lookup_elem(ledger->programs.maps.processes, &process->record.tgid, now) &&
+	       now->image == image->id;
+}
+
 pid_t ledger_live_task(const struct ledger *ledger, const struct image *image)
 {
 	struct watched now;
-	const struct tracked *process = image->process;
-	return process && process->task &&
-			       !bpf_map_lookup_elem(ledger->programs.maps.processes,
-						    &process->record.tgid, &now) &&
-			       now.image == image->id
-		       ? process->task
-		       : 0;
+	return ledger_look_up(ledger, image, &now) ? image->process->task : 0;
 }
 
 bool ledger_read_maps(const struct ledger *ledger, const struct image *image, struct maps *maps)

@@ -16,7 +16,7 @@ struct heap_survey {
 	int64_t taken_ns; /* 0 before the first */
 	const char *unavailable, *types_unavailable;
 	int64_t proportional_bytes, error_bytes;
-	int64_t locked_ns; /* all passes together */
+
 	struct resident_breakdown breakdown;
 	struct heap heap;
 	struct arena arena;
@@ -34,7 +34,7 @@ struct image {
 	struct census *census;
 	struct heap_survey survey;
 	struct {
-		int64_t next_ns;
+		int64_t next_ns, held_up_ns;
 		uint64_t run_ns;
 		int passes_while_idle, failure;
 	} census_pace;
@@ -138,6 +138,8 @@ void ledger_free(struct ledger *ledger);
 
 void ledger_start_detail(struct ledger *ledger, struct image *image);
 void ledger_drop_detail(struct image *image);
+/* What BPF has on the image's process now. False if the image has gone. */
+bool ledger_look_up(const struct ledger *ledger, const struct image *image, struct watched *now);
 /* A thread through which the image can be read, or 0 if it has gone. */
 pid_t ledger_live_task(const struct ledger *ledger, const struct image *image);
 /* Reads the image's maps. False if it has gone. */
