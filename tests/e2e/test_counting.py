@@ -36,7 +36,8 @@ def test_thirty_threads_that_free_each_others_blocks_give_exact_totals():
     program.go()
     process = expect_live(watcher, "pass_blocks", 0, 0)
     assert total(sites_in(process, "pass_blocks"), "samples") == 30000
-    assert process["tracing"]["unmatched_frees"] == 0
+    # glibc may free() each thread's cache, which no public call allocated.
+    assert process["tracing"]["unmatched_frees"] in (0, 30)
     assert not any(watcher.snapshot["observer"]["lost"].values())
 
 

@@ -64,6 +64,7 @@ def test_a_threaded_daemon_that_frees_its_parents_blocks_at_exit_is_reported(tmp
     run = saved(tmp_path / "run.json")
     process = process_in(run, daemon)
     assert process["state"] == "exited"
-    assert process["tracing"]["unmatched_frees"] == 50
+    # glibc may also free() each thread's cache, which no public call allocated.
+    assert process["tracing"]["unmatched_frees"] in (50, 50 + 4)
     assert live(process, "child_blocks") == (40, 40 * 300)
     assert live(process_in(run, program.pid), "parent_blocks") == (50, 50 * 1000)
