@@ -13,8 +13,11 @@ static struct snapshot *load(const char *path, bool to_compare)
 	struct snapshot *snapshot = reader_load(path, &error);
 	if (!snapshot) {
 		log_line("%s", error.text);
+	} else if (to_compare && snapshot->base) {
+		log_line("%s is a difference already; compare the runs themselves", path);
+		snapshot_free(snapshot);
+		return NULL;
 	}
-	(void)to_compare;
 	return snapshot;
 }
 

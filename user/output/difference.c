@@ -336,7 +336,8 @@ void difference_take(struct snapshot *run, struct snapshot *base, const char *ba
 		}
 	run->processes = all;
 	run->process_count = count;
-	(void)base_name;
+	run->base = arena_format(&run->arena, "%s (%s)", text_base_name(base_name),
+				 text_time(base->time_ms).text);
 	free(partners);
 	free(taken);
 }

@@ -107,6 +107,7 @@ static int create(struct draft *draft, mode_t mode)
 	draft->file = fdopen(fd, "w");
 	if (!draft->file)
 		memory_exhausted();
+	setvbuf(draft->file, draft->buffer, _IOFBF, sizeof(draft->buffer));
 	return 0;
 }
 

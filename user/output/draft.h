@@ -11,6 +11,7 @@ struct draft {
 	const char *path;
 	int folder;
 	char name[40]; /* empty unless the draft exists */
+	char buffer[64 * KIB];
 };
 
 /* Keeps `path`. Call draft_close() even on failure. */

@@ -3,6 +3,7 @@
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
 #include "output/formats/json.h"
+#include "output/formats/memo.h"
 #include "snapshot/headline.h"
 
 #define FILE_BYTES(name) ".incbin \"user/output/formats/page/" name "\"\n"
@@ -25,20 +26,29 @@ struct frame_key {
 /* The page names each string and frame once, which keeps it a fifth the size of the JSON. */
 struct page {
 	struct catalog strings, frames;
+	struct memo numbers; /* each plus 1 */
 };
 
-static void put_stack(FILE *out, const struct site *site, void *context)
+static uint32_t frame_number(struct page *page, const struct frame *frame)
 {
-	struct page *page = context;
-	fputc('[', out);
-	EACH (frame, site->frames, site->frame_count) {
+	uint32_t *next = memo_find(&page->numbers, NULL, frame);
+	if (!*next) {
 		struct frame_key key = {catalog_add_text(&page->strings, frame->function),
 					catalog_add_text(&page->strings, frame->file),
 					catalog_add_text(&page->strings, frame->module),
 					frame->line, frame->offset};
+		*next = catalog_add(&page->frames, &key, sizeof(key)) + 1;
+	}
+	return *next - 1;
+}
+
+static void put_stack(FILE *out, const struct site *site, void *page)
+{
+	fputc('[', out);
+	EACH (frame, site->frames, site->frame_count) {
 		if (frame > site->frames)
 			putc_unlocked(',', out);
-		json_put_integer(out, catalog_add(&page->frames, &key, sizeof(key)));
+		json_put_integer(out, frame_number(page, frame));
 	}
 	fprintf(out, "],\"headline\":%td",
 		site->frame_count ? headline_frame(site) - site->frames : 0);
@@ -63,6 +73,7 @@ static void put_data(FILE *out, const struct snapshot *snapshot)
 	fputs("]}", out);
 	catalog_free(&page.strings);
 	catalog_free(&page.frames);
+	memo_free(&page.numbers);
 }
 
 int format_html(FILE *out, const struct snapshot *snapshot)

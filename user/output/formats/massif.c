@@ -218,6 +218,8 @@ static void put_heading(FILE *out, const struct snapshot *snapshot, const struct
 	fprintf(out, "desc: memwatch, PID %d", process->pid);
 	if (snapshot->process_count > 1)
 		fprintf(out, ", the largest of %zu processes", snapshot->process_count);
+	if (snapshot->base)
+		fputs("; only what grew since the base run", out);
 	fprintf(out, "%s%s\ncmd: ", estimated ? "; sites are estimated" : "",
 		resident ? "; the heap is not known, so these are resident bytes" : "");
 	const char *command = snapshot->process_count == 1 ? snapshot->command : NULL;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
+#include "output/formats/memo.h"
 #include "pprof.pb-c.h"
 #include "snapshot/headline.h"
 
@@ -49,6 +50,7 @@ struct builder {
 	struct catalog modules;
 	uint32_t *mapping_ids;
 	size_t mapping_id_count;
+	struct memo location_ids;
 	Pprof__Profile profile;
 };
 
@@ -78,7 +80,7 @@ static uint32_t mapping_id(struct builder *builder, const struct module_info *mo
 	return builder->mapping_ids[number];
 }
 
-static uint64_t location_id(struct builder *builder, const struct frame *frame)
+static uint32_t location_id(struct builder *builder, const struct frame *frame)
 {
 	char name[NAME_BYTES];
 	struct function_key function = {
@@ -112,8 +114,12 @@ static void add_sample(struct builder *builder, const struct process *process,
 	static const struct frame other_sites = {.function = "[other sites]"};
 	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
 	sample->location_ids = arena_new(&builder->arena, site->frame_count + 1, sizeof(uint64_t));
-	EACH (frame, site->frames, site->frame_count)
-		sample->location_ids[sample->n_location_ids++] = location_id(builder, frame);
+	EACH (frame, site->frames, site->frame_count) {
+		uint32_t *id = memo_find(&builder->location_ids, process, frame);
+		if (!*id)
+			*id = location_id(builder, frame);
+		sample->location_ids[sample->n_location_ids++] = *id;
+	}
 	if (!site->frame_count)
 		sample->location_ids[sample->n_location_ids++] = location_id(builder, &other_sites);
 
@@ -274,6 +280,7 @@ int format_pprof(FILE *out, const struct snapshot *snapshot)
 	write_gzipped(out, profile);
 
 	free(profile->samples);
+	memo_free(&builder.location_ids);
 	catalog_free(&builder.strings);
 	catalog_free(&builder.mappings);
 	catalog_free(&builder.functions);

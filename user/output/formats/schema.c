@@ -226,6 +226,7 @@ DEFINE(schema_snapshot,
 	{PLAIN(TEXT, host)},
 	{PLAIN(TEXT, boot_id)},
 	{PLAIN(TEXT, command)},
+	{PLAIN(TEXT, base)},
 	{OBJECT("observer", observer, observer)},
 	{LIST("processes", processes, process_count, schema_process)});
 // clang-format on

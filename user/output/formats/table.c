@@ -104,6 +104,9 @@ static void print_header(const struct table *table)
 	paragraph_print(table->out, "Lost", "%s", lost.text);
 	if (snapshot->command)
 		paragraph_print(table->out, "Command", "%s", snapshot->command);
+	if (snapshot->base)
+		paragraph_print(table->out, "Base", "sizes and counts are changes since %s",
+				snapshot->base);
 }
 
 static void print_footprint(const struct table *table, const struct process *process)
@@ -229,10 +232,21 @@ static void print_stack(FILE *out, const struct site *site)
 		fprintf(out, "%*s(truncated)\n", STACK_INDENT, "");
 }
 
+/* Sites below this size are listed without their stacks. */
+static double minor_bytes(enum site_kind kind, const struct site *sites, size_t site_count)
+{
+	double largest = 0;
+	EACH (site, sites, site_count)
+		if (site->kind == kind && site->frame_count && site->live_bytes != UNKNOWN)
+			largest = fmax(largest, fabs((double)site->live_bytes));
+	return largest / 100;
+}
+
 static void print_sites(const struct table *table, const char *title, enum site_kind kind,
 			const struct site *sites, size_t site_count)
 {
 	bool heap = kind == SITE_HEAP;
+	double minor = minor_bytes(kind, sites, site_count);
 	EACH (site, sites, site_count) {
 		if (site->kind != kind)
 			continue;
@@ -252,7 +266,9 @@ static void print_sites(const struct table *table, const char *title, enum site_
 		paragraph_print_fitted(table->out, headline_text(name, sizeof(name), site),
 				       PARAGRAPH_COLUMNS - used);
 		fputc('\n', table->out);
-		print_stack(table->out, site);
+		if (site->suspect || site->live_bytes == UNKNOWN ||
+		    fabs((double)site->live_bytes) >= minor)
+			print_stack(table->out, site);
 	}
 }
 
@@ -395,7 +411,7 @@ static void print_many(const struct table *table)
 
 int format_table(FILE *out, const struct snapshot *snapshot)
 {
-	const struct table table = {out, snapshot, false};
+	const struct table table = {out, snapshot, snapshot->base != NULL};
 	print_header(&table);
 	if (!snapshot->process_count)
 		fputs("\nNo process is selected.\n", out);

@@ -1,0 +1,97 @@
+"""Makes up saved runs, and reads memwatch's files back through the real viewers."""
+
+import json
+import os
+import re
+import subprocess
+import zlib
+from collections import Counter
+from pathlib import Path
+
+from harness import ROOT, memwatch
+
+# Every version must go on opening this file, so it is never regenerated.
+FIXTURE = ROOT / "tests/fuzz/seeds/saved_run/schema-1.json"
+OUTPUTS = ["run.json", "run.html", "run.pb.gz", "run.folded", "massif.out"]
+
+
+def moment(seconds):
+    return f"2026-01-31T12:{seconds // 60:02}:{seconds % 60:02}.000Z"
+
+
+def frame(function, line=7, **fields):
+    return {"function": function, "file": "src/app.c", "line": line, "module": "app",
+            "offset": zlib.crc32(f"{function}:{line}".encode()), **fields}
+
+
+def site(live_bytes, *stack, **fields):
+    """`stack` is frames or their names, innermost first."""
+    return {"kind": "heap", "truncated": False, "samples": 30, "sampled_bytes": 9_000_000,
+            "stack": [frame(each) if isinstance(each, str) else each for each in stack],
+            "live_bytes": live_bytes, "live_blocks": 10, "estimated": False, "resident_bytes": None,
+            "growth_bytes_per_second": 0, "suspect": False, **fields}
+
+
+def process(*sites, **fields):
+    return {"pid": 42, "parent_pid": 1, "started": moment(0), "name": "app", "state": "running",
+            "executable": "/usr/bin/app", "footprint": {"resident_bytes": 50 << 20},
+            "modules": [{"name": "app", "path": "/usr/bin/app", "build_id": "c0ffee"}],
+            "tracing": {"mode": "exact", "allocations": 100}, "sites": list(sites), **fields}
+
+
+def write_run(path, *processes):
+    path.write_text(json.dumps({"schema": 1, "time": moment(60), "host": "web-1",
+                                "processes": processes}))
+    return path
+
+
+def report(*arguments, **options):
+    result = memwatch("report", *arguments, **options)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def convert(run, name, *options):
+    output = Path(run).with_name(name)
+    report(run, "-o", output, *options)
+    return output
+
+
+def refusal(*arguments, **options):
+    """The one line with which `memwatch report` fails."""
+    result = memwatch("report", *arguments, **options)
+    assert result.returncode in (1, 2) and result.stdout == ""
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def view(*command):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120,
+                            env={"HOME": "/tmp", **os.environ})
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def pprof(profile, *options):
+    return view("go", "tool", "pprof", *options, profile)
+
+
+def pprof_top(profile, sample_type="inuse_space", *options):
+    """Each function's flat and cumulative value."""
+    text = pprof(profile, "-top", "-nodefraction=0", f"-sample_index={sample_type}",
+                 *(["-unit=byte"] if "space" in sample_type else []), *options)
+    rows = re.findall(r"^ *(-?\d+)B? +\S+% +\S+% +(-?\d+)B? +\S+% +(.*)$", text, re.MULTILINE)
+    return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
+
+
+def ms_print_peak(massif):
+    """The useful heap bytes at the peak, and the bytes of each function that called malloc."""
+    text = view("ms_print", "--threshold=0.5", massif)
+    number = re.search(r"(\d+) \(peak\)", text)[1]
+    row, tree = re.search(rf"^ *{number}((?: +[\d,]+){{5}})\n(.*?)(?:^-{{80}}|\Z)", text,
+                          re.MULTILINE | re.DOTALL).groups()
+    callers = Counter()
+    for size, name in re.findall(r"^->\S+ \(([\d,]+)B\) 0x\w+: (.+?)(?: \([^()]*\))?$", tree,
+                                 re.MULTILINE):
+        callers[name] += int(size.replace(",", ""))
+    return int(row.split()[2].replace(",", "")), callers

@@ -1,0 +1,69 @@
+"""Files saved from real runs."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from harness import Program, Watch, build, memwatch, needs_root, process_in, sites_in, total
+from saved_runs import OUTPUTS, ms_print_peak, pprof_top, report, view
+
+pytestmark = needs_root
+
+
+def record(program, *arguments, outputs, **options):
+    saves = [word for output in outputs for word in ("-o", output)]
+    result = memwatch("--exact", *saves, "--", program, *arguments, **options)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("pause_ms", [1500, 0])
+def test_the_peak_and_its_sites_agree_with_massif(pause_ms, tmp_path):
+    program, ours, theirs = build("phases.c"), tmp_path / "massif.out", tmp_path / "valgrind.out"
+    view("valgrind", "-q", "--tool=massif", "--peak-inaccuracy=0", f"--massif-out-file={theirs}",
+         program, 500)
+    record(program, 500, pause_ms, outputs=[ours])
+    (our_peak, our_sites), (their_peak, their_sites) = ms_print_peak(ours), ms_print_peak(theirs)
+    assert set(their_sites) == {"load_tables", "grow_buffers", "keep_records"}
+    assert our_peak == pytest.approx(their_peak, rel=0.01)
+    assert our_sites == pytest.approx(their_sites, rel=0.01)
+
+
+def test_a_file_from_the_run_is_the_file_from_its_report(tmp_path):
+    (tmp_path / "later").mkdir()
+    record(build("phases.c"), 500, outputs=[tmp_path / name for name in OUTPUTS],
+           env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    for name in OUTPUTS:
+        report(tmp_path / "run.json", "-o", tmp_path / "later" / name)
+        assert (tmp_path / "later" / name).read_bytes() == (tmp_path / name).read_bytes(), name
+        assert (tmp_path / name).stat().st_uid == 65534
+    assert pprof_top(tmp_path / "run.pb.gz")["keep_records"] == (500_000, 500_000)
+
+
+@pytest.mark.parametrize("flags", [(), ("-O1",)], ids=["restarted", "rebuilt"])
+def test_base_matches_stacks_across_runs(flags, tmp_path):
+    record(build("phases.c"), 500, outputs=[tmp_path / "old.json"])
+    record(build("phases.c", *flags), 800, outputs=[tmp_path / "new.json"])
+    [changed] = json.loads(
+        report(tmp_path / "new.json", "--base", tmp_path / "old.json", "--json"))["processes"]
+    [grown] = [site for site in changed["sites"] if site["kind"] == "heap"]
+    assert total(sites_in(changed, "keep_records"), "live_bytes") == grown["live_bytes"] == 300_000
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_run(ending, tmp_path):
+    target = Program("cat")
+    watch = Watch(target.pid, "-o", tmp_path / "run.json", "-o", tmp_path / "run.html")
+    watch.process()
+    watch.child.send_signal(ending)
+    assert watch.child.wait(30) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["run.html", "run.json"]
+    assert process_in(json.loads((tmp_path / "run.json").read_text()), target.pid)["timeline"]
+
+
+@pytest.mark.parametrize("output", ["run.txt", "missing/run.json"])
+def test_a_bad_output_is_refused_before_the_command_starts(output, tmp_path):
+    result = memwatch("-o", tmp_path / output, "--", "touch", tmp_path / "started")
+    assert result.returncode != 0 and len(result.stderr.splitlines()) == 1
+    assert list(tmp_path.iterdir()) == []
