@@ -48,9 +48,10 @@ static bool take_keys(struct view *view, struct observer *observer)
 
 static void take_snapshots(struct view *view, struct observer *observer)
 {
-	view->finished = view->options->observer.pid_count && observer_finished(observer);
-	for (struct snapshot *snapshot; (snapshot = observer_take(observer));)
+	for (struct snapshot *snapshot; (snapshot = observer_take(observer));) {
+		view->finished = observer_finished(observer);
 		view_add(view, snapshot);
+	}
 }
 
 static int run(struct view *view, struct observer *observer, int stop_fd, struct error *error)

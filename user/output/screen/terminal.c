@@ -121,13 +121,19 @@ static void leave(void)
 	restore_modes();
 }
 
+/* Safe in a signal handler, and on any thread. */
+static void leave_at_once(void)
+{
+	if (!terminal.entered)
+		return;
+	ssize_t written = write(terminal.fd, terminal.farewell, terminal.farewell_bytes);
+	(void)written;
+	restore_modes();
+}
+
 static void on_fatal_signal(int number)
 {
-	if (terminal.entered) {
-		ssize_t written = write(terminal.fd, terminal.farewell, terminal.farewell_bytes);
-		(void)written;
-		restore_modes();
-	}
+	leave_at_once();
 	raise(number);
 }
 
@@ -222,6 +228,7 @@ static int start_curses(struct error *error)
 		return error_set(error, EINVAL,
 				 "a '%s' terminal cannot move its cursor; " USE_BATCH, type);
 	noecho();
+	meta(stdscr, true);
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
@@ -254,6 +261,7 @@ int terminal_open(struct error *error)
 	if (result)
 		return result;
 	rehearse_leaving();
+	at_quick_exit(leave_at_once);
 	enter();
 	return 0;
 }
