@@ -1,6 +1,7 @@
 """Builds test programs, starts them and memwatch, and reads their JSON lines."""
 
 import atexit
+import contextlib
 import functools
 import json
 import os
@@ -87,6 +88,8 @@ class Program:
 
     def stop(self):
         self.child.terminate()
+        with contextlib.suppress(BrokenPipeError):
+            self.child.stdin.close()  # ends the children that read it
         try:
             return self.child.wait(10 * PATIENCE)
         except subprocess.TimeoutExpired:
