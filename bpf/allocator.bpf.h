@@ -6,6 +6,13 @@
 
 /* With no return address on the stack to check, a call that threw is known only by its age. */
 #define LONGEST_CALL_NS 10000000
+#define LONGEST_HIT_TRAPS 64
+
+enum stepping {
+	EMULATED,
+	STEPPED,
+	BY_ROLE
+};
 
 struct hit {
 	struct trace *trace;
@@ -30,14 +37,21 @@ static __always_inline bool begin_hit(struct hit *hit)
 	return hit->thread;
 }
 
-static __always_inline int end_hit(struct hit *hit, __u32 role)
+/* `role` is ROLE_COUNT for a return probe, whose trap is charged with its entry. */
+static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping stepping)
 {
 	struct trace *trace = hit->trace;
 	if (!trace)
 		return 0;
 	__u64 now = bpf_ktime_get_ns(), cost = now - hit->began_ns;
+	/* Longer than this, the thread was preempted: that time is not ours. */
+	if (cost > (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns)
+		cost = (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns;
 	if (role < ROLE_COUNT) {
-		cost += trace->trap_ns[role];
+		bool stepped = stepping == BY_ROLE ? trace->stepped_roles >> role & 1
+						   : stepping == STEPPED;
+		cost += stepped ? trace->stepped_ns : trace->emulated_ns;
+		cost += trace->return_probed >> role & 1 ? trace->return_ns : 0;
 		if (!(trace->roles_seen & 1U << role))
 			trace->roles_seen |= 1U << role;
 	}
@@ -137,20 +151,16 @@ static __always_inline void begin_free(struct hit *hit, const struct pt_regs *re
 	call->epoch = hit->trace->epoch;
 }
 
-static __always_inline int on_entry(const struct pt_regs *regs, __u32 role)
+static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role)
 {
-	struct hit hit;
-	if (!begin_hit(&hit))
-		return end_hit(&hit, role);
-	if (hit.thread->call.epoch != hit.trace->epoch)
-		hit.thread->last_address = 0;
-	if (is_nested(&hit, regs->REG_SP))
-		return end_hit(&hit, role);
+	if (hit->thread->call.epoch != hit->trace->epoch)
+		hit->thread->last_address = 0;
+	if (is_nested(hit, regs->REG_SP))
+		return;
 	if (role == ROLE_FREE)
-		begin_free(&hit, regs);
+		begin_free(hit, regs);
 	else
-		begin_call(&hit, regs, role);
-	return end_hit(&hit, role);
+		begin_call(hit, regs, role);
 }
 
 static __always_inline void end_call(struct hit *hit, __u64 result)
@@ -173,35 +183,38 @@ static __always_inline void end_call(struct hit *hit, __u64 result)
 }
 
 /* `slot` is what the stack pointer was at the function's entry. */
-static __always_inline int on_result(const struct pt_regs *regs, __u64 slot, __u32 role)
+static __always_inline void on_result(struct hit *hit, const struct pt_regs *regs, __u64 slot)
 {
-	struct hit hit;
-	if (begin_hit(&hit) && hit.thread->call.slot == slot &&
-	    hit.thread->call.epoch == hit.trace->epoch)
-		end_call(&hit, regs->REG_RESULT);
-	return end_hit(&hit, role);
+	if (hit->thread->call.slot == slot && hit->thread->call.epoch == hit->trace->epoch)
+		end_call(hit, regs->REG_RESULT);
 }
 
-/* The trap of a return probe is charged with its entry. */
 static __always_inline int on_return(const struct pt_regs *regs)
 {
-#ifdef REG_LINK
-	return on_result(regs, regs->REG_SP, ROLE_COUNT);
-#else
-	return on_result(regs, regs->REG_SP - 8, ROLE_COUNT);
-#endif
+	struct hit hit;
+	if (begin_hit(&hit))
+		on_result(&hit, regs, regs->REG_SP - RETURN_ADDRESS_BYTES);
+	return end_hit(&hit, ROLE_COUNT, EMULATED);
 }
 
-static __always_inline int on_probe(const struct pt_regs *regs, __u32 role)
+static __always_inline int on_probe(const struct pt_regs *regs, __u32 role, enum stepping stepping)
 {
-	return role == ROLE_EXIT ? on_result(regs, regs->REG_SP, role) : on_entry(regs, role);
+	struct hit hit;
+	bool recorded = begin_hit(&hit);
+	if (recorded && role == ROLE_EXIT)
+		on_result(&hit, regs, regs->REG_SP);
+	else if (recorded)
+		on_entry(&hit, regs, role);
+	return end_hit(&hit, role, stepping);
 }
 
 /* For uprobe_multi links, which carry each probe's role as its cookie. */
 SEC("uprobe")
 int link_probe(struct pt_regs *regs)
 {
-	return on_probe(regs, (__u32)bpf_get_attach_cookie(regs) & 0xf);
+	__u32 cookie = (__u32)bpf_get_attach_cookie(regs);
+	return on_probe(regs, cookie % COOKIE_STEPPED,
+			cookie & COOKIE_STEPPED ? STEPPED : EMULATED);
 }
 
 SEC("uprobe")
@@ -211,11 +224,11 @@ int link_return(struct pt_regs *regs)
 }
 
 /* For tracefs events, which have no cookies. */
-#define EVENT_PROBE(name, role)                \
-	SEC("uprobe")                          \
-	int event_##name(struct pt_regs *regs) \
-	{                                      \
-		return on_probe(regs, role);   \
+#define EVENT_PROBE(name, role)                       \
+	SEC("uprobe")                                 \
+	int event_##name(struct pt_regs *regs)        \
+	{                                             \
+		return on_probe(regs, role, BY_ROLE); \
 	}
 
 EVENT_PROBE(malloc, ROLE_MALLOC)

@@ -46,6 +46,9 @@ enum role {
 	ROLE_COUNT,
 };
 
+/* A link's cookie is a role, and this if the instruction is single-stepped. */
+#define COOKIE_STEPPED 0x10
+
 enum trace_mode {
 	TRACE_CLOSED, /* hits are only charged: the probes are going in or coming out */
 	TRACE_WINDOW,
@@ -68,7 +71,8 @@ struct trace {
 	__u32 return_probed; /* the roles whose results come from return probes */
 	__u32 has_samples;   /* user space holds blocks whose frees it must hear of */
 	__s32 error;	     /* why the probes could not be placed */
-	__u32 trap_ns[ROLE_COUNT];
+	__u32 stepped_roles; /* those with any probe that is single-stepped */
+	__u32 emulated_ns, stepped_ns, return_ns;
 };
 
 struct counts {
@@ -170,10 +174,10 @@ struct stack_record {
 	__u64 frames[MAX_FRAMES]; /* only `frame_count` are sent */
 };
 
-/* Follows a stack that needs a rule; `size` bytes from its cursor's `sp` come next. */
+/* Follows a stack that needs a rule; `size` bytes from `start` come next. */
 struct stack_copy_record {
 	struct image_header header;
-	__u64 stack, size;
+	__u64 stack, start, size;
 };
 
 enum range_flag {
@@ -263,7 +267,7 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 	return (words[0] * 0x9e3779b97f4a7c15ULL + (size >= 16 ? words[1] : 0)) * 2 + 1;
 }
 
-_Static_assert(sizeof(struct trace) == 112, "no hidden padding");
+_Static_assert(sizeof(struct trace) == 88, "no hidden padding");
 _Static_assert(sizeof(struct process_record) == 248, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");

@@ -42,46 +42,36 @@ __noinline int walk_run(void)
 	return state;
 }
 
-/* How much of the stack above `sp` is in use and can be read. */
-__noinline int stack_extent(__u64 sp)
+/* How much of the stack above `sp` may be in use. */
+static __always_inline __u64 stack_extent(__u64 sp)
 {
 	struct task_struct *task = current_task();
-	__u64 extent = MAX_STACK_COPY;
 	__u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) - sp;
-	/* Thread libraries put a thread's own data at the top of its stack. */
+/* Thread libraries put a thread's own data at the top of its stack. */
 #ifdef TARGET_x86_64
 	__u64 to_thread_data = BPF_CORE_READ(task, thread.fsbase) - sp;
 #else
 	__u64 to_thread_data = BPF_CORE_READ(task, thread.uw.tp_value) - sp;
 #endif
-	if (to_arguments < extent)
-		extent = to_arguments;
-	if (to_thread_data < extent)
-		extent = to_thread_data;
-
-	__u64 readable = SMALLEST_PAGE - sp % SMALLEST_PAGE, word;
-	for (int page = 0; page < MAX_STACK_COPY / SMALLEST_PAGE; page++) {
-		if (readable >= extent || !read_stack_word(NULL, sp + readable, &word))
-			break;
-		readable += SMALLEST_PAGE;
-	}
-	return (int)(readable < extent ? readable : extent);
+	return to_arguments < to_thread_data ? to_arguments : to_thread_data;
 }
 
-static __always_inline int copy_stack_into(__u64 capacity, __u64 image, __u64 stack, __u64 sp,
-					   __u64 size)
+/* Aligned pieces never span two pages, so an untouched page in a large frame costs only itself. */
+static __always_inline int copy_pieces(__u64 piece_bytes, int pieces, __u64 image, __u64 stack,
+				       __u64 sp, __u64 extent)
 {
-	struct stack_copy_record *copy = bpf_ringbuf_reserve(&records, sizeof(*copy) + capacity, 0);
+	struct stack_copy_record *copy =
+		bpf_ringbuf_reserve(&records, sizeof(*copy) + piece_bytes * pieces, 0);
 	if (!copy) {
 		ADD(lost.stacks, 1);
 		return 0;
 	}
-	barrier_var(size);
-	if (size > capacity)
-		size = capacity;
-	*copy = (struct stack_copy_record){header_for(RECORD_STACK_COPY, image), stack, size};
-	if (bpf_probe_read_user(copy + 1, size, (void *)sp))
-		copy->size = 0;
+	__u64 start = sp & ~(piece_bytes - 1), size = 0;
+	for (int piece = 0; piece < pieces && size < sp - start + extent;
+	     piece++, size += piece_bytes)
+		bpf_probe_read_user((char *)(copy + 1) + size, piece_bytes, (void *)(start + size));
+	*copy = (struct stack_copy_record){header_for(RECORD_STACK_COPY, image), stack, start,
+					   size};
 	bpf_ringbuf_submit(copy, 0);
 	return 0;
 }
@@ -89,14 +79,15 @@ static __always_inline int copy_stack_into(__u64 capacity, __u64 image, __u64 st
 /* A reservation's size must be a constant. */
 __noinline int copy_stack(__u64 image, __u64 stack, __u64 sp)
 {
-	__u64 size = stack_extent(sp);
-	if (size <= MAX_STACK_COPY / 128)
-		return copy_stack_into(MAX_STACK_COPY / 128, image, stack, sp, size);
-	if (size <= MAX_STACK_COPY / 32)
-		return copy_stack_into(MAX_STACK_COPY / 32, image, stack, sp, size);
-	if (size <= MAX_STACK_COPY / 8)
-		return copy_stack_into(MAX_STACK_COPY / 8, image, stack, sp, size);
-	return copy_stack_into(MAX_STACK_COPY, image, stack, sp, size);
+	__u64 extent = stack_extent(sp);
+	if (extent <= 512)
+		return copy_pieces(256, 3, image, stack, sp, extent);
+	if (extent <= 2048)
+		return copy_pieces(512, 5, image, stack, sp, extent);
+	if (extent <= 8192)
+		return copy_pieces(2048, 5, image, stack, sp, extent);
+	return copy_pieces(SMALLEST_PAGE, MAX_STACK_COPY / SMALLEST_PAGE, image, stack, sp,
+			   extent < MAX_STACK_COPY ? extent : MAX_STACK_COPY);
 }
 
 static __always_inline bool send_stack(struct stack_record *walk)

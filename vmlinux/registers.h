@@ -22,6 +22,7 @@ struct pt_regs {
 #define REG_SYSCALL_ARG3 r10
 #define REG_SYSCALL_ARG4 r8
 #define REG_SYSCALL_ARG5 r9
+#define RETURN_ADDRESS_BYTES 8 /* that a call pushes */
 #define SYSCALL_PREFIX "__x64_sys_"
 
 enum {
@@ -54,6 +55,7 @@ struct pt_regs {
 #define REG_SYSCALL_ARG3 regs[3]
 #define REG_SYSCALL_ARG4 regs[4]
 #define REG_SYSCALL_ARG5 regs[5]
+#define RETURN_ADDRESS_BYTES 0
 #define SYSCALL_PREFIX "__arm64_sys_"
 
 enum {

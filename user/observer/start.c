@@ -135,8 +135,11 @@ static int attach(struct observer *observer, const struct observer_settings *set
 	if (!result && settings->command && ledger->processes)
 		tracing_expect(observer, ledger->processes, settings->command_files,
 			       settings->command_file_count);
-	if (!result && observer->guard.pid)
+	if (!result && observer->guard.pid && observer->attended) {
 		guard_sync(&observer->guard);
+		clock_sleep_ns(GUARD_CAUTIOUS_START_NS);
+		guard_sync(&observer->guard);
+	}
 	return result;
 }
 

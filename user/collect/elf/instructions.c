@@ -20,23 +20,29 @@ static bool in_group(const struct decoder *decoder, unsigned int group)
 #ifdef __x86_64__
 #define ARCHITECTURE CS_ARCH_X86, CS_MODE_64
 
-static bool writes_kept_register(const struct decoder *decoder)
+enum {
+	STACK_BIT = 1 << 3
+};
+
+/* A bit for each argument register that the instruction writes, and STACK_BIT. */
+static uint8_t registers_written(const struct decoder *decoder)
 {
-	static const uint16_t kept[] = {
-		X86_REG_RDI, X86_REG_EDI, X86_REG_DI,  X86_REG_DIL, X86_REG_RSI, X86_REG_ESI,
-		X86_REG_SI,  X86_REG_SIL, X86_REG_RDX, X86_REG_EDX, X86_REG_DX,	 X86_REG_DL,
-		X86_REG_DH,  X86_REG_RSP, X86_REG_ESP, X86_REG_SP,  X86_REG_SPL, X86_REG_RBP,
-		X86_REG_EBP, X86_REG_BP,  X86_REG_BPL};
+	static const uint16_t names[][8] = {
+		{X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+		{X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+		{X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+		{X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL, X86_REG_RBP, X86_REG_EBP,
+		 X86_REG_BP, X86_REG_BPL}};
 	cs_regs read, written;
-	uint8_t read_count, written_count;
+	uint8_t read_count, written_count, bits = 0;
 	if (cs_regs_access(decoder->capstone, decoder->current, read, &read_count, written,
 			   &written_count))
-		return true;
+		return UINT8_MAX;
 	EACH (reg, written, written_count)
-		EACH (keep, kept, COUNT_OF(kept))
-			if (*reg == *keep)
-				return true;
-	return false;
+		for (size_t bit = 0; bit < COUNT_OF(names); bit++)
+			EACH (name, names[bit], COUNT_OF(*names))
+				bits |= (*reg == *name) << bit;
+	return bits;
 }
 
 static bool is_plain(unsigned int id)
@@ -59,7 +65,13 @@ static void classify(struct decoder *decoder, struct instruction *out)
 		out->jump_slot = out->next + operand->mem.disp;
 	out->emulated = out->jump_target || (current->id == X86_INS_PUSH && current->size <= 2 &&
 					     operand->type == X86_OP_REG);
-	out->harmless = is_plain(current->id) && !writes_kept_register(decoder);
+	uint8_t written = registers_written(decoder);
+	out->plain = is_plain(current->id) && !(written & STACK_BIT);
+	out->arguments_written = written & ~STACK_BIT;
+	out->copies_first_to_second = current->id == X86_INS_MOV && operand[0].type == X86_OP_REG &&
+				      operand[0].reg == X86_REG_RSI &&
+				      operand[1].type == X86_OP_REG &&
+				      operand[1].reg == X86_REG_RDI;
 }
 
 #else

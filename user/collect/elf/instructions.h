@@ -8,8 +8,10 @@ struct instruction {
 	bool returns;
 	/* The kernel emulates it at a breakpoint, which is four times as quick as stepping it. */
 	bool emulated;
-	/* Falls through, and leaves the arguments, the stack and the frame pointer as they were. */
-	bool harmless;
+	/* Falls through, and leaves the stack and frame pointers as they were. */
+	bool plain;
+	uint8_t arguments_written; /* one bit for each of the first three */
+	bool copies_first_to_second;
 	uint64_t jump_target; /* of a direct jump, or 0 */
 	uint64_t jump_slot;   /* the memory that an indirect jump goes through, or 0 */
 };

@@ -108,21 +108,34 @@ static bool is_jumped_to(const struct survey *survey, uint64_t address)
 	return false;
 }
 
-/* The first emulated instruction that each call passes just once, with its registers as they
- * came; failing that, the function's first. */
-static struct instruction choose_entry(const struct survey *survey, uint64_t address)
+/* The first emulated instruction that each call passes just once, with the arguments that its
+ * role reads still in place; failing that, the function's first. */
+static struct plan_entry choose_entry(const struct survey *survey,
+				      const struct hooked_function *function)
 {
-	struct instruction at = {.next = address};
+	static const uint8_t arguments_read[ROLE_COUNT] = {
+		[ROLE_MALLOC] = 1,	 [ROLE_CALLOC] = 3,   [ROLE_REALLOC] = 3,
+		[ROLE_REALLOCARRAY] = 7, [ROLE_MEMALIGN] = 2, [ROLE_POSIX_MEMALIGN] = 5,
+		[ROLE_VALLOC] = 1,	 [ROLE_NEW] = 1,      [ROLE_FREE] = 1};
+	struct instruction at = {.next = function->address};
+	uint8_t written = 0;
+	bool second_holds_first = false;
 	for (int i = 0; i < LONGEST_LEAD_IN; i++) {
 		if (!decoder_read(survey->decoder, at.next, UINT64_MAX, &at) ||
 		    (i && is_jumped_to(survey, at.address)))
 			break;
-		if (at.emulated)
-			return at;
-		if (!at.harmless)
+		if (at.emulated && !(written & arguments_read[function->role]))
+			return (struct plan_entry){at.address, function->role, false};
+		/* mimalloc moves the size to where memalign has it. */
+		if (at.emulated && function->role == ROLE_MALLOC && second_holds_first)
+			return (struct plan_entry){at.address, ROLE_MEMALIGN, false};
+		if (!at.plain)
 			break;
+		if (at.arguments_written & 2)
+			second_holds_first = at.copies_first_to_second && !(written & 1);
+		written |= at.arguments_written;
 	}
-	return (struct instruction){.address = address};
+	return (struct plan_entry){function->address, function->role, true};
 }
 
 void placement_plan(struct elf_file *file, const struct hooked_function *functions, size_t count,
@@ -135,11 +148,9 @@ void placement_plan(struct elf_file *file, const struct hooked_function *functio
 
 	struct plan *plan = &hooks->plan;
 	EACH (function, functions, count) {
-		struct instruction entry = choose_entry(&survey, function->address);
-		uint64_t offset;
-		if (elf_file_bytes(file, entry.address, 1, &offset))
-			plan->entries[plan->entry_count++] =
-				(struct plan_entry){offset, function->role, !entry.emulated};
+		struct plan_entry entry = choose_entry(&survey, function);
+		if (elf_file_bytes(file, entry.offset, 1, &entry.offset))
+			plan->entries[plan->entry_count++] = entry;
 	}
 	free(survey.targets);
 	decoder_free(survey.decoder);

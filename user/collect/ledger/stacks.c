@@ -26,18 +26,13 @@ struct known_pc {
 	int64_t sent_ns;
 };
 
-struct stack_view {
-	uint64_t start;
-	const struct stack_copy_record *copy;
-};
-
 static inline bool read_stack_word(const void *stack, __u64 address, __u64 *word)
 {
-	const struct stack_view *view = stack;
-	uint64_t offset = address - view->start;
-	if (view->copy->size < sizeof(*word) || offset > view->copy->size - sizeof(*word))
+	const struct stack_copy_record *copy = stack;
+	uint64_t offset = address - copy->start;
+	if (copy->size < sizeof(*word) || offset > copy->size - sizeof(*word))
 		return false;
-	memcpy(word, (const char *)(view->copy + 1) + offset, sizeof(*word));
+	memcpy(word, (const char *)(copy + 1) + offset, sizeof(*word));
 	return true;
 }
 
@@ -144,14 +139,13 @@ static void finish_walk(struct ledger *ledger, struct image *image, struct stack
 			const struct stack_copy_record *copy)
 {
 	static const struct stack_copy_record nothing;
-	const struct stack_view view = {walk->cursor.sp, copy ? copy : &nothing};
 	int64_t now = clock_monotonic_ns();
 	enum walk_state state = WALK_GOING;
 	while (state == WALK_GOING && walk->frame_count < MAX_FRAMES) {
 		walk->frames[walk->frame_count++] = walk->cursor.pc;
 		struct unwind_rule rule = teach_rule(
 			ledger, know_pc(ledger, image, walk->layout, walk->cursor.pc), now);
-		state = unwind_step(&walk->cursor, &rule, &view);
+		state = unwind_step(&walk->cursor, &rule, copy ? copy : &nothing);
 	}
 	walk->state = state;
 	add_alias(ledger, image, walk);

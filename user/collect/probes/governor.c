@@ -16,8 +16,7 @@
 #define BURST_SHARE 0.16
 /* With the time that the probes take to go in and out, a pause of about 2 ms. */
 #define WINDOW_NS (1400 * MICROSECOND)
-/* A process that is already hot overflows a window's credit within this time. */
-#define CAUTIOUS_START_NS (15 * MILLISECOND)
+
 /* How long a window must last to become exact; it doubles with each relapse. */
 #define QUIET_NS (2 * SECOND)
 #define MOST_RELAPSES 5
@@ -62,19 +61,18 @@ static int64_t window_ns(const struct target *target)
 static void set_prices(const struct governor *governor, struct target *target)
 {
 	const struct probe_costs *costs = &governor->costs;
-	uint32_t return_probed = uses_return_probes(governor, target) ? RETURNING_ROLES : 0;
-	uint32_t trap_ns[ROLE_COUNT] = {[ROLE_EXIT] = costs->stepped_ns};
+	volatile struct trace *trace = target->trace;
+	uint32_t stepped_roles = EXITS_ARE_STEPPED ? ROLE_BIT(ROLE_EXIT) : 0;
 	EACH (use, target->files, target->file_count)
-		EACH (entry, use->file->plan.entries, use->file->plan.entry_count) {
-			uint32_t cost = entry->stepped ? costs->stepped_ns : costs->emulated_ns;
-			cost += return_probed & ROLE_BIT(entry->role) ? costs->return_ns : 0;
-			trap_ns[entry->role] = MAX(trap_ns[entry->role], cost);
-		}
-	for (int role = 0; role < ROLE_COUNT; role++)
-		target->trace->trap_ns[role] = (uint32_t)(trap_ns[role] * TRAP_MARGIN);
-	target->trace->return_probed = return_probed;
+		EACH (entry, use->file->plan.entries, use->file->plan.entry_count)
+			stepped_roles |= entry->stepped ? ROLE_BIT(entry->role) : 0;
+	trace->stepped_roles = stepped_roles;
+	trace->emulated_ns = (uint32_t)(costs->emulated_ns * TRAP_MARGIN);
+	trace->stepped_ns = (uint32_t)(costs->stepped_ns * TRAP_MARGIN);
+	trace->return_ns = (uint32_t)(costs->return_ns * TRAP_MARGIN);
+	trace->return_probed = uses_return_probes(governor, target) ? RETURNING_ROLES : 0;
 	double budget = target->order.budget;
-	target->trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
+	trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
 }
 
 static int arm_roles(struct governor *governor, struct target *target, uint32_t roles, bool window)
@@ -184,7 +182,7 @@ static void open_trace(struct governor *governor, struct target *target, enum tr
 	target->timer_ns = mode == TRACE_WINDOW ? now + (QUIET_NS << target->relapses)
 			   : target->order.is_new
 				   ? MAX(now, target->full_credit_ns)
-				   : MAX(now + CAUTIOUS_START_NS, target->full_credit_ns);
+				   : MAX(now + GUARD_CAUTIOUS_START_NS, target->full_credit_ns);
 }
 
 static void close_trace(struct target *target)

@@ -11,6 +11,9 @@
 /* Each traced process costs arming time; only --exact goes on to MAX_TRACES. */
 #define GUARD_MAX_BUDGETED 64
 
+/* For this long a new trace has only a window's credit, in case the process is already hot. */
+#define GUARD_CAUTIOUS_START_NS (15 * MILLISECOND)
+
 /* What one hit costs on this machine. */
 struct probe_costs {
 	int32_t error; /* why probes cannot be placed at all */

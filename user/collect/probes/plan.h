@@ -13,6 +13,12 @@
 #define RETURNING_ROLES \
 	(ALL_ROLES & ~(ROLE_BIT(ROLE_NEW) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT)))
 
+#ifdef __x86_64__
+#define EXITS_ARE_STEPPED true
+#else
+#define EXITS_ARE_STEPPED false
+#endif
+
 struct plan_entry {
 	uint64_t offset;
 	uint32_t role;

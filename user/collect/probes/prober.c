@@ -12,7 +12,7 @@
 
 struct points {
 	uint64_t offsets[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
-	uint64_t roles[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
+	uint64_t cookies[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
 	uint16_t events[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES]; /* places in probe_file.events */
 	uint32_t count;
 };
@@ -93,11 +93,12 @@ void probe_files_drop_unused(struct prober *prober)
 	}
 }
 
-static void add_point(struct points *points, uint64_t offset, uint32_t role, size_t event)
+static void add_point(struct points *points, uint64_t offset, uint32_t role, size_t event,
+		      bool stepped)
 {
 	points->events[points->count] = event;
 	points->offsets[points->count] = offset;
-	points->roles[points->count++] = role;
+	points->cookies[points->count++] = role | (stepped ? COOKIE_STEPPED : 0);
 }
 
 /* Exits come before entries, so that no call is seen to begin and not to end. */
@@ -110,11 +111,11 @@ static void choose_points(struct points *points, const struct plan *plan, uint32
 	EACH (exit, plan->exits, plan->exit_count)
 		if ((roles & ROLE_BIT(ROLE_EXIT)) && (exit->of_new || !return_probes))
 			add_point(points, exit->offset, ROLE_EXIT,
-				  2 * PLAN_MAX_ENTRIES + (exit - plan->exits));
+				  2 * PLAN_MAX_ENTRIES + (exit - plan->exits), EXITS_ARE_STEPPED);
 	EACH (entry, plan->entries, plan->entry_count)
 		if (roles & ROLE_BIT(entry->role))
 			add_point(points, entry->offset, entry->role,
-				  2 * (entry - plan->entries) + returns);
+				  2 * (entry - plan->entries) + returns, entry->stepped);
 }
 
 static int keep(struct armed *armed, int fd)
@@ -138,7 +139,7 @@ static int arm_link(const struct prober *prober, const struct probe_file *file,
 				   : prober->programs->uprobes.link_probe,
 		.path = path,
 		.offsets = points.offsets,
-		.cookies = points.roles,
+		.cookies = points.cookies,
 		.count = points.count,
 		.on_return = returns,
 		.pid = arming->pid,
@@ -157,7 +158,7 @@ static int arm_events(struct prober *prober, struct probe_file *file, const stru
 	for (uint32_t i = 0; i < points.count && !result; i++) {
 		struct event **event = &file->events[points.events[i]];
 		int program = returns ? programs->uprobes.event_return
-				      : programs->uprobes.event_probe[points.roles[i]];
+				      : programs->uprobes.event_probe[points.cookies[i]];
 		if (!*event)
 			*event = events_create(&prober->events, file->fd, points.offsets[i],
 					       returns, program);
