@@ -101,6 +101,8 @@ BAD_FILES = {
     "not valid JSON: line 5": with_site(b'{"kind":"heap","stack":[{\n},{\n}]\n"a":1}'),
     "processes[0].sites[1].live_bytes should be a whole number":
         with_site(b'{"kind":"heap"},{"kind":"heap","live_bytes":"12"}'),
+    "not valid JSON: line 2": with_site(b'{"kind":"heap","stack":[{},{},]}'),
+    "stack[1] should be an object": with_site(b'{"kind":"heap","stack":[{},0]}'),
     "kind should be one of heap, mapping": with_site(b'{"kind":"stack"}'),
     "a frame's line should be a line number": with_site(b'{"stack":[{"line":1.5}]}'),
 }

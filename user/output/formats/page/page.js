@@ -23,8 +23,9 @@ function tiles({footprint, heap, peak}) {
   const growth = value => value !== null && `growth ${rate(value)}`;
   return element('div', {class: 'tiles'},
     tile('Resident', amount(footprint.resident_bytes), growth(footprint.growth_bytes_per_second)),
-    tile('Heap in use', amount(heap.in_use_bytes, heap.estimated),
-      growth(heap.growth_bytes_per_second)),
+    tile('Heap in use', amount(heap.in_use_bytes, heap.estimated), joined(
+      growth(heap.growth_bytes_per_second),
+      heap.age_seconds >= 2 && `read ${heap.age_seconds.toFixed(0)} s earlier`)),
     tile('Heap held free', amount(heap.free_bytes, heap.estimated), heap.allocator),
     tile('Peak resident', amount(footprint.peak_resident_bytes),
       peak && `heap peak ${amount(peak.heap_bytes)}`),

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -139,29 +140,36 @@ static bool decode_inner(struct decoder *decoder, const struct field *field, jso
 	return decode_object(decoder, field->record, json, (char *)object + field->offset);
 }
 
-static bool decode_item(struct decoder *decoder, const struct record *record, json_t *json,
-			void *item)
+/* A stack as the outline gives it. */
+static bool decode_frame_numbers(struct decoder *decoder, const char *numbers, struct site *site)
 {
-	if (record != &schema_frame || !json_is_number(json))
-		return decode_object(decoder, record, json, item);
-	int64_t number = -1;
-	whole_number(json, &number);
-	if ((uint64_t)number >= decoder->frame_count)
-		return decode_object(decoder, record, json, item);
-	*(struct frame *)item = decoder->frames[number];
-	return true;
+	site->frame_count = 0;
+	for (const char *at = numbers; *at; at++)
+		site->frame_count += *at == ',';
+	site->frames = arena_new(decoder->arena, site->frame_count, sizeof(*site->frames));
+	EACH (frame, site->frames, site->frame_count) {
+		char *end;
+		unsigned long number = strtoul(numbers, &end, 10);
+		if (end == numbers || *end != ',' || number >= decoder->frame_count)
+			return false;
+		*frame = decoder->frames[number];
+		numbers = end + 1;
+	}
+	return site->frame_count && !*numbers;
 }
 
 static bool decode_list(struct decoder *decoder, const struct field *field, json_t *json,
 			void *object)
 {
+	if (field->record == &schema_frame && json_is_string(json))
+		return decode_frame_numbers(decoder, json_string_value(json), object);
 	size_t count = json_array_size(json);
 	char *items = count ? arena_new(decoder->arena, count, field->record->size) : NULL;
 	MEMBER(void *, object, field->offset) = items;
 	MEMBER(size_t, object, field->count_offset) = count;
 	for (size_t i = 0; i < count; i++)
-		if (!decode_item(decoder, field->record, json_array_get(json, i),
-				 items + i * field->record->size))
+		if (!decode_object(decoder, field->record, json_array_get(json, i),
+				   items + i * field->record->size))
 			return failed_in(decoder, NULL, i);
 	return !json || json_is_array(json);
 }

@@ -101,36 +101,56 @@ static bool is_stack_key(struct span between)
 	       !memcmp(between.end - length, STACK_KEY, length);
 }
 
-static void put_frame_number(FILE *out, struct outline *outline, struct catalog *seen,
-			     struct span frame)
+/* Returns the end of the list at `at`, or null unless it is a list of objects. */
+static const char *put_frame_numbers(FILE *out, struct outline *outline, struct catalog *seen,
+				     const char *at)
 {
-	uint32_t number = catalog_add(seen, frame.start, (size_t)(frame.end - frame.start));
-	if (number == outline->frame_count)
-		*APPEND(outline->frames, outline->frame_count) = frame;
-	putc_unlocked(' ', out);
-	json_put_integer(out, number);
-	putc_unlocked(' ', out);
-	for (size_t lines = outline_line(frame, frame.end); --lines;)
+	const char *end = outline->snapshot.end;
+	do {
+		const char *start = at = skip_space(at + 1, end);
+		if (*start != '{' || seen->count > MAX_CONTAINERS)
+			return NULL;
+		skip_object(&at, end);
+		uint32_t number = catalog_add(seen, start, (size_t)(at - start));
+		if (number == outline->frame_count)
+			*APPEND(outline->frames, outline->frame_count) = (struct span){start, at};
+		json_put_integer(out, number);
+		putc_unlocked(',', out);
+		at = skip_space(at, end);
+	} while (*at == ',');
+	return *at == ']' ? at + 1 : NULL;
+}
+
+/* Returns the end of the stack, or writes nothing and returns null to leave it to the parser. */
+static const char *put_stack(FILE *out, struct outline *outline, struct catalog *seen,
+			     const char *start)
+{
+	long before = ftell(out);
+	putc_unlocked('"', out);
+	const char *end = put_frame_numbers(out, outline, seen, start);
+	if (!end) {
+		fseek(out, before, SEEK_SET);
+		return NULL;
+	}
+	putc_unlocked('"', out);
+	for (size_t lines = outline_line((struct span){start, end}, end); --lines;)
 		putc_unlocked('\n', out);
+	return end;
 }
 
 static void condense(FILE *out, struct outline *outline)
 {
 	struct catalog seen = {0};
-	bool in_stack = false;
 	const char *end = outline->snapshot.end;
-	for (const char *at = outline->snapshot.start; at < end && seen.count <= MAX_CONTAINERS;) {
+	for (const char *at = outline->snapshot.start; at < end;) {
 		const char *bracket = next_bracket(at, end);
 		fwrite_unlocked(at, 1, (size_t)(bracket - at), out);
-		if (in_stack && *bracket == '{') {
-			at = bracket;
-			skip_object(&at, end);
-			put_frame_number(out, outline, &seen, (struct span){bracket, at});
-			continue;
+		bool is_stack = *bracket == '[' && is_stack_key((struct span){at, bracket});
+		at = is_stack ? put_stack(out, outline, &seen, bracket) : NULL;
+		if (!at) {
+			putc_unlocked(*bracket, out);
+			at = bracket + 1;
 		}
-		in_stack = *bracket == '[' && is_stack_key((struct span){at, bracket});
-		putc_unlocked(*bracket, out);
-		at = bracket + 1;
 	}
 	catalog_free(&seen);
 }

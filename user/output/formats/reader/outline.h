@@ -8,8 +8,8 @@ struct span {
 };
 
 struct outline {
-	/* The snapshot, with each frame replaced by its number and every line where it was. Frames
-	 * are most of a run and few are distinct: parsing each once is ten times as fast. */
+	/* The snapshot, with every line where it was and each stack as the numbers of its frames:
+	 * "7,0,". Frames are most of a run and few are distinct, so each is parsed only once. */
 	char *text;
 	size_t size;
 	struct span snapshot;
