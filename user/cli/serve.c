@@ -39,9 +39,6 @@ struct daemon {
 
 static int check_options(const struct options *options, struct error *error)
 {
-	if (options->grouping == GROUP_TREE)
-		return error_set(error, EINVAL,
-				 "metrics have no trees; use --group name or cgroup");
 	if (!options->tls_cert != !options->tls_key)
 		return error_set(error, EINVAL, "TLS needs both --tls-cert and --tls-key");
 	return 0;
@@ -152,10 +149,11 @@ static const char *needing_restart(const struct options *before, const struct op
 		return "pid";
 	if (was->exact != is->exact)
 		return "exact";
-	return was->max_blocks != is->max_blocks || was->max_stacks != is->max_stacks ||
-			       was->max_processes != is->max_processes
-		       ? "the size of a map"
-		       : NULL;
+	if (was->max_blocks != is->max_blocks)
+		return "max-blocks";
+	if (was->max_stacks != is->max_stacks)
+		return "max-stacks";
+	return was->max_processes != is->max_processes ? "max-processes" : NULL;
 }
 
 static void reload(struct daemon *daemon)
@@ -215,10 +213,8 @@ static void run(struct daemon *daemon)
 {
 	struct pollfd sources[] = {{.fd = observer_fd(daemon->observer), .events = POLLIN},
 				   {.fd = daemon->signal_fd, .events = POLLIN}};
-	int64_t duration_ns = daemon->first->duration_ns, started_ns = clock_monotonic_ns();
 	int64_t fed_ns = 0;
-	while (take_signals(daemon) &&
-	       (!duration_ns || clock_monotonic_ns() - started_ns < duration_ns)) {
+	while (take_signals(daemon)) {
 		take_snapshots(daemon);
 		board_post_status(daemon->board, &(struct daemon_status){daemon->recorder.saved,
 									 daemon->recorder.not_saved,

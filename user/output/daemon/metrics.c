@@ -91,7 +91,7 @@ static const struct group_metric group_metrics[] = {
 	 GAUGE(heap_in_use_bytes)},
 	{"heap_free_bytes", "Heap that is free but held by the allocator.", GAUGE(heap_free_bytes)},
 	{"limit_bytes", "The cgroup memory limit that leaves the least room.", GAUGE(limit_bytes)},
-	{"limit_used_bytes", "What counts against that limit.", GAUGE(limit_used_bytes)},
+	{"limit_used_bytes", "Use of that limit, apart from file pages.", GAUGE(limit_used_bytes)},
 	{"leak_bytes_per_second", "Estimated growth of the suspected leaks in a function.",
 	 FIELD(leaks, write_tally)},
 	{"findings", "Current findings, by kind.", FIELD(gauges.findings, write_nonzero), "kind",

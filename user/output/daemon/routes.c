@@ -114,7 +114,7 @@ static unsigned write_excerpt(FILE *out, const struct request *request, const st
 		return say(out, MHD_HTTP_NOT_FOUND, "no watched process matches");
 	if (!result)
 		return MHD_HTTP_OK;
-	rewind(out);
+	fseek(out, 0, SEEK_SET);
 	return say(out, MHD_HTTP_INTERNAL_SERVER_ERROR, strerror(-result));
 }
 
