@@ -34,4 +34,4 @@ class Redis(Program):
     def load(self, keys, value_bytes=200):
         """Sets random keys, out of `keys` different ones, until it is stopped."""
         return Program(*self.benchmark("-t", "set", "-r", keys, "-d", value_bytes, "-c", 4,
-                                       "-n", 2_000_000_000))
+                                       "-n", 2_000_000_000), stderr=subprocess.DEVNULL)

@@ -18,10 +18,11 @@ def test_nested_aligned_and_aliased_calls_count_once_at_full_size():
     program = start("counting.c", "forms")
     watcher = exactly(program)
     program.go()
+    process = expect_live(watcher, "_form", 1000, 1024)
     for form in FORMS:
-        process = expect_live(watcher, f"by_{form}_form", 100, 1024)
         sites = sites_in(process, f"by_{form}_form")
-        assert (total(sites, "samples"), total(sites, "sampled_bytes")) == (100, 102400), form
+        assert [total(sites, field) for field in ("samples", "sampled_bytes", "live_bytes")] == [
+            100, 102400, 102400], form
         assert not any(site["estimated"] for site in sites)
     assert calls(process) == [1000, 0, 0]
     program.go()

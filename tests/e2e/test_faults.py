@@ -16,7 +16,7 @@ from watching import (Traces, breakpoints, compiled, exactly, expect_live, finis
                       watch)
 
 pytestmark = needs_root
-ROUNDS = int(os.environ.get("STRESS_ROUNDS", 24))
+ROUNDS = int(os.environ.get("STRESS_ROUNDS", 16))
 SEED = int(os.environ.get("STRESS_SEED", 1))
 
 

@@ -72,21 +72,18 @@ static void growing_buffer(char **arguments)
 			guilty_append(3000);
 }
 
-__attribute__((always_inline)) static inline void *map(size_t size)
-{
-	return used(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-		    size);
-}
+#define MAP(size) \
+	used(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size)
 
 FRAME static void guilty_map(size_t size)
 {
-	sink = map(size);
+	sink = MAP(size);
 	count_leak(size);
 }
 
 FRAME static void map_scratch(size_t size)
 {
-	munmap(map(size), size);
+	munmap(MAP(size), size);
 }
 
 static void mapping(char **arguments)
@@ -100,6 +97,7 @@ static void mapping(char **arguments)
 
 static void slow(char **arguments)
 {
+	churn(5000, 0);
 	for (begin();; usleep(250000)) {
 		churn(10, 0);
 		guilty_forget(500);
