@@ -144,8 +144,9 @@ int events_arm(const struct event *event, pid_t task)
 	return open_perf_event(event->id, task, false);
 }
 
-void events_drop(struct event *event)
+void events_drop(const struct events *events, struct event *event)
 {
 	close(event->holder);
+	command(events, "-:%s\n", event->name);
 	free(event);
 }

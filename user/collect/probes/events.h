@@ -29,6 +29,6 @@ struct event *events_create(struct events *events, int file, uint64_t offset, bo
 			    int program);
 /* The probe is in until the returned descriptor is closed, or `task` ends. */
 int events_arm(const struct event *event, pid_t task);
-/* Blocks. The event stays in the kernel until a sweep finds it unused. */
-void events_drop(struct event *event);
+/* Blocks. An event that is still armed stays in the kernel until a sweep finds it unused. */
+void events_drop(const struct events *events, struct event *event);
 void events_sweep(const struct events *events);

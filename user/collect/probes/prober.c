@@ -19,20 +19,23 @@ struct points {
 
 struct dropped_event {
 	struct event *event;
-	const struct events *events;
+	struct prober *prober;
 };
 
 void prober_start(struct prober *prober, const struct programs *programs)
 {
 	*prober = (struct prober){.programs = programs};
+	sem_init(&prober->dropping_turns, 0, 1);
 	events_start(&prober->events);
 }
 
 void prober_finish(struct prober *prober)
 {
 	probe_files_drop_unused(prober);
-	while (closer_pending())
+	while (closer_pending()) {
+		sem_post(&prober->dropping_turns);
 		clock_sleep_ns(MILLISECOND);
+	}
 	if (prober->events.made)
 		events_sweep(&prober->events);
 }
@@ -63,8 +66,9 @@ struct probe_file *probe_files_add(struct prober *prober, uint64_t id, int fd,
 static void drop_event(void *argument)
 {
 	struct dropped_event *dropped = argument;
-	events_drop(dropped->event);
-	events_sweep(dropped->events);
+	sem_wait(&dropped->prober->dropping_turns);
+	events_drop(&dropped->prober->events, dropped->event);
+	sem_post(&dropped->prober->dropping_turns);
 	free(dropped);
 }
 
@@ -74,7 +78,7 @@ static void drop_file(struct prober *prober, struct probe_file *file)
 		if (!*event)
 			continue;
 		struct dropped_event *dropped = memory_new(1, sizeof(*dropped));
-		*dropped = (struct dropped_event){*event, &prober->events};
+		*dropped = (struct dropped_event){*event, prober};
 		closer_run(drop_event, dropped);
 	}
 	close(file->fd);

@@ -1,6 +1,8 @@
 /* Puts a file's probes into one process, by whichever way this kernel has. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "collect/kernel/programs.h"
 #include "collect/probes/events.h"
 #include "collect/probes/plan.h"
@@ -20,6 +22,9 @@ struct prober {
 	const struct programs *programs;
 	struct events events;
 	struct probe_file *files;
+	/* Dropping an event holds a kernel lock for a grace period, and disarming needs that lock.
+	 * So events are dropped in turn, and a window is held open by at most one of them. */
+	sem_t dropping_turns;
 };
 
 /* The descriptors that keep one process's probes in. */
