@@ -1,6 +1,7 @@
 # Installing from the checkout, and the Debian package.
 # The daemon reads /etc/memwatch whatever PREFIX is.
-INSTALLED_CONFIG = $(DESTDIR)/etc/memwatch/memwatch.conf
+CONFIG_FOLDER = $(DESTDIR)/etc/memwatch
+INSTALLED_CONFIG = $(CONFIG_FOLDER)/memwatch.conf
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 
 # Each entry is SOURCE:PLACE, with PLACE under PREFIX.
@@ -26,7 +27,7 @@ uninstall: ## Remove what `make install` put there, but for a config file that w
 	rm -f '$(DESTDIR)$(PREFIX)/bin/memwatch'
 	for entry in $(INSTALLED_DATA); do rm -f '$(DESTDIR)$(PREFIX)/'"$${entry#*:}"; done
 	if cmp -s deploy/memwatch.conf '$(INSTALLED_CONFIG)'; then \
-		rm '$(INSTALLED_CONFIG)' && rmdir --ignore-fail-on-non-empty '$(dir $(INSTALLED_CONFIG))'; \
+		rm '$(INSTALLED_CONFIG)' && rmdir --ignore-fail-on-non-empty '$(CONFIG_FOLDER)'; \
 	fi
 
 deb: $(BUILD)/memwatch ## Build a Debian package in build/

@@ -8,6 +8,7 @@ _memwatch_offer() {
 _memwatch() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} word
 	local options='--pid --name --cgroup --exclude --interval --duration --top --overhead --exact
+		--max-blocks --max-stacks --max-processes
 		--group --batch --json --output --stream --base --listen --state-dir --state-limit
 		--max-groups --config --token-file --tls-cert --tls-key --help --version'
 
@@ -23,7 +24,7 @@ _memwatch() {
 	--state-dir) compopt -o dirnames +o default ;;
 	-o | --output | --stream | --base | --config | --token-file | --tls-cert | --tls-key) ;;
 	-[idT] | --name | --cgroup | --exclude | --interval | --duration | --top | --overhead | \
-		--listen | --state-limit | --max-groups) compopt +o default ;;
+		--listen | --state-limit | --max-*) compopt +o default ;;
 	*)
 		if [[ $current == -* ]]; then
 			_memwatch_offer -W "$options"

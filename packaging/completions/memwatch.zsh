@@ -18,6 +18,9 @@ _arguments -s \
 	{-T+,--top=}'[sites shown for each process]:count:' \
 	'(--exact)--overhead=[most of its time that a thread may lose]:percent:' \
 	'(--overhead)--exact[trace every call, whatever it costs]' \
+	'--max-blocks=[most live blocks traced exactly]:count:' \
+	'--max-stacks=[most distinct stacks]:count:' \
+	'--max-processes=[most processes watched]:count:' \
 	'--group=[how to sum processes]:grouping:(name tree cgroup)' \
 	'(--json)--batch[print plain tables]' \
 	'(--batch)--json[print one snapshot a line]' \

@@ -1,5 +1,6 @@
 """Debian's arm64 packages, unpacked: the cross compiler's sysroot and the arm64 guest's /usr."""
 
+import compileall
 import os
 from pathlib import Path
 
@@ -7,8 +8,9 @@ import archive
 
 MEMWATCH = archive.CACHE.parent / "arm64/memwatch"
 BUILD_PACKAGES = Path(__file__).resolve().parents[2] / "scripts/packages/build"
-GUEST_PACKAGES = ("base-files coreutils dash grep libgoogle-perftools-dev libjemalloc-dev "
-                  "libstdc++-12-dev mount sed util-linux").split()
+GUEST_PACKAGES = ("base-files bpftool coreutils dash g++ grep libc-bin libgoogle-perftools-dev "
+                  "libjemalloc-dev libmimalloc-dev mount procps python3-pytest sed "
+                  "util-linux").split()
 
 
 def userland() -> Path:
@@ -24,6 +26,9 @@ def _fetch(root: Path) -> None:
         for package in debian.download_with_dependencies(libraries + GUEST_PACKAGES):
             archive.unpack(package, root)
     _keep_links_inside(root)
+    # Emulated Python would take a minute to compile its own library.
+    for library in root.glob("usr/lib/python3*"):
+        compileall.compile_dir(library, quiet=2)
 
 
 def _keep_links_inside(root: Path) -> None:
