@@ -84,6 +84,8 @@ __noinline int copy_stack(__u64 image, __u64 stack, __u64 sp)
 		return copy_pieces(256, 3, image, stack, sp, extent);
 	if (extent <= 2048)
 		return copy_pieces(512, 5, image, stack, sp, extent);
+	if (extent <= 4096)
+		return copy_pieces(1024, 5, image, stack, sp, extent);
 	if (extent <= 8192)
 		return copy_pieces(2048, 5, image, stack, sp, extent);
 	return copy_pieces(SMALLEST_PAGE, MAX_STACK_COPY / SMALLEST_PAGE, image, stack, sp,

@@ -34,3 +34,8 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/memwatch.a
 $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/%.o $(BUILD)/sanitized/memwatch.a
 	@mkdir -p $(@D)
 	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
+
+$(BUILD)/fuzz/elf_fuzz: | $(BUILD)/seeds/elf/allocator.so
+$(BUILD)/seeds/elf/allocator.so: tests/fuzz/elf_seed.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -g -fPIC -fno-builtin -shared -nostdlib -Wl,-z,noseparate-code $< -o $@

@@ -60,7 +60,7 @@ static double judge_mappings(struct judgement *judgement)
 			continue;
 		origin->verdict =
 			(struct verdict){origin->ranges.all, trend_slope(&origin->range_trend),
-					 image->ranges_doubtful, false};
+					 .estimated = image->ranges_doubtful};
 		double per_second = trend_rise(&origin->range_trend).per_second;
 		if (per_second &&
 		    (process_per_second || trend_gain(&image->mapped_bytes, 30) >=
@@ -113,7 +113,7 @@ static void judge_certain(struct judgement *judgement, struct origin *origin)
 	struct verdict last = origin->verdict;
 	bool measurable = judgement->exact || 2 * live.bytes > origin->ranges.all.bytes;
 	origin->verdict = (struct verdict){live, measurable ? trend_slope(trend) : NAN,
-					   !judgement->exact || origin->samples.held, false};
+					   .estimated = !judgement->exact || origin->samples.held};
 	double per_second = measurable ? trend_rise(trend).per_second : 0;
 	if (per_second && !(judgement->exact && may_be_turnover(image, origin, per_second)) &&
 	    (judgement->exact || is_rising(image)))
@@ -225,6 +225,10 @@ static void estimate_live(struct image *image, const struct survival *survivals,
 		     !image->exact.epoch) ||
 		    live->blocks == UNKNOWN)
 			continue;
+		survival->origin->verdict.unscaled = !scaled &&
+						     survival->lasting.bytes > live->bytes &&
+						     survival->origin->samples.from_windows &&
+						     !survival->origin->verdict.suspect;
 		double scale = scaled ? fmax(gained / held, 1) : 1;
 		live->bytes += (int64_t)((double)survival->lasting.bytes * scale);
 		live->blocks += (int64_t)((double)survival->lasting.blocks * scale);

@@ -18,8 +18,12 @@ int64_t peak_heap_now(const struct image *image)
 {
 	if (!is_traced_whole(image) && image->survey.taken_ns && !image->survey.unavailable)
 		return MAX(image->survey.heap.in_use_bytes, traced_bytes(image));
-	bool traced = image->process->was_traced && code_allocator(&image->code);
-	return traced ? traced_bytes(image) : UNKNOWN;
+	const struct tracked *process = image->process;
+	const struct module *allocator = code_allocator(&image->code);
+	bool awaits_census = allocator && allocator->summary.allocator == ALLOCATOR_GLIBC &&
+			     !image->survey.taken_ns && !image->began_under_watch &&
+			     !process->forked_ns && process->state == PROCESS_RUNNING;
+	return process->was_traced && allocator && !awaits_census ? traced_bytes(image) : UNKNOWN;
 }
 
 void peak_note(struct image *image, int64_t now_ns)

@@ -131,7 +131,8 @@ SETTER(set_grouping)
 		[GROUP_NAME] = "name", [GROUP_TREE] = "tree", [GROUP_CGROUP] = "cgroup"};
 	bool serving = options->command == COMMAND_SERVE;
 	for (enum grouping grouping = GROUP_NAME; grouping < COUNT_OF(names); grouping++)
-		if (strcmp(value, names[grouping]) == 0 && !(serving && grouping == GROUP_TREE)) {
+		if (strcasecmp(value, names[grouping]) == 0 &&
+		    !(serving && grouping == GROUP_TREE)) {
 			options->grouping = grouping;
 			return 0;
 		}

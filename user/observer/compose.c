@@ -115,6 +115,8 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 			continue;
 		}
 		sites[*count] = entry->site;
+		if (entry->origin->verdict.unscaled && !at_peak)
+			sites[*count].live_bytes = sites[*count].live_blocks = UNKNOWN;
 		*APPEND(composer->namings, composer->naming_count) =
 			(struct naming){&sites[(*count)++], entry->origin};
 	}
@@ -170,6 +172,13 @@ static void add_process(struct composer *composer, const struct tracked *process
 	size_t first_naming = composer->naming_count;
 	if (image->origins.table)
 		out->sites = list_sites(composer, image, top, false, &out->site_count);
+	bool unscaled = false;
+	EACH (site, out->sites, out->site_count)
+		unscaled |= site->live_bytes == UNKNOWN;
+	if (unscaled)
+		snapshot_add_unavailable(snapshot, out, "sites.live_bytes",
+					 "windows cannot tell how much a site holds unless it "
+					 "keeps its blocks; --exact can");
 	*context = (struct finding_context){
 		image->heap_rise, trend_rise(&image->private_bytes),
 		.traced_seconds = (double)(observer->round_ns - image->detailed_ns) / SECOND};

@@ -3,12 +3,15 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "collect/ledger/records.h"
 #include "observer/attention.h"
 
 #define NEWCOMER_WAIT_MS 45
+#define DRAIN_NICENESS (-15)
 
 /* A ring that fills as fast as it empties must not keep the lock for ever. */
 static int take(void *context, void *record, size_t size)
@@ -51,6 +54,9 @@ void *drain_run(void *context)
 	struct observer *observer = context;
 	struct pollfd sources[] = {{.fd = observer->ledger.programs.maps.records, .events = POLLIN},
 				   {.fd = observer->drain_wake_fd, .events = POLLIN}};
+	/* Until this thread has taught BPF a new stack, each call from it fills the ring further.
+	 */
+	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	int64_t considered_ns = 0;
 	for (int timeout = -1;
 	     poll(sources, COUNT_OF(sources), timeout) < 0 || !sources[1].revents;) {

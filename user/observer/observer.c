@@ -126,8 +126,9 @@ struct observer *observer_start(const struct observer_settings *settings, struct
 	observer->settings.command_files = NULL;
 	observer->command = settings->command ? join_words(settings->command) : NULL;
 	observer->self = getpid();
+	bool selects = settings->name || settings->cgroup;
 	observer->shared_budget =
-		settings->frugal || (!settings->pid_count && !settings->name && !settings->cgroup);
+		!settings->pid_count && (!selects || (settings->frugal && !settings->exact));
 	observer->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
 	observer->drain_wake_fd = eventfd(0, EFD_CLOEXEC);
 

@@ -55,10 +55,13 @@ struct observer_info own_cost_measure(struct observer *observer)
 	if (now - cost->memory_measured_ns >= MEMORY_PERIOD_NS || !cost->memory_measured_ns) {
 		cost->memory_measured_ns = now;
 		cost->last.map_bytes = programs_map_bytes(&ledger->programs);
-		cost->last.resident_bytes = 0;
+		/* The ring is mapped twice over, and is counted among the maps. */
+		cost->last.resident_bytes = -2 * (int64_t)observer->ring_bytes;
 		for (size_t i = 0; i < COUNT_OF(pids); i++)
 			cost->last.resident_bytes +=
 				pids[i] ? resident_bytes_of(pids[i], i > 0) : 0;
+		if (cost->last.resident_bytes <= 0)
+			cost->last.resident_bytes = UNKNOWN;
 	}
 
 	struct losses lost = programs_losses(&ledger->programs);

@@ -32,7 +32,7 @@ struct origin {
 	struct {
 		int64_t offered, admitted, died, held;
 		int64_t weight; /* one in this many is admitted */
-		bool thinning;
+		bool thinning, from_windows;
 	} samples;
 
 	/* Kept by the analysis. */
@@ -41,6 +41,7 @@ struct origin {
 		struct amount live;
 		double growth_bytes_per_second;
 		bool estimated, suspect;
+		bool unscaled; /* `live` is only the few blocks that windows happened to see */
 	} verdict;
 	struct amount peak;
 	struct evidence *evidence; /* while its samples are being weighed */

@@ -149,6 +149,7 @@ static void take_block(struct ledger *ledger, struct image *image,
 	stacks_forget(image, record->stack);
 	origin->calls.blocks++;
 	origin->calls.bytes += (int64_t)record->size;
+	origin->samples.from_windows = true;
 	ledger->lost.blocks += !samples_add(&image->samples, origin, record->address,
 					    (int64_t)record->size, (int64_t)record->time_ns);
 }

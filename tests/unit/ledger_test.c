@@ -1,0 +1,138 @@
+#include "collect/ledger/ledger.h"
+#include "unit.h"
+
+#define PAGE 4096ULL
+#define PAGES 200
+#define OWNERS 4
+
+static struct origin *origin_at(struct origins *origins, uint64_t address)
+{
+	return origins_get(origins, SITE_MAPPING, &(struct place){NULL, address}, 1, false);
+}
+
+static void ranges_agree_with_a_table_of_pages(void **state)
+{
+	(void)state;
+	struct origins origins = {.most = OWNERS};
+	struct ranges ranges = {0};
+	uint64_t owners[PAGES] = {0};
+	srand48(1);
+	for (int step = 0; step < 5000; step++) {
+		uint64_t first = 1 + lrand48() % (PAGES - 1);
+		uint64_t end = first + 1 + lrand48() % 30, owner = lrand48() % (OWNERS + 1);
+		end = MIN(end, PAGES);
+		for (uint64_t page = first; page < end; page++)
+			owners[page] = owner;
+		if (owner)
+			ranges_add(&ranges,
+				   (struct range){first * PAGE, end * PAGE,
+						  origin_at(&origins, owner), .tid = 1},
+				   true);
+		else
+			ranges_remove(&ranges, first * PAGE, end * PAGE, 2);
+
+		for (owner = 1; owner <= OWNERS; owner++) {
+			uint64_t pages = 0;
+			EACH (page_owner, owners, PAGES)
+				pages += *page_owner == owner;
+			assert_int_equal(origin_at(&origins, owner)->ranges.all.bytes,
+					 pages * PAGE);
+		}
+	}
+	ranges_clear(&ranges);
+	assert_int_equal(ranges.count, 0);
+	origins_free(&origins);
+}
+
+static void a_munmap_that_is_reported_late_spares_the_next_mapping(void **state)
+{
+	(void)state;
+	struct origins origins = {.most = OWNERS};
+	struct ranges ranges = {0};
+	struct origin *first = origin_at(&origins, 1), *second = origin_at(&origins, 2);
+	ranges_add(&ranges, (struct range){PAGE, 3 * PAGE, first, .tid = 1}, false);
+	ranges_add(&ranges, (struct range){PAGE, 3 * PAGE, second, .tid = 2}, false);
+	ranges_remove(&ranges, PAGE, 3 * PAGE, 1);
+	assert_int_equal(first->ranges.all.bytes, 0);
+	assert_int_equal(second->ranges.all.bytes, 2 * PAGE);
+	ranges_remove(&ranges, PAGE, 3 * PAGE, 1);
+	assert_int_equal(second->ranges.all.bytes, 0);
+	origins_free(&origins);
+}
+
+static void stacks_past_the_limit_share_one_origin(void **state)
+{
+	(void)state;
+	struct origins origins = {.most = 2};
+	assert_ptr_not_equal(origin_at(&origins, 1), origin_at(&origins, 2));
+	assert_ptr_equal(origin_at(&origins, 3), origin_at(&origins, 4));
+	assert_int_equal(origin_at(&origins, 3)->place_count, 0);
+	assert_int_equal(origin_at(&origins, 1)->place_count, 1);
+	origins_free(&origins);
+}
+
+static void thinned_samples_still_weigh_what_was_offered(void **state)
+{
+	(void)state;
+	enum {
+		OFFERED = 1000000
+	};
+	struct origins origins = {.most = 1};
+	struct samples samples = {0};
+	struct origin *origin = origin_at(&origins, 1);
+	srand48(1);
+	for (int block = 1; block <= OFFERED; block++) {
+		assert_true(samples_add(&samples, origin, 16ULL * block, 16, block));
+		if (block % 4000 == 0)
+			samples_thin(&samples, origins.table);
+	}
+	int64_t weight = 0;
+	for (const struct sample *sample = samples.table; sample; sample = sample->hh.next)
+		weight += sample->weight;
+	assert_in_range(HASH_COUNT(samples.table), 100, 1024);
+	assert_in_range(weight, OFFERED * 0.8, OFFERED * 1.2);
+	samples_clear(&samples);
+	origins_free(&origins);
+}
+
+static void a_timeline_of_days_is_bounded_and_keeps_its_peak(void **state)
+{
+	(void)state;
+	enum {
+		MOST = 128,
+		SECONDS = 5 * 86400,
+		PEAK_AT = 100000
+	};
+	struct timeline timeline = {0};
+	for (int64_t second = 0; second < SECONDS; second++)
+		timeline_add(&timeline,
+			     (struct timeline_point){second * 1000,
+						     second == PEAK_AT ? GIB : MIB + second % 7, 0,
+						     UNKNOWN},
+			     MOST);
+	assert_in_range(timeline.count, MOST / 2, MOST);
+	int64_t highest = 0, longest_gap_ms = 0;
+	for (size_t i = 1; i < timeline.count; i++) {
+		int64_t gap_ms = timeline.points[i].time_ms - timeline.points[i - 1].time_ms;
+		assert_true(gap_ms > 0);
+		highest = MAX(highest, timeline.points[i].resident_bytes);
+		longest_gap_ms = MAX(longest_gap_ms, gap_ms);
+	}
+	assert_int_equal(highest, GIB);
+	assert_in_range(longest_gap_ms, 0, SECONDS * 1000LL / 5);
+	assert_int_equal(timeline.points[timeline.count - MOST / 2].time_ms,
+			 (SECONDS - MOST / 2) * 1000LL);
+	timeline_clear(&timeline);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ranges_agree_with_a_table_of_pages),
+		cmocka_unit_test(a_munmap_that_is_reported_late_spares_the_next_mapping),
+		cmocka_unit_test(stacks_past_the_limit_share_one_origin),
+		cmocka_unit_test(thinned_samples_still_weigh_what_was_offered),
+		cmocka_unit_test(a_timeline_of_days_is_bounded_and_keeps_its_peak),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
