@@ -35,11 +35,15 @@ def test_thirty_threads_that_free_each_others_blocks_give_exact_totals():
     program.go()
     expect_live(watcher, "pass_blocks", 64, 96)
     program.go()
-    process = expect_live(watcher, "pass_blocks", 0, 0)
-    assert total(sites_in(process, "pass_blocks"), "samples") == 30000
-    # glibc may free() each thread's cache, which no public call allocated.
-    assert process["tracing"]["unmatched_frees"] in (0, 30)
-    assert not any(watcher.snapshot["observer"]["lost"].values())
+
+    def judge(process):
+        lost = watcher.snapshot["observer"]["lost"]
+        assert not any(lost.values()), lost
+        assert total(sites_in(process, "pass_blocks"), "samples") == 30000
+        assert live(process, "pass_blocks") == (0, 0)
+        # glibc may free() each thread's cache, which no public call allocated.
+        assert process["tracing"]["unmatched_frees"] in (0, 30)
+    watcher.until(judge)
 
 
 def test_failed_calls_change_nothing_and_realloc_to_zero_frees():
