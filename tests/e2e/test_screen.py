@@ -253,7 +253,7 @@ def test_a_short_lived_process_stays_for_a_while(terminal):
     terminal.start("--name", "^t-")
     terminal.expect("No process is selected yet")
     subprocess.run([binary], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
-    terminal.expect("t-brief .* exited")
+    terminal.expect("t-brief .* exited", r"^0 processes \+1 ended")
     time.sleep(0.6)  # three intervals
     assert "t-brief" in terminal.text()
     terminal.expect("No process is selected yet")

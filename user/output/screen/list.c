@@ -38,15 +38,20 @@ static void draw_total(struct pen *pen, const struct view *view, const char *lab
 
 static void draw_summary(const struct view *view, struct pen pen)
 {
-	int count = view->rows.process_count, marked = 0;
-	EACH (row, view->rows.all, count)
+	int count = view->rows.process_count, running = 0, marked = 0;
+	EACH (row, view->rows.all, count) {
+		running += row->process->state == PROCESS_RUNNING;
 		marked += row->process->finding_count > 0;
-	paint_format(&pen, STYLE_STRONG, "%d", count);
+	}
 	if (*view->arrangement.filter) {
+		paint_format(&pen, STYLE_STRONG, "%d", count);
 		paint_format(&pen, STYLE_LABEL, " of %zu match ", view->history.entry_count);
 		paint_text(&pen, STYLE_BADGE, view->arrangement.filter);
 	} else {
-		paint_text(&pen, STYLE_LABEL, count == 1 ? " process" : " processes");
+		paint_format(&pen, STYLE_STRONG, "%d", running);
+		paint_text(&pen, STYLE_LABEL, running == 1 ? " process" : " processes");
+		if (running < count)
+			paint_format(&pen, STYLE_FAINT, " +%d ended", count - running);
 	}
 	if (marked)
 		paint_format(&pen, STYLE_ALARM, "  %d with findings", marked);
