@@ -31,8 +31,8 @@ static void draw_losses(struct pen *pen, const struct observer_info *observer)
 	EACH (loss, losses, COUNT_OF(losses))
 		if (loss->count > 0)
 			snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s %s %s",
-				 *text ? "," : "  lost",
-				 paint_compact(text_count(loss->count), false).text, loss->what);
+				 *text ? "," : "  lost", loss->what,
+				 paint_compact(text_count(loss->count), false).text);
 	if (*text)
 		paint_right(pen, STYLE_ALARM, text);
 	else

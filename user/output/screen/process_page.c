@@ -5,6 +5,10 @@
 #include "output/screen/pages.h"
 
 #define MIN_TABLE_LINES 8
+#define GOOD_TABLE_LINES 12
+#define FEW_CHART_LINES 7
+#define MANY_CHART_LINES 12
+#define SIDE_BY_SIDE_CHART_LINES 8
 #define ROOMY_HEIGHT 32
 
 static void draw_title(const struct process *process, struct pen pen)
@@ -74,8 +78,11 @@ static void draw_overview(const struct process *process, struct area *area)
 	paint_take_top(area, draw_findings(process, part) + gap);
 
 	part = *area;
-	part.height = MIN(area->height - MIN_TABLE_LINES,
-			  area->width >= WIDE_SCREEN ? 6 + 2 * gap : 7 + 5 * gap);
+	int wanted = area->width >= WIDE_SCREEN
+			     ? SIDE_BY_SIDE_CHART_LINES
+			     : MIN(MAX(area->height - GOOD_TABLE_LINES, FEW_CHART_LINES),
+				   MANY_CHART_LINES);
+	part.height = MIN(area->height - MIN_TABLE_LINES, wanted);
 	if (part.height > 0) {
 		int lines = draw_charts(process, part, gap);
 		paint_take_top(area, MIN(lines, part.height) + gap);
