@@ -17,6 +17,8 @@ enum {
 };
 #endif
 
+#define ENTRY_CODE_BYTES 96
+
 static const struct unwind_rule unknown = {.flags = RULE_UNKNOWN};
 
 static bool fits(Dwarf_Word value, int32_t *offset)
@@ -97,6 +99,16 @@ static struct unwind_rule rule_of(Dwarf_Frame *frame)
 	return rule;
 }
 
+static struct unwind_rule rule_without_table(const struct elf_file *file, uint64_t address)
+{
+	GElf_Ehdr header;
+	/* The loader's entry code has no table, and no caller. */
+	if (gelf_getehdr(file->elf, &header) && header.e_entry &&
+	    address - header.e_entry < ENTRY_CODE_BYTES)
+		return (struct unwind_rule){.flags = RULE_OUTERMOST};
+	return elf_file_section(file->elf, ".go.buildinfo") ? FRAME_POINTER_RULE : unknown;
+}
+
 struct unwind_rule cfi_rule(struct elf_file *file, uint64_t address)
 {
 	if (!elf_file_is_native(file))
@@ -107,7 +119,7 @@ struct unwind_rule cfi_rule(struct elf_file *file, uint64_t address)
 	}
 	Dwarf_Frame *frame;
 	if (!file->cfi || dwarf_cfi_addrframe(file->cfi, address, &frame))
-		return elf_file_section(file->elf, ".go.buildinfo") ? FRAME_POINTER_RULE : unknown;
+		return rule_without_table(file, address);
 	struct unwind_rule rule = rule_of(frame);
 	free(frame);
 	return rule;
