@@ -62,6 +62,8 @@ class Guest:
         share = "local,security_model=none,multidevs=remap"
         return [
             *machine.qemu.split(), "-accel", "tcg,thread=single", "-smp", "2",
+            # Its clock counts instructions, so a busy host does not use up memwatch's budgets.
+            "-icount", "shift=1",
             "-m", str(memory_mib), "-nodefaults", "-nic", "none", "-display", "none",
             "-serial", "stdio", "-no-reboot",
             "-kernel", f"{self.kernel.folder()}/vmlinuz", "-initrd", str(initramfs),
