@@ -161,8 +161,9 @@ static int arm_events(struct prober *prober, struct probe_file *file, const stru
 	int result = 0;
 	for (uint32_t i = 0; i < points.count && !result; i++) {
 		struct event **event = &file->events[points.events[i]];
+		uint64_t role = points.cookies[i] & ~COOKIE_STEPPED;
 		int program = returns ? programs->uprobes.event_return
-				      : programs->uprobes.event_probe[points.cookies[i]];
+				      : programs->uprobes.event_probe[role];
 		if (!*event)
 			*event = events_create(&prober->events, file->fd, points.offsets[i],
 					       returns, program);
