@@ -1,5 +1,6 @@
 """The end-to-end tests that depend most on the kernel, run inside each guest."""
 
+import os
 import shlex
 from xml.etree import ElementTree
 
@@ -7,29 +8,24 @@ import pytest
 
 from guest import ROOT
 
-# For each file, words from the names of its chosen tests.
-CHOSEN = {
-    "e2e/test_counting.py": ["nested_aligned", "main_thread_has_ended"],
-    "e2e/test_stacks.py": ["whole_through_recursion"],
-    "e2e/test_mappings.py": ["terabyte", "overlays_holes_moves"],
-    "e2e/test_descendants.py": ["a_forked_child"],
-    "e2e/test_harmlessness.py": ["inside_new", "seccomp"],
-    "e2e/test_allocators.py": ["share_a_lower_libc"],
-    "e2e/test_faults.py": ["two_memwatches"],
-    "e2e/test_census.py": ["unshares_nothing", "swapped_out"],
-    "vm/inside.py": ["doctor_finds", "kernel_thread", "windows_are_short", "after_sigkill"],
-}
-WORDS = [word for words in CHOSEN.values() for word in words]
+# Words from the names of the chosen tests. `make test` has time only for the first list.
+QUICK = ["whole_through_recursion", "overlays_holes_moves", "a_forked_child", "seccomp_filter",
+         "swapped_out", "doctor_finds", "kernel_thread", "windows_are_short", "after_sigkill"]
+FURTHER = ["nested_aligned", "main_thread_has_ended", "terabyte_of_aliased", "stacks_inside_new",
+           "share_a_lower_libc", "two_memwatches", "unshares_nothing"]
+WORDS = QUICK + FURTHER if "KERNELS" in os.environ else QUICK
+FILES = ["vm/inside.py", *(f"e2e/test_{name}.py" for name in (
+    "counting stacks mappings descendants harmlessness allocators faults census".split()))]
 
 
 @pytest.fixture(scope="session")
 def outcomes(guest):
     """Python starts slowly under emulation, so one pytest runs them all."""
-    files = shlex.join(str(ROOT / "tests" / file) for file in CHOSEN)
+    files = shlex.join(str(ROOT / "tests" / file) for file in FILES)
     guest.run("mkswap -q /dev/vda; swapon /dev/vda")
     # Unpacking libc's debug files would add seconds to every test.
     guest.run("test ! -d /usr/lib/debug || mount -t tmpfs empty /usr/lib/debug")
-    result = guest.run(f"MEMWATCH_TEST_PATIENCE=6 /usr/bin/python3 -B -m pytest -v --tb=short "
+    result = guest.run(f"MEMWATCH_TEST_PATIENCE=3 /usr/bin/python3 -B -m pytest -v --tb=short "
                        f"--junitxml=results.xml {files} -k '{' or '.join(WORDS)}'",
                        seconds=1800, check=False)
     assert result.status in (0, 1), result.stdout + result.stderr
