@@ -2,7 +2,7 @@
 KERNELS ?= all
 SUITE ?= trixie
 ARM64_ROOT := $(CURDIR)/build/vm/userland-arm64
-TYPED_PYTHON += $(filter-out tests/vm/test_% %/conftest.py,$(wildcard tests/vm/*.py))
+TYPED_PYTHON += $(filter-out tests/vm/test_% %/conftest.py %/inside.py,$(wildcard tests/vm/*.py))
 
 .PHONY: arm64 test-kernels test-fresh
 arm64: ## Cross-build build/arm64/memwatch

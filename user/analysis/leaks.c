@@ -167,12 +167,12 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 			best_gain = gain;
 		}
 	}
+	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
+		return;
 	EACH (survival, survivals, count)
 		if (survival->origin == best && survival->churns && !judgement->exact &&
 		    !best->ranges.whole_blocks.bytes)
-			best = NULL;
-	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
-		return;
+			return;
 	accuse(judgement, best, judgement->unexplained_per_second);
 	if (!judgement->exact)
 		best->verdict.live = (struct amount){best->ranges.all.bytes,

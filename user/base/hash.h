@@ -20,8 +20,11 @@
 		}                                         \
 	} while (0)
 
-/* The static analyser cannot follow uthash's unlinking, and reports a use after free in it. */
+/* The static analyser cannot follow uthash's unlinking, nor its reading of keys as bytes. */
 #ifdef __clang_analyzer__
+unsigned hash_bytes(const void *key, size_t size);
+#undef HASH_FUNCTION
+#define HASH_FUNCTION(key, size, hash) ((hash) = hash_bytes(key, size))
 void hash_unlink(void *table, void *item);
 #define HASH_REMOVE(table, item) hash_unlink(&(table), item)
 #else

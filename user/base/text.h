@@ -25,3 +25,4 @@ size_t text_character(const char *text, uint32_t *code_point);
  * as \xNN. Cuts it to fit. Returns `out`. */
 const char *text_printable(char *out, size_t size, const char *text);
 const char *text_base_name(const char *path);
+bool text_starts_with(const char *text, const char *prefix);

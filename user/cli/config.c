@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -36,15 +37,10 @@ static const struct quotes {
 	const char *open, *close;
 } quotes[] = {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}};
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static size_t blank_length(const char *text)
 {
 	EACH (blank, blanks, COUNT_OF(blanks))
-		if (starts_with(text, *blank))
+		if (text_starts_with(text, *blank))
 			return strlen(*blank);
 	return 0;
 }
@@ -80,7 +76,7 @@ static char *unquote(char *text)
 {
 	char *first = skip_blanks(text);
 	EACH (pair, quotes, COUNT_OF(quotes)) {
-		if (!starts_with(first, pair->open))
+		if (!text_starts_with(first, pair->open))
 			continue;
 		first += strlen(pair->open);
 		char *end = strstr(first, pair->close);
@@ -141,7 +137,7 @@ static char *next_line(char *out, int size, void *user)
 	if (reader->result || !*reader->rest)
 		return NULL;
 	char *line = reader->rest, *end = line + strcspn(line, "\r\n");
-	reader->rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+	reader->rest = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');
 	*end = '\0';
 	reader->line = skip_blanks(line);
 	reader->line_number++;
@@ -152,8 +148,8 @@ static char *next_line(char *out, int size, void *user)
 /* Null if the bytes are not text. */
 static char *as_utf8(struct arena *arena, char *bytes, size_t length)
 {
-	bool big_endian = starts_with(bytes, "\xfe\xff") || (length > 1 && !bytes[0]);
-	bool little_endian = starts_with(bytes, "\xff\xfe") || (length > 1 && !bytes[1]);
+	bool big_endian = text_starts_with(bytes, "\xfe\xff") || (length > 1 && !bytes[0]);
+	bool little_endian = text_starts_with(bytes, "\xff\xfe") || (length > 1 && !bytes[1]);
 	if (!big_endian && !little_endian)
 		return strlen(bytes) == length ? bytes : NULL;
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "output/draft.h"
 #include "output/formats/formats.h"
 
@@ -35,7 +36,7 @@ int stream_open(struct stream *stream, const char *path, int standard_fd, struct
 	}
 	*stream = (struct stream){.name = path ? path : "the output"};
 	struct stat status;
-	if (path && strncmp(path, "/dev/", strlen("/dev/")) != 0 &&
+	if (path && !text_starts_with(path, "/dev/") &&
 	    (lstat(path, &status) || !S_ISFIFO(status.st_mode)))
 		return open_file(stream, path, error);
 	stream->fd = path ? open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC)

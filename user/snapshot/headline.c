@@ -24,7 +24,7 @@ static void bare_name(char *out, size_t size, const char *function)
 {
 	size_t used = 0;
 	int depth = 0;
-	bool is_operator = strncmp(function, "operator ", strlen("operator ")) == 0;
+	bool is_operator = text_starts_with(function, "operator ");
 	for (const char *at = function; *at && used + 1 < size; at++) {
 		if (*at == '(' && !depth && used)
 			break;

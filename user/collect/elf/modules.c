@@ -85,7 +85,7 @@ struct module *modules_open(struct modules *modules, const char *path, const cha
 	struct module_key key = {0};
 	struct module *module = NULL;
 	/* Other paths lead through mounts that may hang. */
-	if (strncmp(path, "/proc/", strlen("/proc/")) == 0) {
+	if (text_starts_with(path, "/proc/")) {
 		if (identify(AT_FDCWD, path, &key) || (inode && key.inode != inode))
 			return NULL;
 		if ((module = find(modules, &key)))
@@ -165,7 +165,7 @@ void modules_seek_debug_file(struct module *module, pid_t task)
 	EACH (view, views, COUNT_OF(views)) {
 		try_debug_file(module, *view, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
 		/* Distributions name the link after the build id, and keep no other copy. */
-		if (!*link || strchr(link, '/') || strncmp(link, id + 2, strlen(id + 2)) == 0)
+		if (!*link || strchr(link, '/') || text_starts_with(link, id + 2))
 			continue;
 		try_debug_file(module, *view, "%.*s%s", folder, module->path, link);
 		try_debug_file(module, *view, "%.*s.debug/%s", folder, module->path, link);

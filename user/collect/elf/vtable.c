@@ -2,6 +2,7 @@
  * top of the object, 0 for a primary vtable, and a pointer to the type_info. The second word of
  * that points to the mangled name. */
 #include "collect/elf/vtable.h"
+#include "base/text.h"
 
 #include <gelf.h>
 #include <libiberty/demangle.h>
@@ -125,8 +126,7 @@ static struct pointer pointer_at(const struct image *image, uint64_t address)
 /* What follows `prefix` in `symbol`, or null. */
 static const char *after(const char *symbol, const char *prefix)
 {
-	return symbol && strncmp(symbol, prefix, strlen(prefix)) == 0 ? symbol + strlen(prefix)
-								      : NULL;
+	return symbol && text_starts_with(symbol, prefix) ? symbol + strlen(prefix) : NULL;
 }
 
 static const char *name_from_type_info(const struct image *image, uint64_t vptr)

@@ -1,6 +1,7 @@
 #include "collect/kernel/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,14 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "collect/kernel/uprobe_link.h"
+
+/* The analyser takes system headers to free nothing, so it must be told that this function does. */
+#ifdef __clang_analyzer__
+void skeleton_destroy(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton skeleton_destroy
+#endif
 #include "memwatch.skel.h"
 
 #define TRACES_BYTES (MAX_TRACES * sizeof(struct trace))
@@ -27,7 +35,7 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 
 static bool is_named(const struct bpf_program *program, const char *prefix)
 {
-	return strncmp(bpf_program__name(program), prefix, strlen(prefix)) == 0;
+	return text_starts_with(bpf_program__name(program), prefix);
 }
 
 static void choose_programs(const struct programs *programs)

@@ -17,6 +17,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #define GROUP_PREFIX "memwatch_"
 #define CREATE_ATTEMPTS 4
@@ -59,8 +60,7 @@ void events_sweep(const struct events *events)
 	size_t count = 0;
 	char line[512], name[sizeof(found->name)];
 	while (fgets(line, sizeof(line), list))
-		if (sscanf(line, "%*c:%47s", name) == 1 &&
-		    strncmp(name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
+		if (sscanf(line, "%*c:%47s", name) == 1 && text_starts_with(name, GROUP_PREFIX))
 			memcpy(APPEND(found, count)->name, name, sizeof(name));
 	fclose(list);
 	/* The kernel refuses to remove those that a live memwatch holds. */

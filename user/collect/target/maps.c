@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "base/text.h"
+
 /* Reads a number and the separator after it; a mismatch sets `*at` to null. */
 static uint64_t take_number(char **at, int base, char separator)
 {
@@ -49,7 +51,7 @@ static void parse_figure(const char *line, struct region *region)
 		       {"Anonymous:", &region->anon_bytes},
 		       {"Swap:", &region->swap_bytes}};
 	EACH (figure, figures, COUNT_OF(figures))
-		if (strncmp(line, figure->key, strlen(figure->key)) == 0) {
+		if (text_starts_with(line, figure->key)) {
 			uint64_t kib = strtoull(line + strlen(figure->key), NULL, 10);
 			*figure->bytes = (int64_t)MIN(kib, 1ULL << 40) * KIB;
 		}

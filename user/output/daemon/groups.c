@@ -71,7 +71,6 @@ static struct member *member_for(struct groups *groups, const struct process *pr
 {
 	int64_t key[] = {process->pid, process->started_ms};
 	struct member *member;
-	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): uthash reads bytes */
 	HASH_FIND_KEY(groups->members, key, member);
 	if (!member) {
 		member = memory_new(1, sizeof(*member));
@@ -103,7 +102,7 @@ static void drop_group(struct groups *groups, struct group *group)
 {
 	if (group == groups->other)
 		groups->other = NULL;
-	HASH_DEL(groups->table, group);
+	HASH_REMOVE(groups->table, group);
 	group_free(group);
 }
 
@@ -112,8 +111,7 @@ static void drop_ended(struct groups *groups, int64_t now_ns)
 	struct member *member, *next_member;
 	HASH_ITER (hh, groups->members, member, next_member) {
 		if (member->seen_in_update != groups->updates) {
-			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash */
-			HASH_DEL(groups->members, member);
+			HASH_REMOVE(groups->members, member);
 			free_member(member);
 		}
 	}
