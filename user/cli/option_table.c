@@ -17,6 +17,7 @@
 	error_set(error, EINVAL, "--%s cannot be '%.80s': " format, row->name, value, __VA_ARGS__)
 
 #define LONGEST_PATTERN 1024
+#define MOST_PATTERN_COPIES 256
 #define LEAST_OVERHEAD_PERCENT 0.01
 #define YEAR_NS (365 * 86400LL * SECOND)
 
@@ -31,16 +32,30 @@ SETTER(set_text)
 	return *value ? 0 : REFUSE("give a %s", row->argument);
 }
 
-/* regcomp takes gigabytes for nested counted repeats, and matching back references can hang. */
+/* Of the {MIN,MAX} at `repeat`. */
+static double largest_bound(const char *repeat)
+{
+	char *end;
+	unsigned long least = strtoul(repeat + 1, &end, 10);
+	unsigned long most = *end == ',' ? strtoul(end + 1, NULL, 10) : 0;
+	return (double)MAX(least, most);
+}
+
+/* regcomp copies what is repeated, so nested repeats take gigabytes; back references can hang. */
 static bool is_tame(const char *pattern)
 {
-	size_t repeats = 0;
+	double copies = 1;
 	for (const char *at = pattern; *at; at++) {
 		if (at[0] == '\\' && at[1] >= '1' && at[1] <= '9')
 			return false;
-		repeats += *at == '{';
+		if (at[0] == '\\' && at[1])
+			at++;
+		else if (*at == '{')
+			copies *= 1 + largest_bound(at);
+		else if (at > pattern && strchr("+*?", *at) && strchr(")+*?}", at[-1]))
+			copies *= 2;
 	}
-	return repeats <= 2 && strlen(pattern) <= LONGEST_PATTERN;
+	return copies <= MOST_PATTERN_COPIES && strlen(pattern) <= LONGEST_PATTERN;
 }
 
 SETTER(set_pattern)
@@ -48,8 +63,9 @@ SETTER(set_pattern)
 	regex_t regex;
 	char why[128];
 	if (!is_tame(value))
-		return REFUSE("use at most %d bytes, two {} repeats and no back reference",
-			      LONGEST_PATTERN);
+		return REFUSE("use at most %d bytes, no back reference, and repeats that "
+			      "multiply to at most %d",
+			      LONGEST_PATTERN, MOST_PATTERN_COPIES);
 	int code = regcomp(&regex, value, REG_EXTENDED | REG_NOSUB);
 	if (code) {
 		regerror(code, &regex, why, sizeof(why));
