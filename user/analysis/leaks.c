@@ -90,14 +90,17 @@ static struct rise find_heap_rise(const struct image *image, double mappings_per
 							   : (struct rise){left, rise.seconds};
 }
 
-/* A site that replaces blocks allocated before we came also grows only in our books. */
-static bool may_be_turnover(const struct image *image, const struct origin *origin,
-			    double per_second)
+/* A site that replaces blocks allocated before we came also grows only in our books. It shows by
+ * outgrowing the heap, or by freeing blocks of its own as well. */
+static bool may_be_turnover(const struct image *image, const struct origin *origin)
 {
-	double blocks_per_second = per_second * (double)origin->exact.live.blocks /
-				   (double)MAX(origin->exact.live.bytes, 1);
-	return trend_slope(&image->unmatched_frees) > blocks_per_second / 2 &&
-	       per_second > 2 * image->heap_rise.per_second;
+	const struct amount *live = &origin->exact.live;
+	double per_second = trend_slope(&origin->exact_trend);
+	double blocks_per_second = per_second * (double)live->blocks / (double)MAX(live->bytes, 1);
+	double unmatched_per_second = trend_slope(&image->unmatched_frees);
+	return image->exact.epoch && unmatched_per_second > fmax(blocks_per_second / 2, 0) &&
+	       (trend_rise(&origin->exact_trend).per_second > 2 * image->heap_rise.per_second ||
+		origin->exact.calls.blocks > live->blocks + live->blocks / 8);
 }
 
 static void judge_certain(struct judgement *judgement, struct origin *origin)
@@ -115,8 +118,7 @@ static void judge_certain(struct judgement *judgement, struct origin *origin)
 	origin->verdict = (struct verdict){live, measurable ? trend_slope(trend) : NAN,
 					   .estimated = !judgement->exact || origin->samples.held};
 	double per_second = measurable ? trend_rise(trend).per_second : 0;
-	if (per_second && !(judgement->exact && may_be_turnover(image, origin, per_second)) &&
-	    (judgement->exact || is_rising(image)))
+	if (per_second && !may_be_turnover(image, origin) && (judgement->exact || is_rising(image)))
 		accuse(judgement, origin, per_second);
 	else if (last.suspect && judgement->in_grace && is_rising(image))
 		accuse(judgement, origin, last.growth_bytes_per_second);
@@ -154,13 +156,16 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 	bool extents_tell = !allocator || allocator->summary.allocator != ALLOCATOR_GLIBC ||
 			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
 	struct origin *best = NULL;
-	int64_t best_gain = (int64_t)(judgement->unexplained_per_second * rise.seconds * 0.4);
+	int64_t least_gain = (int64_t)(judgement->unexplained_per_second * rise.seconds * 0.4);
+	int64_t best_gain = least_gain;
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
 		bool whole = judgement->exact ||
 			     2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
 		const struct trend *trend =
 			judgement->exact ? &origin->exact_trend : &origin->range_trend;
 		int64_t gain = trend_gain(trend, rise.seconds);
+		if (gain > least_gain && may_be_turnover(image, origin))
+			gain = least_gain + 1;
 		if (origin->kind == SITE_HEAP && !origin->verdict.suspect && gain > best_gain &&
 		    (whole || extents_tell)) {
 			best = origin;

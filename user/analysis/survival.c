@@ -7,6 +7,8 @@
 #define OLD_BAND_END 0.55
 #define NEW_BAND_END 0.12
 #define FEWEST_PER_BAND 3
+/* An origin that keeps all needs only one in each band, and this many in both. */
+#define FEWEST_OF_KEEPER 4
 /* An origin "keeps all" if no more of its samples than this have ended or changed. */
 #define KEEPS_ALL_LOSS 0.08
 #define SMALLEST_DOUBTFUL_SHARE 0.05
@@ -135,8 +137,10 @@ static void judge_steadiness(const struct scales *scales, struct evidence *evide
 				   (double)(scales->edges_ns[band + 1] - scales->edges_ns[band]);
 	int64_t fewest = MIN(evidence->samples[OLD], evidence->samples[NEW]);
 	double luck = 2 / sqrt((double)MAX(fewest, 1));
-	evidence->steady = fewest >= FEWEST_PER_BAND &&
-			   per_second[OLD] * (1 + luck) >= 0.7 * per_second[NEW] &&
+	bool enough = fewest >= FEWEST_PER_BAND ||
+		      (evidence->keeps_all && fewest &&
+		       evidence->samples[OLD] + evidence->samples[NEW] >= FEWEST_OF_KEEPER);
+	evidence->steady = enough && per_second[OLD] * (1 + luck) >= 0.7 * per_second[NEW] &&
 			   per_second[NEW] * (1 + luck) >= 0.25 * per_second[OLD];
 
 	/* No origin can keep many more blocks than were allocated and not freed. */
