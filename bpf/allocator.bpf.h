@@ -52,8 +52,6 @@ static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping st
 						   : stepping == STEPPED;
 		cost += stepped ? trace->stepped_ns : trace->emulated_ns;
 		cost += trace->return_probed >> role & 1 ? trace->return_ns : 0;
-		if (!(trace->roles_seen & 1U << role))
-			trace->roles_seen |= 1U << role;
 	}
 	ADD(trace->spent_ns, cost);
 	if (!trace->stretch ||
@@ -197,10 +195,19 @@ static __always_inline int on_return(const struct pt_regs *regs)
 	return end_hit(&hit, ROLE_COUNT, EMULATED);
 }
 
+static __always_inline void note_point(struct trace *trace, __u64 address)
+{
+	__u64 *word = &trace->hit.words[HIT_WORD(address)];
+	if (!(*word & HIT_BIT(address)))
+		*word |= HIT_BIT(address);
+}
+
 static __always_inline int on_probe(const struct pt_regs *regs, __u32 role, enum stepping stepping)
 {
 	struct hit hit;
 	bool recorded = begin_hit(&hit);
+	if (hit.trace)
+		note_point(hit.trace, regs->REG_PC);
 	if (recorded && role == ROLE_EXIT)
 		on_result(&hit, regs, regs->REG_SP);
 	else if (recorded)

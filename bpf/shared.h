@@ -55,6 +55,15 @@ enum trace_mode {
 	TRACE_EXACT,
 };
 
+/* The probes that have been hit. Each is known by the low bits of its address, which are those of
+ * its offset in the file; two that share them are taken for one. */
+#define HIT_WORDS 8
+#define HIT_WORD(address) ((address) / 64 % HIT_WORDS)
+#define HIT_BIT(address) (1ULL << (address) % 64)
+struct hit_points {
+	__u64 words[HIT_WORDS];
+};
+
 /* The probing of one process. The guard owns it, BPF charges it, and the observer reads it. */
 struct trace {
 	__u64 birth; /* of the process; 0 if this slot is free */
@@ -63,16 +72,17 @@ struct trace {
 	__u64 paid_at_ns, credit_ns;
 	__u64 spent_ns;
 	__u64 gap_ns; /* how long it ran unprobed after its fork */
+	struct hit_points hit;
 	__u32 stretch;
 	__u32 mode;
 	__u32 epoch; /* changes whenever a call may have been missed */
 	__u32 tgid;
-	__u32 roles_seen;
 	__u32 return_probed; /* the roles whose results come from return probes */
 	__u32 has_samples;   /* user space holds blocks whose frees it must hear of */
 	__s32 error;	     /* why the probes could not be placed */
 	__u32 stepped_roles; /* those with any probe that is single-stepped */
 	__u32 emulated_ns, stepped_ns, return_ns;
+	__u32 padding;
 };
 
 struct counts {
@@ -267,7 +277,7 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 	return (words[0] * 0x9e3779b97f4a7c15ULL + (size >= 16 ? words[1] : 0)) * 2 + 1;
 }
 
-_Static_assert(sizeof(struct trace) == 88, "no hidden padding");
+_Static_assert(sizeof(struct trace) == 152, "no hidden padding");
 _Static_assert(sizeof(struct process_record) == 248, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");

@@ -23,8 +23,8 @@
 #define RELAPSE_FORGOTTEN_NS (60 * SECOND)
 /* Traps cost more among real work than in the loop that measured them. */
 #define TRAP_MARGIN 1.1
-/* Where arming is slower than this, most windows leave out functions never seen called. */
-#define SLOW_ARMING_NS (1 * MILLISECOND)
+/* Where arming is slower than this, most windows leave out the probes never seen hit. */
+#define SLOW_ARMING_NS (WINDOW_NS / 8)
 #define FULL_WINDOW_EVERY 8
 #define MOST_PENDING_CLOSES 128
 #define RETRY_NS (1 * SECOND)
@@ -75,47 +75,63 @@ static void set_prices(const struct governor *governor, struct target *target)
 	trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
 }
 
-static int arm_roles(struct governor *governor, struct target *target, uint32_t roles, bool window)
+static struct arming arming_of(const struct governor *governor, const struct target *target,
+			       struct roles roles)
+{
+	return (struct arming){target->order.pid, target->order.task, roles,
+			       uses_return_probes(governor, target), target->busy};
+}
+
+static int arm_roles(struct governor *governor, struct target *target, struct roles roles,
+		     bool window)
 {
 	int result = 0;
 	EACH (use, target->files, target->file_count) {
-		const struct arming arming = {target->order.pid, target->order.task,
-					      roles & ~use->armed_roles,
-					      uses_return_probes(governor, target)};
+		struct roles *armed = &use->armed_roles;
+		const struct arming arming = arming_of(
+			governor, target,
+			(struct roles){roles.busy & ~armed->busy, roles.idle & ~armed->idle});
 		if (result || (window && !use->in_windows))
 			continue;
 		result = prober_arm(&governor->prober, use->file, &arming, &target->armed);
-		use->armed_roles |= roles;
+		*armed = (struct roles){armed->busy | roles.busy, armed->idle | roles.idle};
 	}
 	return result;
+}
+
+static bool any_hit(const struct hit_points *points)
+{
+	uint64_t any = 0;
+	EACH (word, points->words, HIT_WORDS)
+		any |= *word;
+	return any;
 }
 
 /* Puts in the probes that are missing, and charges the work. */
 static int arm(struct governor *governor, struct target *target, enum trace_mode mode)
 {
-	bool window = mode == TRACE_WINDOW, slow = target->arming_ns > SLOW_ARMING_NS;
-	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
-	uint32_t busy = target->trace->roles_seen ? target->trace->roles_seen : BUSIEST_ROLES;
-	bool partial = window && slow && target->trace->roles_seen &&
-		       ++target->windows % FULL_WINDOW_EVERY != 0;
 	bool fresh = !target->armed.count;
+	if (fresh)
+		target->busy = target->trace->hit;
+	bool window = mode == TRACE_WINDOW, knows_busy = any_hit(&target->busy);
+	bool slow = target->arming_ns > SLOW_ARMING_NS;
+	bool partial = window && slow && knows_busy && ++target->windows % FULL_WINDOW_EVERY != 0;
+	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
+	const struct arming all = arming_of(governor, target, (struct roles){roles, roles});
 
 	int result = 0;
 	EACH (use, target->files, target->file_count)
-		if (!result)
-			result = prober_prepare(
-				&governor->prober, use->file,
-				&(struct arming){target->order.pid, target->order.task, roles,
-						 uses_return_probes(governor, target)});
+		result = result ? result : prober_prepare(&governor->prober, use->file, &all);
 
 	/* The kernel visits every process that maps the file, for each probe. The target pays for
 	 * its busy probes all that while, so they go in last and come out first. */
 	int64_t began = clock_thread_cpu_ns();
+	const struct roles idle = {.idle = knows_busy ? roles : roles & ~BUSIEST_ROLES};
 	if (!result && !partial && (slow || !target->arming_ns))
-		result = arm_roles(governor, target, roles & ~(busy | ROLE_BIT(ROLE_EXIT)), window);
+		result = arm_roles(governor, target, idle, window);
 	if (!result)
-		result = arm_roles(governor, target,
-				   partial ? roles & (busy | ROLE_BIT(ROLE_EXIT)) : roles, window);
+		result = arm_roles(governor, target, (struct roles){roles, partial ? 0 : roles},
+				   window);
 	int64_t cost = clock_thread_cpu_ns() - began;
 	if (fresh && !partial)
 		target->arming_ns = cost;
@@ -128,7 +144,7 @@ static void disarm(struct target *target)
 	target->trace->mode = target->mode = TRACE_CLOSED;
 	prober_disarm(&target->armed, target->trace);
 	EACH (use, target->files, target->file_count)
-		use->armed_roles = 0;
+		use->armed_roles = (struct roles){0};
 }
 
 static void release(struct governor *governor, struct target *target)

@@ -13,10 +13,11 @@ struct target {
 	struct {
 		struct probe_file *file;
 		bool in_windows;
-		uint32_t armed_roles;
+		struct roles armed_roles;
 	} files[GUARD_MAX_FILES];
 	size_t file_count;
 	struct armed armed;
+	struct hit_points busy; /* as they were when the first of these probes went in */
 	enum trace_mode mode;
 	int64_t timer_ns;
 	int64_t opened_ns, full_credit_ns;

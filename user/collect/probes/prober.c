@@ -105,19 +105,26 @@ static void add_point(struct points *points, uint64_t offset, uint32_t role, siz
 	points->cookies[points->count++] = role | (stepped ? COOKIE_STEPPED : 0);
 }
 
-/* Exits come before entries, so that no call is seen to begin and not to end. */
-static void choose_points(struct points *points, const struct plan *plan, uint32_t roles,
-			  bool return_probes, bool returns)
+static bool is_wanted(const struct arming *arming, uint64_t offset, uint32_t role)
 {
+	bool busy = arming->busy.words[HIT_WORD(offset)] & HIT_BIT(offset);
+	return (busy ? arming->roles.busy : arming->roles.idle) & ROLE_BIT(role);
+}
+
+/* Exits come before entries, so that no call is seen to begin and not to end. */
+static void choose_points(struct points *points, const struct plan *plan,
+			  const struct arming *arming, bool returns)
+{
+	uint32_t possible = !returns ? ALL_ROLES : arming->return_probes ? RETURNING_ROLES : 0;
 	points->count = 0;
-	if (returns)
-		roles &= return_probes ? RETURNING_ROLES : 0;
-	EACH (exit, plan->exits, plan->exit_count)
-		if ((roles & ROLE_BIT(ROLE_EXIT)) && (exit->of_new || !return_probes))
+	EACH (exit, plan->exits, returns ? 0 : plan->exit_count)
+		if (is_wanted(arming, exit->offset, ROLE_EXIT) &&
+		    (exit->of_new || !arming->return_probes))
 			add_point(points, exit->offset, ROLE_EXIT,
 				  2 * PLAN_MAX_ENTRIES + (exit - plan->exits), EXITS_ARE_STEPPED);
 	EACH (entry, plan->entries, plan->entry_count)
-		if (roles & ROLE_BIT(entry->role))
+		if (is_wanted(arming, entry->offset, entry->role) &&
+		    possible & ROLE_BIT(entry->role))
 			add_point(points, entry->offset, entry->role,
 				  2 * (entry - plan->entries) + returns, entry->stepped);
 }
@@ -133,7 +140,7 @@ static int arm_link(const struct prober *prober, const struct probe_file *file,
 		    const struct arming *arming, bool returns, struct armed *armed)
 {
 	struct points points;
-	choose_points(&points, &file->plan, arming->roles, arming->return_probes, returns);
+	choose_points(&points, &file->plan, arming, returns);
 	if (!points.count)
 		return 0;
 	char path[32];
@@ -157,7 +164,7 @@ static int arm_events(struct prober *prober, struct probe_file *file, const stru
 {
 	const struct programs *programs = prober->programs;
 	struct points points;
-	choose_points(&points, &file->plan, arming->roles, arming->return_probes, returns);
+	choose_points(&points, &file->plan, arming, returns);
 	int result = 0;
 	for (uint32_t i = 0; i < points.count && !result; i++) {
 		struct event **event = &file->events[points.events[i]];

@@ -34,10 +34,16 @@ struct armed {
 	bool by_events;
 };
 
+/* Sets of roles: for the points that are known to be hit, and for the others. */
+struct roles {
+	uint32_t busy, idle;
+};
+
 struct arming {
 	pid_t pid, task;
-	uint32_t roles;
+	struct roles roles;
 	bool return_probes;
+	struct hit_points busy;
 };
 
 void prober_start(struct prober *prober, const struct programs *programs);
