@@ -41,8 +41,8 @@ def test_thirty_threads_that_free_each_others_blocks_give_exact_totals():
         assert not any(lost.values()), lost
         assert total(sites_in(process, "pass_blocks"), "samples") == 30000
         assert live(process, "pass_blocks") == (0, 0)
-        # glibc may free() each thread's cache, which no public call allocated.
-        assert process["tracing"]["unmatched_frees"] in (0, 30)
+        # As a thread ends, glibc may free() its cache and, again, the up to 7 blocks in it.
+        assert process["tracing"]["unmatched_frees"] <= 30 * (1 + 7)
     watcher.until(judge)
 
 

@@ -17,5 +17,5 @@ def test_fuzz(name, tmp_path):
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-max_total_time=4"]
     seeds = [folder for folder in (HERE / "seeds" / name, BUILD / "seeds" / name)
              if folder.exists()]
-    subprocess.run([BUILD / "fuzz" / f"{name}_fuzz", *length, "-timeout=20",
+    subprocess.run([BUILD / "fuzz" / f"{name}_fuzz", *length, "-timeout=20", "-verbosity=0",
                     f"-artifact_prefix={BUILD}/fuzz/{name}-", tmp_path, *seeds], check=True)

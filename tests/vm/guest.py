@@ -61,8 +61,9 @@ class Guest:
         os.truncate(disk, DISK_BYTES)
         share = "local,security_model=none,multidevs=remap"
         return [
-            *machine.qemu.split(), "-accel", "tcg,thread=single", "-smp", "2",
+            *machine.qemu.split(), "-accel", "tcg,thread=single", "-smp", "1",
             # Its clock counts instructions, so a busy host does not use up memwatch's budgets.
+            # A second CPU never comes up under such a clock.
             "-icount", "shift=1",
             "-m", str(memory_mib), "-nodefaults", "-nic", "none", "-display", "none",
             "-serial", "stdio", "-no-reboot",

@@ -1,0 +1,112 @@
+"""The daemon where the OOM killer and systemd are real."""
+
+import json
+import shutil
+
+import pytest
+
+from guest import Guest
+from harness import MIB, ROOT, build, functions, memwatch
+from serving import Metrics
+
+SHELL_HELPERS = """
+metrics() { /guest/busybox wget -qO- http://127.0.0.1:9847/metrics; }
+await() { until metrics 2>/dev/null | grep -q "$1"; do sleep 1; done; }
+"""
+
+
+def program_in(guest):
+    return shutil.copy(build("service.c"), guest.folder)
+
+
+def check_report(path, least_bytes):
+    process, = json.loads(path.read_text())["processes"]
+    assert (process["name"], process["state"]) == ("service", "oom-killed")
+    assert "remember_request" in functions(process["sites"][0])
+    sizes = [point["resident_bytes"] for point in process["timeline"]]
+    assert len(sizes) > 2 and sizes[0] < sizes[-1]
+    assert process["footprint"]["peak_resident_bytes"] > least_bytes
+    assert "remember_request" in memwatch("report", path).stdout
+    return process
+
+
+def run_until_killed(guest, leak, afterwards=""):
+    """The report, the log and the metrics of a daemon that saw `leak` end."""
+    run = guest.run(f"""{SHELL_HELPERS}
+        $MEMWATCH serve --config /dev/null --state-dir /run/state 2>log &
+        daemon=$!
+        trap 'kill $daemon; wait; cat log >&2; rm -r /run/state' EXIT
+        await '^memwatch_processes'
+        sh -ec '{leak}' >/dev/null || echo "status $?"
+        {afterwards}
+        await 'oom_reports_total.*"saved". 1'
+        metrics >metrics
+        cp /run/state/oom-* .
+    """, seconds=200)
+    assert "status 137" in run.stdout
+    report, = run.folder.glob("oom-*.json")
+    line, = [line for line in (run.folder / "log").read_text().splitlines() if "OOM" in line]
+    assert "remember_request" in line and report.name in line
+    return report, Metrics((run.folder / "metrics").read_text())
+
+
+def test_a_cgroup_oom_kill_leaves_a_report_that_names_the_stack(guest):
+    if guest.is_arm64:
+        pytest.skip("the test's program is built for the host")
+    report, metrics = run_until_killed(guest, f"""
+        mkdir /sys/fs/cgroup/tight
+        echo 48M >/sys/fs/cgroup/tight/memory.max
+        echo $$ >/sys/fs/cgroup/tight/cgroup.procs
+        echo | {program_in(guest)} leak 80000
+    """, afterwards="rmdir /sys/fs/cgroup/tight")
+    assert check_report(report, 40 * MIB)["cgroup"] == "/tight"
+    assert metrics.sum("oom_kills_total", name="service", cgroup="/tight") == 1
+    assert metrics.sum("oom_kills_total") == 1
+
+
+def test_a_host_oom_kill_leaves_a_report_that_names_the_stack():
+    with Guest(memory_mib=384) as guest:
+        report, metrics = run_until_killed(guest, f"""
+            echo 1000 >/proc/self/oom_score_adj
+            echo | {program_in(guest)} leak 400000
+        """)
+        assert "global_oom" in guest.run("dmesg").stdout
+        check_report(report, 100 * MIB)
+        assert metrics.sum("oom_kills_total", name="service") == 1
+
+
+def test_the_unit_runs_under_systemd_with_all_its_hardening():
+    with Guest(systemd=True) as guest:
+        unit = (ROOT / "deploy/memwatch.service").read_text()
+        (guest.folder / "unit").write_text(unit.replace("WatchdogSec=60", "WatchdogSec=8"))
+        run = guest.run(f"""{SHELL_HELPERS}
+            trap 'journalctl -u memwatch -o cat >&2' EXIT
+            mkdir /upper /scratch /etc/memwatch
+            mount -t overlay -o lowerdir=/usr/bin,upperdir=/upper,workdir=/scratch bin /usr/bin
+            cp $MEMWATCH /usr/bin/memwatch
+            cp {guest.folder}/unit /etc/systemd/system/memwatch.service
+            cp {ROOT}/deploy/memwatch.conf /etc/memwatch
+            systemctl daemon-reload
+            systemctl start memwatch
+            metrics >/dev/null
+
+            systemd-run --unit=victim --uid=daemon -p MemoryMax=64M --wait \\
+                sh -c 'echo | {program_in(guest)} leak 80000' || true
+            await 'oom_reports_total.*"saved". 1'
+            cp /var/lib/memwatch/oom-* report.json
+
+            echo 'group = name' >>/etc/memwatch/memwatch.conf
+            systemctl reload memwatch
+            await '^memwatch_processes.name="memwatch". '
+            systemctl show -p NRestarts memwatch
+
+            kill -STOP $(systemctl show -p MainPID --value memwatch)
+            until systemctl show -p NRestarts memwatch | grep -q =1; do sleep 1; done
+            await '^memwatch_processes'
+            systemctl stop memwatch
+            systemctl show -p Result memwatch
+        """)
+        assert run.stdout.split() == ["NRestarts=0", "Result=success"]
+        assert "Watchdog timeout" in run.stderr
+        process = check_report(run.folder / "report.json", 50 * MIB)
+        assert process["cgroup"] == "/system.slice/victim.service"
