@@ -36,6 +36,7 @@ def test_the_package_installs_does_its_job_serves_and_purges(package):
         installed = guest.run(f"""
             mkdir -p /upper /work /var/lib/dpkg
             mount -t overlay -o lowerdir=/usr,upperdir=/upper,workdir=/work usr /usr
+            rm -f /usr/sbin/policy-rc.d
             dpkg --force-depends --install {package} >&2
             umount {ROOT}
             dpkg-query --listfiles memwatch""").stdout.split()
