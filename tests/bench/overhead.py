@@ -25,15 +25,18 @@ def losses(program: Program, threads: int) -> list[Any]:
     return [program.go(), *(program.next() for _ in range(threads - 1))]
 
 
-def worst_10_seconds(threads: list[Any], kind: str) -> str:
+def worst_10_seconds(threads: list[Any], kind: str) -> float:
     lost = max(sum(thread[kind][first:first + BINS_IN_10_SECONDS])
                for thread in threads for first in range(len(thread[kind])))
-    return f"{lost / 10:.2%}"
+    return float(lost / 10)
 
 
-def stall_cells(threads: list[Any]) -> list[object]:
+def stall_cells(alone: list[Any], threads: list[Any]) -> list[object]:
+    """The machine's own noise stalls an unwatched run too."""
+    noise, lost = (worst_10_seconds(run, "running") for run in (alone, threads))
+    waited = worst_10_seconds(threads, "all") - worst_10_seconds(alone, "all")
     pauses = [pause * 1000 for thread in threads for pause in thread["pauses"]] or [0]
-    return [worst_10_seconds(threads, "running"), worst_10_seconds(threads, "all"),
+    return [f"{noise:.2%}", f"{lost:.2%}", f"{lost - noise:.2%}", f"{waited:.2%}",
             f"{statistics.median(pauses):.1f} ms", f"{max(pauses):.1f} ms"]
 
 
@@ -42,15 +45,13 @@ def stall_rows() -> Iterator[list[object]]:
         progress(f"stalls of {threads} threads among {others} processes")
         with crowd(others):
             alone = losses(loop("stalls", threads, SECONDS), threads)
-            yield [threads, others, "unwatched", *stall_cells(alone), None, None, None]
-
             program = loop("stalls", threads, SECONDS)
             watch = Watch(program.pid, interval="1s")
             meter = Meter(watch.pid)
             watched = losses(program, threads)
             cost, tracing = meter.read(), watch.process()["tracing"]
             watch.stop()
-            yield [threads, others, "memwatch", *stall_cells(watched),
+            yield [threads, others, *stall_cells(alone, watched),
                    f"{tracing['allocations'] / SECONDS:,.0f}", f"{cost.cpu_percent:.1f}%",
                    mib(cost.memory_bytes)]
 
@@ -70,7 +71,7 @@ def burst_ms() -> float:
     program = loop("stalls", 1, 0.5)
     with traced_exactly(program):
         time.sleep(2)
-        return float(sum(program.go()["running"]) * 1000)
+        return float(max(program.go()["pauses"]) * 1000)
 
 
 def pair_us(program: Program) -> float:
@@ -114,10 +115,10 @@ def spread(values: list[float], unit: str) -> str:
 
 
 def run() -> list[str]:
-    stalls = table(["Threads", "Others mapping libc", "Run", "Lost in the worst 10 s",
-                    "With waits for a core", "Median pause", "Longest pause", "Samples a second",
-                    "Own CPU", "Own memory"], stall_rows())
-    burst = ["Lost in the first 0.5 s of a sudden burst",
+    stalls = table(["Threads", "Others mapping libc", "Lost unwatched", "Lost watched",
+                    "Difference", "With waits for a core", "Median pause", "Longest pause",
+                    "Samples a second", "Own CPU", "Own memory"], stall_rows())
+    burst = ["A sudden burst, until the probes are out",
              spread([burst_ms() for _ in range(TRIALS)], "ms")]
-    return ["A malloc-bound loop at the default budget; the worst of its threads.", "", *stalls,
-            *table(["Measure", "Result"], [burst, *exact_rows(), *redis_rows()])]
+    return ["A malloc-bound loop at the default budget: the worst 10 s of its worst thread.", "",
+            *stalls, *table(["Measure", "Result"], [burst, *exact_rows(), *redis_rows()])]
