@@ -71,7 +71,7 @@ static __always_inline struct cursor caller_of(const struct pt_regs *regs)
 	return (struct cursor){(regs->REG_LINK & ADDRESS_MASK) - 1, regs->REG_SP, regs->REG_FP, 0};
 #else
 	__u64 return_address = 0;
-	read_stack_word(NULL, regs->REG_SP, &return_address);
+	read_user_word(regs->REG_SP, &return_address);
 	return (struct cursor){return_address - 1, regs->REG_SP + 8, regs->REG_FP, 0};
 #endif
 }
@@ -90,7 +90,7 @@ static __always_inline bool is_nested(const struct hit *hit, __u64 slot)
 	return slot < call->slot && hit->began_ns - call->entered_ns < LONGEST_CALL_NS;
 #else
 	__u64 return_address;
-	return slot < call->slot && read_stack_word(NULL, call->slot, &return_address) &&
+	return slot < call->slot && read_user_word(call->slot, &return_address) &&
 	       return_address - 1 == call->caller.pc;
 #endif
 }
@@ -165,7 +165,7 @@ static __always_inline void end_call(struct hit *hit, __u64 result)
 {
 	struct pending_call *call = &hit->thread->call;
 	__u64 address = result;
-	if (call->result_at && ((__u32)result || !read_stack_word(NULL, call->result_at, &address)))
+	if (call->result_at && ((__u32)result || !read_user_word(call->result_at, &address)))
 		address = 0;
 
 	/* A resize that fails leaves the old block, unless it was a resize to nothing. */

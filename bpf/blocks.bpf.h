@@ -15,12 +15,31 @@ static __always_inline struct site_totals *find_site(__u64 image, __u64 stack, _
 	return bpf_map_lookup_elem(&sites, &key);
 }
 
-/* `blocks` is 1 or -1. What a full map leaves to no site is still in the total. */
-__noinline int change_site(__u64 image, __u64 stack, __u32 epoch, __s64 size, __s64 block_count)
+enum change {
+	BLOCK_ADDED,
+	BLOCK_REMOVED,
+	BLOCK_LOST, /* allocated, but there is no room to follow it */
+};
+
+static __always_inline void count_change(struct site_totals *site, __s64 size, enum change change)
+{
+	__s64 blocks = change == BLOCK_ADDED ? 1 : change == BLOCK_REMOVED ? -1 : 0;
+	ADD(site->live_bytes, size * blocks);
+	ADD(site->live_blocks, blocks);
+	/* Last, since user space retires a provisional site that has its sample and no block. */
+	if (change != BLOCK_REMOVED) {
+		ADD(site->sampled_bytes, size);
+		ADD(site->samples, 1);
+	}
+}
+
+/* What a full map leaves to no site is still in the total. */
+__noinline int change_site(__u64 image, __u64 stack, __u32 epoch, __s64 size, __u32 change)
 {
 	struct site_totals *total = find_site(image, STACK_TOTAL, epoch);
 	if (!total)
 		return 0;
+	count_change(total, size, change);
 	struct site_totals *site = stack == STACK_LOST ? NULL : find_site(image, stack, epoch);
 	if (site) {
 		if (site->peak_serial != total->peak_serial) {
@@ -28,11 +47,8 @@ __noinline int change_site(__u64 image, __u64 stack, __u32 epoch, __s64 size, __
 			site->peak_bytes = site->live_bytes;
 			site->peak_blocks = site->live_blocks;
 		}
-		ADD(site->live_bytes, size * block_count);
-		ADD(site->live_blocks, block_count);
+		count_change(site, size, change);
 	}
-	ADD(total->live_bytes, size * block_count);
-	ADD(total->live_blocks, block_count);
 	if (total->live_bytes > total->peak_bytes) {
 		total->peak_bytes = total->live_bytes;
 		total->peak_blocks = total->live_blocks;
@@ -42,18 +58,9 @@ __noinline int change_site(__u64 image, __u64 stack, __u32 epoch, __s64 size, __
 	return 0;
 }
 
-static __always_inline void count_sample(__u64 image, __u64 stack, __u32 epoch, __u64 size)
-{
-	struct site_totals *site = find_site(image, stack, epoch);
-	if (site) {
-		ADD(site->samples, 1);
-		ADD(site->sampled_bytes, size);
-	}
-}
-
 static __always_inline void drop_block(__u64 image, const struct block *block)
 {
-	change_site(image, block->stack, block->epoch, (__s64)block->size, -1);
+	change_site(image, block->stack, block->epoch, (__s64)block->size, BLOCK_REMOVED);
 }
 
 /* Removes the block at `address` from the map. False if this epoch has none there. */
@@ -109,8 +116,6 @@ static __always_inline void note_allocation(struct watched *process, const struc
 	__u64 image = process->image, size = thread->call.size;
 	__u32 epoch = trace->mode == TRACE_EXACT ? thread->call.epoch : 0;
 	ADD(process->counts.allocations, 1);
-	if (epoch)
-		count_sample(image, STACK_TOTAL, epoch, size);
 	take_stack(image, process->layout, epoch, false);
 	__u64 stack = thread->walk.stack;
 	if (!epoch) {
@@ -121,11 +126,8 @@ static __always_inline void note_allocation(struct watched *process, const struc
 	}
 
 	struct block block = {.size = size, .stack = stack, .time_ns = now, .epoch = epoch};
-	if (put_block(image, address, &block))
-		change_site(image, stack, epoch, (__s64)size, 1);
-	/* Last, since user space retires a provisional site that has its sample and no block. */
-	if (stack != STACK_LOST)
-		count_sample(image, stack, epoch, size);
+	change_site(image, stack, epoch, (__s64)size,
+		    put_block(image, address, &block) ? BLOCK_ADDED : BLOCK_LOST);
 	if (trace->has_samples)
 		send_free(thread, image, address);
 }

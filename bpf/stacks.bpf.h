@@ -8,19 +8,46 @@
 #define STEPS_PER_RUN 4
 #define SMALLEST_PAGE 4096
 
-static __always_inline bool read_stack_word(const void *stack, __u64 address, __u64 *word)
+static __always_inline bool read_user_word(__u64 address, __u64 *word)
 {
-	(void)stack;
 	return bpf_probe_read_user(word, sizeof(*word), (void *)address) == 0;
 }
 
-static __always_inline enum walk_state walk_frame(struct stack_record *walk)
+static __always_inline bool read_stack_word(void *stack, __u64 address, __u64 *word)
 {
+	struct stack_piece *piece = stack;
+	__u64 start = address & ~(sizeof(piece->words) - 1);
+	if (!start || address % sizeof(*word))
+		return false;
+	if (start != piece->start &&
+	    bpf_probe_read_user(piece->words, sizeof(piece->words), (void *)start))
+		return false;
+	piece->start = start;
+	*word = piece->words[address / sizeof(*word) % PIECE_WORDS];
+	return true;
+}
+
+static __always_inline const struct unwind_rule *find_rule(struct thread *thread,
+							   const struct rule_key *key)
+{
+	struct recent_rule *recent = &thread->recent_rules[(key->pc ^ key->pc >> 5) % RECENT_RULES];
+	if (recent->key.pc != key->pc || recent->key.layout != key->layout) {
+		const struct unwind_rule *rule = bpf_map_lookup_elem(&rules, key);
+		if (!rule)
+			return NULL;
+		*recent = (struct recent_rule){*key, *rule};
+	}
+	return &recent->rule;
+}
+
+static __always_inline enum walk_state walk_frame(struct thread *thread)
+{
+	struct stack_record *walk = &thread->walk;
 	__u64 count = walk->frame_count;
 	if (count >= MAX_FRAMES)
 		return WALK_CUT;
 	struct rule_key key = {.layout = walk->layout, .pc = walk->cursor.pc};
-	const struct unwind_rule *rule = bpf_map_lookup_elem(&rules, &key);
+	const struct unwind_rule *rule = find_rule(thread, &key);
 	if (!rule)
 		return WALK_NEEDS_RULE;
 
@@ -28,7 +55,7 @@ static __always_inline enum walk_state walk_frame(struct stack_record *walk)
 	walk->frame_count = count + 1;
 	__u64 mixed = (walk->stack ^ key.pc) * 0x9e3779b97f4a7c15ULL;
 	walk->stack = mixed ^ mixed >> 29;
-	return unwind_step(&walk->cursor, rule, NULL);
+	return unwind_step(&walk->cursor, rule, &thread->piece);
 }
 
 __noinline int walk_run(void)
@@ -38,7 +65,7 @@ __noinline int walk_run(void)
 		return WALK_CUT;
 	enum walk_state state = WALK_GOING;
 	for (int step = 0; step < STEPS_PER_RUN && state == WALK_GOING; step++)
-		state = walk_frame(&thread->walk);
+		state = walk_frame(thread);
 	return state;
 }
 
@@ -115,6 +142,7 @@ __noinline int take_stack(__u64 image, __u64 layout, __u32 epoch, __u32 from_sys
 	walk->stack = layout + from_syscall;
 	walk->from_syscall = from_syscall;
 	walk->frame_count = 0;
+	thread->piece.start = 0;
 
 	int state = WALK_GOING;
 	for (int run = 0; run <= MAX_FRAMES / STEPS_PER_RUN && state == WALK_GOING; run++)

@@ -32,11 +32,27 @@ struct pending_call {
 	bool return_probed, has_old_block;
 };
 
+/* Reading user memory and hashing are most of a walk's cost, so both are cached. */
+#define PIECE_WORDS 64
+#define RECENT_RULES 32
+
+struct stack_piece {
+	__u64 start; /* aligned to its size; 0 if it is empty */
+	__u64 words[PIECE_WORDS];
+};
+
+struct recent_rule {
+	struct rule_key key;
+	struct unwind_rule rule;
+};
+
 /* Programs can be preempted, so working space belongs to a thread and not to a CPU. */
 struct thread {
 	struct pending_call call;
 	__u64 last_address, last_size;
 	struct stack_record walk;
+	struct stack_piece piece;
+	struct recent_rule recent_rules[RECENT_RULES];
 };
 
 #define MAP(name, kind, key_type, value_type, entries, flags) \

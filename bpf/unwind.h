@@ -7,10 +7,10 @@
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 
 /* Whoever includes this file defines it. */
-static inline bool read_stack_word(const void *stack, __u64 address, __u64 *word);
+static inline bool read_stack_word(void *stack, __u64 address, __u64 *word);
 
 static inline __attribute__((always_inline)) enum walk_state
-unwind_step(struct cursor *cursor, const struct unwind_rule *rule, const void *stack)
+unwind_step(struct cursor *cursor, const struct unwind_rule *rule, void *stack)
 {
 	__u32 flags = rule->flags;
 	if (flags & (RULE_OUTERMOST | RULE_UNKNOWN))

@@ -26,7 +26,7 @@ struct known_pc {
 	int64_t sent_ns;
 };
 
-static inline bool read_stack_word(const void *stack, __u64 address, __u64 *word)
+static inline bool read_stack_word(void *stack, __u64 address, __u64 *word)
 {
 	const struct stack_copy_record *copy = stack;
 	uint64_t offset = address - copy->start;
@@ -145,7 +145,7 @@ static void finish_walk(struct ledger *ledger, struct image *image, struct stack
 		walk->frames[walk->frame_count++] = walk->cursor.pc;
 		struct unwind_rule rule = teach_rule(
 			ledger, know_pc(ledger, image, walk->layout, walk->cursor.pc), now);
-		state = unwind_step(&walk->cursor, &rule, copy ? copy : &nothing);
+		state = unwind_step(&walk->cursor, &rule, (void *)(copy ? copy : &nothing));
 	}
 	walk->state = state;
 	add_alias(ledger, image, walk);
