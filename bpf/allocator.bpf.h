@@ -29,7 +29,13 @@ static __always_inline bool begin_hit(struct hit *hit)
 	if (!hit->trace)
 		return false;
 	hit->began_ns = bpf_ktime_get_ns();
-	if (hit->trace->mode == TRACE_CLOSED || !(hit->process = find_watched(current_tgid())))
+	if (hit->trace->mode == TRACE_CLOSED) {
+		struct thread *thread = find_thread();
+		if (thread)
+			thread->call.slot = 0;
+		return false;
+	}
+	if (!(hit->process = find_watched(current_tgid())))
 		return false;
 	hit->thread = own_thread();
 	if (!hit->thread)

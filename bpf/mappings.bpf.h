@@ -8,6 +8,8 @@
 /* Stacks may take a thousandth of the time, in bursts of 10 ms. */
 #define STACK_STRETCH 1000
 #define STACK_CREDIT_NS (10000000ULL * STACK_STRETCH)
+/* Longer than this, the thread was preempted: that time is not ours. */
+#define LONGEST_STACK_NS 100000
 /* Ranges may come at 5,000 a second, in bursts of 20,000. */
 #define RANGE_SPACING_NS 200000ULL
 #define RANGE_CREDIT_NS (20000 * RANGE_SPACING_NS)
@@ -120,6 +122,17 @@ static __always_inline void check_layout(struct watched *process, struct mm_stru
 	process->code_pages = code_pages;
 }
 
+/* A call that outlasts its window is never seen to end, so the kernel must confirm it. */
+static __always_inline bool is_in_probed_call(const struct pending_call *call,
+					      const struct pt_regs *regs)
+{
+	__u32 slot;
+	const struct trace *trace = find_trace(&slot);
+	struct task_struct *task = current_task();
+	return trace && call->slot > regs->REG_SP && call->epoch == trace->epoch &&
+	       call->return_probed && BPF_CORE_READ(task, utask, depth);
+}
+
 static __always_inline void add_stack(struct range_record *range, struct watched *process,
 				      struct pt_regs *regs)
 {
@@ -135,10 +148,7 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 	}
 	/* A return probe has replaced the allocator's return address, so start from its caller. */
 	struct cursor *cursor = &thread->walk.cursor;
-	__u32 slot;
-	const struct trace *trace = find_trace(&slot);
-	bool in_allocator = trace && thread->call.slot > regs->REG_SP &&
-			    thread->call.epoch == trace->epoch && thread->call.return_probed;
+	bool in_allocator = is_in_probed_call(&thread->call, regs);
 	if (in_allocator) {
 		*cursor = thread->call.caller;
 		range->flags |= RANGE_IN_ALLOCATOR;
@@ -152,8 +162,9 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 	range->stack = thread->walk.stack;
 
 	__u64 now = bpf_ktime_get_ns();
-	owe(&process->stacks_paid_at_ns, now, (now - began) * STACK_STRETCH);
-	ADD(process->counts.detail_ns, now - began);
+	__u64 cost = now - began < LONGEST_STACK_NS ? now - began : LONGEST_STACK_NS;
+	owe(&process->stacks_paid_at_ns, now, cost * STACK_STRETCH);
+	ADD(process->counts.detail_ns, cost);
 }
 
 static __always_inline void send_range(struct range_record *range, struct watched *process,

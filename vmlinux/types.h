@@ -77,6 +77,10 @@ struct xol_area {
 	unsigned long vaddr;
 };
 
+struct uprobe_task {
+	unsigned int depth; /* of the return addresses that probes have replaced */
+};
+
 struct uprobes_state {
 	struct xol_area *xol_area;
 };
@@ -143,6 +147,7 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

@@ -97,12 +97,23 @@ static enum range_use use_of(const struct image *image, const struct range_recor
 		       : USE_HEAP_EXTENT;
 }
 
-static void add_range(struct ledger *ledger, struct image *image, const struct range_record *record)
+/* A range that is resized with no stack stays with the origin that it had. */
+static struct origin *origin_of(struct ledger *ledger, struct image *image,
+				const struct range_record *record)
 {
+	const struct range *old = ranges_find(&image->ranges, record->removed_start);
+	if (record->call == CALL_MREMAP && record->stack == STACK_LOST && old)
+		return old->origin;
 	bool heap_call = record->call == CALL_BRK || record->call == CALL_MPROTECT;
 	struct origin *origin =
 		stacks_origin(ledger, image, record->stack, heap_call ? SITE_HEAP : SITE_MAPPING);
 	stacks_forget(image, record->stack);
+	return origin;
+}
+
+static void add_range(struct ledger *ledger, struct image *image, const struct range_record *record,
+		      struct origin *origin)
+{
 	if (record->call == CALL_MPROTECT && (origin->kind != SITE_HEAP || !origin->place_count))
 		return;
 	uint64_t length = record->call == CALL_SHMAT
@@ -130,10 +141,11 @@ static void add_range(struct ledger *ledger, struct image *image, const struct r
 static void take_range(struct ledger *ledger, struct image *image,
 		       const struct range_record *record)
 {
+	struct origin *origin = record->added_length ? origin_of(ledger, image, record) : NULL;
 	if (record->removed_length)
 		remove_range(image, record);
-	if (record->added_length)
-		add_range(ledger, image, record);
+	if (origin)
+		add_range(ledger, image, record, origin);
 }
 
 static void take_block(struct ledger *ledger, struct image *image,
