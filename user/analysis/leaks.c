@@ -130,19 +130,37 @@ static bool is_unexplained(const struct judgement *judgement)
 	return rise && judgement->unexplained_per_second > rise / 3;
 }
 
-/* Windows slow the target, so their samples tell only shares. The measured growth gives the size.
- */
+static double leaked_cost(const struct survival *survival)
+{
+	return survival->origin->verdict.suspect
+		       ? 0
+		       : survival->leaked_bytes * (double)MAX(survival->lasting_cost, 1) /
+				 (double)MAX(survival->lasting.bytes, 1);
+}
+
+/* Windows slow the target, so samples tell only shares. The measured growth gives the size. */
 static void share_growth(struct judgement *judgement, const struct survival *survivals,
 			 size_t count)
 {
-	double leaked = 0, per_second = judgement->unexplained_per_second;
+	double cost = 0, per_second = judgement->unexplained_per_second;
 	EACH (survival, survivals, count)
-		leaked += survival->origin->verdict.suspect ? 0 : survival->leaked_bytes;
+		cost += leaked_cost(survival);
 	EACH (survival, survivals, count)
-		if (!survival->origin->verdict.suspect && survival->leaked_bytes &&
-		    survival->leaked_bytes >= leaked * SMALLEST_SUSPECT_SHARE)
+		if (leaked_cost(survival) > cost * SMALLEST_SUSPECT_SHARE)
 			accuse(judgement, survival->origin,
-			       per_second * survival->leaked_bytes / leaked);
+			       per_second * survival->leaked_bytes / cost);
+	if (cost)
+		judgement->unexplained_per_second = 0;
+}
+
+static const struct survival *survival_of(const struct origin *origin,
+					  const struct survival *survivals, size_t count)
+{
+	static const struct survival unsampled;
+	EACH (survival, survivals, count)
+		if (survival->origin == origin)
+			return survival;
+	return &unsampled;
 }
 
 /* The last resort is whoever holds what the heap has gained: a buffer that doubles, or a large
@@ -166,18 +184,16 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 		int64_t gain = trend_gain(trend, rise.seconds);
 		if (gain > least_gain && may_be_turnover(image, origin))
 			gain = least_gain + 1;
-		if (origin->kind == SITE_HEAP && !origin->verdict.suspect && gain > best_gain &&
-		    (whole || extents_tell)) {
+		if (origin->kind != SITE_HEAP || origin->verdict.suspect || gain <= best_gain)
+			continue;
+		const struct survival *survival = survival_of(origin, survivals, count);
+		if (whole || (extents_tell ? !survival->churns : survival->kept_share > 0.5)) {
 			best = origin;
 			best_gain = gain;
 		}
 	}
 	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
 		return;
-	EACH (survival, survivals, count)
-		if (survival->origin == best && survival->churns && !judgement->exact &&
-		    !best->ranges.whole_blocks.bytes)
-			return;
 	accuse(judgement, best, judgement->unexplained_per_second);
 	if (!judgement->exact)
 		best->verdict.live = (struct amount){best->ranges.all.bytes,
@@ -219,9 +235,9 @@ static void estimate_live(struct image *image, const struct survival *survivals,
 	double held = 0, gained = (double)(gained_bytes(image, mapping_bytes) - certain_bytes);
 	EACH (survival, survivals, count) {
 		if (holds_gain(survival, any_suspect))
-			held += (double)survival->lasting.bytes;
+			held += (double)survival->lasting_cost;
 		else if (!survival->origin->ranges.whole_blocks.bytes)
-			gained -= (double)survival->lasting.bytes;
+			gained -= (double)survival->lasting_cost;
 	}
 	EACH (survival, survivals, count) {
 		struct amount *live = &survival->origin->verdict.live;

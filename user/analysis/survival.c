@@ -13,6 +13,9 @@
 #define KEEPS_ALL_LOSS 0.08
 #define SMALLEST_DOUBTFUL_SHARE 0.05
 #define FEWEST_TO_CHURN 20
+#define PAGE_BYTES 4096
+/* A busy heap creeps by less than this as its caches fill. */
+#define SMALLEST_GAIN_BYTES (64 * KIB)
 
 enum band {
 	OLD,
@@ -32,6 +35,8 @@ struct evidence {
 	bool keeps_all, steady, outruns_frees;
 	int64_t samples[BANDS];
 	double blocks[BANDS];
+	double touched_bytes; /* of the samples in both bands: the least that they keep resident */
+	int64_t unexplained;  /* of those samples, how many no rival explains */
 };
 
 struct scales {
@@ -39,6 +44,7 @@ struct scales {
 	struct evidence *evidence;
 	size_t count;
 	int64_t edges_ns[BANDS + 1];
+	struct rise heap_rise;
 	enum proof proof;
 	bool growing[SIZE_CLASSES];
 	double best_share[SIZE_CLASSES];
@@ -50,6 +56,15 @@ static int size_class(int64_t size)
 	uint64_t bytes = (uint64_t)MAX(size, 8) + 8;
 	int bits = 63 - __builtin_clzll(bytes);
 	return MIN(4 * bits + (int)(bytes >> (bits - 2) & 3), SIZE_CLASSES - 2);
+}
+
+/* What a block takes of the heap. Only glibc's have a header. */
+static int64_t cost_of(const struct scales *scales, int64_t size)
+{
+	const struct module *allocator = code_allocator(&scales->image->code);
+	return allocator && allocator->summary.allocator == ALLOCATOR_GLIBC
+		       ? MAX(roundup(size + 8, 16), 32)
+		       : MAX(roundup(size, 16), 8);
 }
 
 static double size_growth(const struct heap_size *size)
@@ -70,8 +85,9 @@ double survival_growth_share(const struct image *image, struct rise heap_rise, i
 }
 
 /* Where the census has seen which sizes grow, blocks of other sizes are not the leak. */
-static void find_growing_sizes(struct scales *scales, struct rise heap_rise)
+static void find_growing_sizes(struct scales *scales)
 {
+	struct rise heap_rise = scales->heap_rise;
 	const struct heap *heap = &scales->image->survey.heap;
 	bool known = !isnan(survival_growth_share(scales->image, heap_rise, 0));
 	memset(scales->growing, !known, sizeof(scales->growing));
@@ -121,6 +137,8 @@ static void sum_lasting(struct scales *scales)
 		if (may_be_live(sample)) {
 			evidence->survival->lasting.bytes += sample->size * sample->weight;
 			evidence->survival->lasting.blocks += sample->weight;
+			evidence->survival->lasting_cost +=
+				cost_of(scales, sample->size) * sample->weight;
 		}
 		if (!sample->changed && (sample->as_born || evidence->keeps_all))
 			evidence->survival->kept_share +=
@@ -143,6 +161,10 @@ static void judge_steadiness(const struct scales *scales, struct evidence *evide
 	evidence->steady = enough && per_second[OLD] * (1 + luck) >= 0.7 * per_second[NEW] &&
 			   per_second[NEW] * (1 + luck) >= 0.25 * per_second[OLD];
 
+	/* Samples are only some of an origin's blocks, so they cannot outgrow the heap. */
+	double seconds = (double)(scales->edges_ns[BANDS] - scales->edges_ns[OLD]) / SECOND;
+	evidence->steady &= evidence->touched_bytes <= 2 * scales->heap_rise.per_second * seconds;
+
 	/* No origin can keep many more blocks than were allocated and not freed. */
 	const struct counts *calls = &scales->image->process->record.counts;
 	double kept = per_second[OLD] * (double)(now_ns - scales->image->detailed_ns) / SECOND;
@@ -162,14 +184,16 @@ static double share_of(const struct scales *scales, const struct evidence *evide
 static void find_steady(struct scales *scales, int64_t now_ns)
 {
 	EACH (evidence, scales->evidence, scales->count)
-		for (enum band band = OLD; band < BANDS; band++)
-			evidence->blocks[band] = (double)(evidence->samples[band] = 0);
+		*evidence = (struct evidence){evidence->survival, .keeps_all = evidence->keeps_all};
 	for (struct sample *sample = scales->image->samples.table; sample;
 	     sample = sample->hh.next) {
 		enum band band = band_of(scales, sample);
 		if (band < BANDS && counts(scales, sample)) {
-			sample->origin->evidence->samples[band]++;
-			sample->origin->evidence->blocks[band] += (double)sample->weight;
+			struct evidence *evidence = sample->origin->evidence;
+			evidence->samples[band]++;
+			evidence->blocks[band] += (double)sample->weight;
+			evidence->touched_bytes +=
+				(double)(MIN(sample->size, PAGE_BYTES) * sample->weight);
 		}
 	}
 	bool any_credible = false;
@@ -200,7 +224,6 @@ static bool credit_leaks(struct scales *scales)
 			EACH (best, &scales->best_share[size_class(sample->size) - 1], 3)
 				*best = fmax(*best, share_of(scales, evidence));
 	}
-	bool any = false;
 	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
 		struct evidence *evidence = sample->origin->evidence;
 		bool explained =
@@ -209,22 +232,32 @@ static bool credit_leaks(struct scales *scales)
 		if (evidence->steady && !explained && band_of(scales, sample) < BANDS &&
 		    counts(scales, sample)) {
 			evidence->survival->leaked_bytes += (double)(sample->size * sample->weight);
-			any = true;
+			evidence->unexplained++;
 		}
+	}
+	/* A rival with few samples leaves gaps among its sizes. */
+	bool any = false;
+	EACH (evidence, scales->evidence, scales->count) {
+		int64_t counted = evidence->samples[OLD] + evidence->samples[NEW];
+		int64_t needed = scales->proof == UNTOUCHED ? counted / 3 : counted * 9 / 10;
+		if (!evidence->keeps_all &&
+		    evidence->unexplained < MAX(needed, BANDS * FEWEST_PER_BAND))
+			evidence->survival->leaked_bytes = 0;
+		any |= evidence->survival->leaked_bytes > 0;
 	}
 	return any;
 }
 
-static void find_leaks(struct scales *scales, struct rise heap_rise, int64_t now_ns)
+static void find_leaks(struct scales *scales, int64_t now_ns)
 {
-	int64_t span =
-		MIN((int64_t)(heap_rise.seconds * SECOND), now_ns - scales->image->detailed_ns);
+	int64_t span = MIN((int64_t)(scales->heap_rise.seconds * SECOND),
+			   now_ns - scales->image->detailed_ns);
 	if (span < SURVIVAL_SHORTEST_NS)
 		return;
 	scales->edges_ns[OLD] = now_ns - span;
 	scales->edges_ns[NEW] = now_ns - (int64_t)((double)span * OLD_BAND_END);
 	scales->edges_ns[BANDS] = now_ns - (int64_t)((double)span * NEW_BAND_END);
-	find_growing_sizes(scales, heap_rise);
+	find_growing_sizes(scales);
 	for (scales->proof = UNTOUCHED; scales->proof <= NOT_ENDED; scales->proof++) {
 		find_steady(scales, now_ns);
 		if (credit_leaks(scales))
@@ -236,7 +269,7 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 				size_t *count)
 {
 	struct survival *survivals = NULL;
-	struct scales scales = {.image = image};
+	struct scales scales = {.image = image, .heap_rise = heap_rise};
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
 		if (origin->samples.offered)
 			APPEND(survivals, scales.count)->origin = origin;
@@ -249,8 +282,8 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 		survivals[i].origin->evidence = &scales.evidence[i];
 	}
 	sum_lasting(&scales);
-	if (heap_rise.per_second)
-		find_leaks(&scales, heap_rise, now_ns);
+	if (heap_rise.per_second * heap_rise.seconds >= SMALLEST_GAIN_BYTES)
+		find_leaks(&scales, now_ns);
 	free(scales.evidence);
 	return survivals;
 }

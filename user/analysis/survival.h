@@ -13,6 +13,7 @@
 struct survival {
 	struct origin *origin;
 	struct amount lasting; /* its samples that may be live, at their weights */
+	int64_t lasting_cost;  /* what they take of the heap, with the allocator's overhead */
 	double kept_share;     /* of the calls seen */
 	/* Bytes that it kept while the heap rose, if it did so steadily and no rival explains them.
 	 */
