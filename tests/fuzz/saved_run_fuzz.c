@@ -4,7 +4,7 @@
 #include "output/difference.h"
 #include "output/formats/formats.h"
 #include "output/formats/reader/reader.h"
-#include "output/sites.h"
+#include "snapshot/sites.h"
 
 static int (*const formats[])(FILE *, const struct snapshot *) = {
 	format_json, format_table, format_pprof, format_folded, format_massif, format_html,

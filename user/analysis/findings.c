@@ -23,7 +23,7 @@ static size_t add_leaks(struct snapshot *snapshot, struct process *process)
 {
 	size_t count = 0;
 	EACH (site, process->sites, MIN(process->site_count, MOST_LEAK_FINDINGS)) {
-		if (!site->suspect)
+		if (!site->suspect || !site->frame_count)
 			break;
 		char headline[256];
 		const char *about = site->estimated ? "about " : "";

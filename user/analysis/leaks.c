@@ -170,8 +170,7 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 {
 	struct image *image = judgement->image;
 	struct rise rise = image->heap_rise;
-	const struct module *allocator = code_allocator(&image->code);
-	bool extents_tell = !allocator || allocator->summary.allocator != ALLOCATOR_GLIBC ||
+	bool extents_tell = !code_uses_glibc(&image->code) ||
 			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
 	struct origin *best = NULL;
 	int64_t least_gain = (int64_t)(judgement->unexplained_per_second * rise.seconds * 0.4);

@@ -45,6 +45,7 @@ struct scales {
 	size_t count;
 	int64_t edges_ns[BANDS + 1];
 	struct rise heap_rise;
+	bool glibc;
 	enum proof proof;
 	bool growing[SIZE_CLASSES];
 	double best_share[SIZE_CLASSES];
@@ -61,10 +62,7 @@ static int size_class(int64_t size)
 /* What a block takes of the heap. Only glibc's have a header. */
 static int64_t cost_of(const struct scales *scales, int64_t size)
 {
-	const struct module *allocator = code_allocator(&scales->image->code);
-	return allocator && allocator->summary.allocator == ALLOCATOR_GLIBC
-		       ? MAX(roundup(size + 8, 16), 32)
-		       : MAX(roundup(size, 16), 8);
+	return scales->glibc ? MAX(roundup(size + 8, 16), 32) : MAX(roundup(size, 16), 8);
 }
 
 static double size_growth(const struct heap_size *size)
@@ -269,7 +267,8 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 				size_t *count)
 {
 	struct survival *survivals = NULL;
-	struct scales scales = {.image = image, .heap_rise = heap_rise};
+	struct scales scales = {
+		.image = image, .heap_rise = heap_rise, .glibc = code_uses_glibc(&image->code)};
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
 		if (origin->samples.offered)
 			APPEND(survivals, scales.count)->origin = origin;

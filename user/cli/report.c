@@ -5,7 +5,7 @@
 #include "output/formats/formats.h"
 #include "output/formats/reader/reader.h"
 #include "output/save.h"
-#include "output/sites.h"
+#include "snapshot/sites.h"
 
 static struct snapshot *load(const char *path, bool to_compare)
 {

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "observer/figures.h"
 #include "observer/own_cost.h"
+#include "snapshot/sites.h"
 
 /* Names that take longer than this come in the next live snapshot. */
 #define NAMING_NS (700 * MILLISECOND)
@@ -66,33 +67,12 @@ static struct site site_of(const struct origin *origin, bool at_peak, bool block
 	};
 }
 
-static void add_figure(int64_t *sum, int64_t part)
-{
-	*sum = *sum == UNKNOWN || part == UNKNOWN ? UNKNOWN : *sum + part;
-}
-
-static void merge(struct site *rest, const struct site *site)
-{
-	if (!rest->samples && !rest->live_bytes)
-		*rest = (struct site){.kind = site->kind, .growth_bytes_per_second = NAN};
-	rest->estimated |= site->estimated;
-	rest->samples += site->samples;
-	rest->sampled_bytes += site->sampled_bytes;
-	rest->live_bytes += site->live_bytes;
-	add_figure(&rest->live_blocks, site->live_blocks);
-	add_figure(&rest->resident_bytes, site->resident_bytes);
-	if (!isnan(site->growth_bytes_per_second))
-		rest->growth_bytes_per_second =
-			site->growth_bytes_per_second +
-			(isnan(rest->growth_bytes_per_second) ? 0 : rest->growth_bytes_per_second);
-}
-
 static struct site *list_sites(struct composer *composer, const struct image *image, size_t top,
 			       bool at_peak, size_t *count)
 {
 	struct ranked *ranked = NULL;
 	size_t ranked_count = 0;
-	struct site rest[] = {[SITE_HEAP] = {0}, [SITE_MAPPING] = {0}};
+	struct site rest[] = {{.kind = SITE_HEAP}, {.kind = SITE_MAPPING}};
 	bool blocks_lost = composer->snapshot->observer.lost.blocks;
 	for (const struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
 		struct site site = site_of(origin, at_peak, blocks_lost);
@@ -101,7 +81,7 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 		if (origin->place_count)
 			*APPEND(ranked, ranked_count) = (struct ranked){site, origin};
 		else
-			merge(&rest[site.kind], &site);
+			sites_add(&rest[site.kind], &site);
 	}
 	if (ranked)
 		qsort(ranked, ranked_count, sizeof(*ranked), by_importance);
@@ -111,7 +91,7 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 	*count = 0;
 	EACH (entry, ranked, ranked_count) {
 		if (*count == top) {
-			merge(&rest[entry->site.kind], &entry->site);
+			sites_add(&rest[entry->site.kind], &entry->site);
 			continue;
 		}
 		sites[*count] = entry->site;

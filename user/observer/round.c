@@ -153,8 +153,7 @@ static void recheck_samples(struct observer *observer, int64_t elapsed_ns)
 		size_t due =
 			task ? samples_due(&image->samples, clock_monotonic_ns(), rechecks, most)
 			     : 0;
-		const struct module *allocator = code_allocator(&image->code);
-		bool glibc = allocator && allocator->summary.allocator == ALLOCATOR_GLIBC;
+		bool glibc = code_uses_glibc(&image->code);
 		pthread_mutex_unlock(&observer->lock);
 		samples_look(task, glibc, rechecks, due);
 		pthread_mutex_lock(&observer->lock);

@@ -192,7 +192,6 @@ static void keep_result(struct pass *pass, const struct census_result *result)
 		.unavailable = result->unavailable,
 		.proportional_bytes = result->proportional_bytes,
 		.error_bytes = result->error_bytes,
-
 		.breakdown = result->breakdown,
 		.heap = {.in_use_bytes = result->in_use_bytes,
 			 .free_bytes = result->free_bytes,
@@ -216,7 +215,6 @@ static void prepare(struct pass *pass, struct tracked *process)
 	struct image *image = process->image;
 	if (!image->code.scanned_ns && !image->code.is_whole)
 		ledger_scan_code(ledger, image, false);
-	const struct module *allocator = code_allocator(&image->code);
 	bool idle = process->run_ns == image->census_pace.run_ns &&
 		    image->census_pace.passes_while_idle;
 	image->census_pace.passes_while_idle = idle ? image->census_pace.passes_while_idle + 1 : 1;
@@ -227,7 +225,7 @@ static void prepare(struct pass *pass, struct tracked *process)
 	pass->request = (struct census_request){
 		.task = process->task,
 		.glibc = !tracing_blindness(pass->observer, process) &&
-			 allocator->summary.allocator == ALLOCATOR_GLIBC,
+			 code_uses_glibc(&image->code),
 		.keep_maps = process->attended || image->ranges.count,
 		.pass_cpu_ns = !process->attended	 ? BACKGROUND_PASS_NS
 			       : !image->survey.taken_ns ? FIRST_PASS_NS

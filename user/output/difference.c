@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/formats/amount.h"
 #include "output/formats/catalog.h"
 #include "output/formats/schema.h"
-#include "output/sites.h"
+#include "snapshot/amount.h"
+#include "snapshot/sites.h"
 
 /* One process, then and now. One that is in a single run is compared with nothing at all. */
 struct pair {

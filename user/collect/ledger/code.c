@@ -190,6 +190,12 @@ struct module *code_allocator(const struct code *code)
 	return best;
 }
 
+bool code_uses_glibc(const struct code *code)
+{
+	const struct module *allocator = code_allocator(code);
+	return allocator && allocator->summary.allocator == ALLOCATOR_GLIBC;
+}
+
 bool code_is_go(const struct code *code)
 {
 	/* The executable is mapped lowest, so it is met first. */

@@ -33,5 +33,6 @@ struct module *code_open_region(struct modules *modules, const struct region *re
 
 /* The module whose malloc the process most likely calls, or null. */
 struct module *code_allocator(const struct code *code);
+bool code_uses_glibc(const struct code *code);
 bool code_is_go(const struct code *code);
 extern const char *const allocator_names[ALLOCATOR_COUNT];

@@ -16,7 +16,6 @@ struct heap_survey {
 	int64_t taken_ns; /* 0 before the first */
 	const char *unavailable, *types_unavailable;
 	int64_t proportional_bytes, error_bytes;
-
 	struct resident_breakdown breakdown;
 	struct heap heap;
 	struct arena arena;
@@ -86,7 +85,7 @@ struct tracked {
 
 	uint64_t run_ns; /* of its live threads: it changes whenever the process runs */
 	uint64_t unannounced_image;
-	int64_t forked_ns, census_ns;
+	int64_t forked_ns;
 	int rounds_unlisted;
 	bool selected, excluded;
 

@@ -90,9 +90,8 @@ static enum range_use use_of(const struct image *image, const struct range_recor
 		return record->call == CALL_SHMAT || record->flags & (RANGE_FILE | RANGE_NO_ACCESS)
 			       ? USE_OTHER
 			       : USE_PLAIN;
-	const struct module *allocator = code_allocator(&image->code);
-	bool glibc = allocator && allocator->summary.allocator == ALLOCATOR_GLIBC;
-	return glibc && (record->call == CALL_MMAP || record->call == CALL_MREMAP)
+	return code_uses_glibc(&image->code) &&
+			       (record->call == CALL_MMAP || record->call == CALL_MREMAP)
 		       ? USE_WHOLE_BLOCK
 		       : USE_HEAP_EXTENT;
 }

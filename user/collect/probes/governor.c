@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collect/probes/arming.h"
 #include "collect/probes/closer.h"
 
 /* The budget holds over this period. Part of it flows steadily, part may go in one burst, and
@@ -21,19 +22,10 @@
 #define QUIET_NS (2 * SECOND)
 #define MOST_RELAPSES 5
 #define RELAPSE_FORGOTTEN_NS (60 * SECOND)
-/* Traps cost more among real work than in the loop that measured them. */
-#define TRAP_MARGIN 1.1
-/* Where arming is slower than this, most windows leave out the probes never seen hit. */
-#define SLOW_ARMING_NS (WINDOW_NS / 8)
-#define FULL_WINDOW_EVERY 8
 #define MOST_PENDING_CLOSES 128
 #define RETRY_NS (1 * SECOND)
 #define SHORT_LIFE_NS (1 * SECOND)
 #define NEVER INT64_MAX
-
-#define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
-#define BUSIEST_ROLES \
-	(ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_NEW) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
 
 static struct target *find_target(struct governor *governor, uint64_t birth)
 {
@@ -41,11 +33,6 @@ static struct target *find_target(struct governor *governor, uint64_t birth)
 		if (target->order.birth == birth)
 			return target;
 	return NULL;
-}
-
-static bool uses_return_probes(const struct governor *governor, const struct target *target)
-{
-	return governor->costs.return_probes_safe && !target->order.no_return_probes;
 }
 
 static int64_t burst_ns(const struct target *target)
@@ -60,98 +47,16 @@ static int64_t window_ns(const struct target *target)
 
 static void set_prices(const struct governor *governor, struct target *target)
 {
-	const struct probe_costs *costs = &governor->costs;
-	volatile struct trace *trace = target->trace;
-	uint32_t stepped_roles = EXITS_ARE_STEPPED ? ROLE_BIT(ROLE_EXIT) : 0;
-	EACH (use, target->files, target->file_count)
-		EACH (entry, use->file->plan.entries, use->file->plan.entry_count)
-			stepped_roles |= entry->stepped ? ROLE_BIT(entry->role) : 0;
-	trace->stepped_roles = stepped_roles;
-	trace->emulated_ns = (uint32_t)(costs->emulated_ns * TRAP_MARGIN);
-	trace->stepped_ns = (uint32_t)(costs->stepped_ns * TRAP_MARGIN);
-	trace->return_ns = (uint32_t)(costs->return_ns * TRAP_MARGIN);
-	trace->return_probed = uses_return_probes(governor, target) ? RETURNING_ROLES : 0;
 	double budget = target->order.budget;
-	trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
-}
-
-static struct arming arming_of(const struct governor *governor, const struct target *target,
-			       struct roles roles)
-{
-	return (struct arming){target->order.pid, target->order.task, roles,
-			       uses_return_probes(governor, target), target->busy};
-}
-
-static int arm_roles(struct governor *governor, struct target *target, struct roles roles,
-		     bool window)
-{
-	int result = 0;
-	EACH (use, target->files, target->file_count) {
-		struct roles *armed = &use->armed_roles;
-		const struct arming arming = arming_of(
-			governor, target,
-			(struct roles){roles.busy & ~armed->busy, roles.idle & ~armed->idle});
-		if (result || (window && !use->in_windows))
-			continue;
-		result = prober_arm(&governor->prober, use->file, &arming, &target->armed);
-		*armed = (struct roles){armed->busy | roles.busy, armed->idle | roles.idle};
-	}
-	return result;
-}
-
-static bool any_hit(const struct hit_points *points)
-{
-	uint64_t any = 0;
-	EACH (word, points->words, HIT_WORDS)
-		any |= *word;
-	return any;
-}
-
-/* Puts in the probes that are missing, and charges the work. */
-static int arm(struct governor *governor, struct target *target, enum trace_mode mode)
-{
-	bool fresh = !target->armed.count;
-	if (fresh)
-		target->busy = target->trace->hit;
-	bool window = mode == TRACE_WINDOW, knows_busy = any_hit(&target->busy);
-	bool slow = target->arming_ns > SLOW_ARMING_NS;
-	bool partial = window && slow && knows_busy && ++target->windows % FULL_WINDOW_EVERY != 0;
-	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
-	const struct arming all = arming_of(governor, target, (struct roles){roles, roles});
-
-	int result = 0;
-	EACH (use, target->files, target->file_count)
-		result = result ? result : prober_prepare(&governor->prober, use->file, &all);
-
-	/* The kernel visits every process that maps the file, for each probe. The target pays for
-	 * its busy probes all that while, so they go in last and come out first. */
-	int64_t began = clock_thread_cpu_ns();
-	const struct roles idle = {.idle = knows_busy ? roles : roles & ~BUSIEST_ROLES};
-	if (!result && !partial && (slow || !target->arming_ns))
-		result = arm_roles(governor, target, idle, window);
-	if (!result)
-		result = arm_roles(governor, target, (struct roles){roles, partial ? 0 : roles},
-				   window);
-	int64_t cost = clock_thread_cpu_ns() - began;
-	if (fresh && !partial)
-		target->arming_ns = cost;
-	closer_charge(target->trace, cost);
-	return result;
-}
-
-static void disarm(struct target *target)
-{
-	target->trace->mode = target->mode = TRACE_CLOSED;
-	prober_disarm(&target->armed, target->trace);
-	EACH (use, target->files, target->file_count)
-		use->armed_roles = (struct roles){0};
+	arming_price(governor, target);
+	target->trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
 }
 
 static void release(struct governor *governor, struct target *target)
 {
 	uint32_t slot;
 	int slots = governor->prober.programs->maps.slots;
-	disarm(target);
+	arming_disarm(target);
 	if (!bpf_map_lookup_elem(slots, &target->order.tgid, &slot) &&
 	    slot == target - governor->targets)
 		bpf_map_delete_elem(slots, &target->order.tgid);
@@ -172,7 +77,8 @@ static bool is_alive(const struct governor *governor, const struct trace_order *
 static void open_trace(struct governor *governor, struct target *target, enum trace_mode mode)
 {
 	volatile struct trace *trace = target->trace;
-	int result = is_alive(governor, &target->order) ? arm(governor, target, mode) : -ESRCH;
+	int result =
+		is_alive(governor, &target->order) ? arming_arm(governor, target, mode) : -ESRCH;
 	if (!is_alive(governor, &target->order)) {
 		release(governor, target);
 		return;
@@ -180,7 +86,7 @@ static void open_trace(struct governor *governor, struct target *target, enum tr
 	int64_t now = clock_monotonic_ns();
 	trace->error = -result;
 	if (result) {
-		disarm(target);
+		arming_disarm(target);
 		target->timer_ns = MAX(now + RETRY_NS, (int64_t)trace->paid_at_ns);
 		return;
 	}
@@ -218,7 +124,7 @@ static void close_trace(struct target *target)
 			target->full_credit_ns = now + BUDGET_PERIOD_NS;
 		}
 	}
-	disarm(target);
+	arming_disarm(target);
 	trace->has_samples = true;
 	target->timer_ns = now + window_ns(target) * trace->stretch / 4;
 }
@@ -300,7 +206,7 @@ static void change_order(struct governor *governor, struct target *target,
 	bool rearm = order->no_return_probes != target->order.no_return_probes ||
 		     (target->armed.by_events && order->task != target->order.task);
 	if (rearm)
-		disarm(target);
+		arming_disarm(target);
 	/* The bucket's level is kept in units of its stretch. */
 	uint32_t stretch = target->trace->stretch;
 	target->order = *order;
@@ -315,7 +221,7 @@ static void change_order(struct governor *governor, struct target *target,
 	if (rearm) {
 		target->trace->has_samples = true;
 		open_trace(governor, target, TRACE_EXACT);
-	} else if (target->mode == TRACE_EXACT && arm(governor, target, TRACE_EXACT)) {
+	} else if (target->mode == TRACE_EXACT && arming_arm(governor, target, TRACE_EXACT)) {
 		close_trace(target);
 	}
 }

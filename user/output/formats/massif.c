@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/formats/amount.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
+#include "snapshot/amount.h"
 
 /* Branches below this share of the heap are summed. The viewers' own default is 1%. */
 #define THRESHOLD_PERCENT 0.1

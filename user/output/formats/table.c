@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/formats/amount.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
 #include "output/formats/paragraph.h"
+#include "snapshot/amount.h"
 #include "snapshot/headline.h"
 
 #define FEW_PROCESSES 4

@@ -1,6 +1,6 @@
-#include "output/sites.h"
+#include "snapshot/sites.h"
 
-#include "output/formats/amount.h"
+#include "snapshot/amount.h"
 
 void sites_add(struct site *sum, const struct site *site)
 {
