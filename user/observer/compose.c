@@ -4,6 +4,7 @@
 
 #include "analysis/findings.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "observer/figures.h"
 #include "observer/own_cost.h"
 #include "snapshot/sites.h"
@@ -14,6 +15,7 @@
 struct ranked {
 	struct site site;
 	const struct origin *origin;
+	bool loads_library;
 };
 
 /* What is left to do once the lock has been let go. */
@@ -28,13 +30,24 @@ struct composer {
 	struct finding_context *contexts; /* one for each process */
 };
 
+/* Libraries are large, and would crowd out what the program itself allocates. */
+static bool loads_library(const struct origin *origin)
+{
+	const struct module *module = origin->places[0].module;
+	return origin->kind == SITE_MAPPING && module &&
+	       text_starts_with(text_base_name(module->path), "ld-linux");
+}
+
 static int by_importance(const void *left, const void *right)
 {
-	const struct site *a = left, *b = right;
+	const struct ranked *one = left, *other = right;
+	const struct site *a = &one->site, *b = &other->site;
 	if (a->suspect != b->suspect)
 		return b->suspect - a->suspect;
 	if (a->suspect && a->growth_bytes_per_second != b->growth_bytes_per_second)
 		return a->growth_bytes_per_second < b->growth_bytes_per_second ? 1 : -1;
+	if (one->loads_library != other->loads_library)
+		return one->loads_library - other->loads_library;
 	if (a->live_bytes != b->live_bytes)
 		return a->live_bytes < b->live_bytes ? 1 : -1;
 	return (a->sampled_bytes < b->sampled_bytes) - (a->sampled_bytes > b->sampled_bytes);
@@ -79,7 +92,8 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 		if (!site.live_bytes && (at_peak || (!site.samples && !site.suspect)))
 			continue;
 		if (origin->place_count)
-			*APPEND(ranked, ranked_count) = (struct ranked){site, origin};
+			*APPEND(ranked, ranked_count) =
+				(struct ranked){site, origin, loads_library(origin)};
 		else
 			sites_add(&rest[site.kind], &site);
 	}
