@@ -7,6 +7,8 @@
 /* Each takes a kibibyte. */
 #define MOST_TRENDS 8192
 #define SMALLEST_SUSPECT_SHARE 0.04
+#define SMALLEST_GAIN_SHARE 0.4
+#define CLEAR_GAIN_SHARE 0.7
 /* glibc serves smaller blocks from its caches, so the call that extends the heap is any call. */
 #define LARGE_BLOCK_BYTES 1100
 /* After a change of mode, the last verdict stands until there is evidence for a new one. */
@@ -163,37 +165,55 @@ static const struct survival *survival_of(const struct origin *origin,
 	return &unsampled;
 }
 
+/* What an origin has gained during the heap's rise, if that can be taken for its own growth. */
+static int64_t telling_gain(const struct judgement *judgement, const struct origin *origin,
+			    const struct survival *survival)
+{
+	const struct image *image = judgement->image;
+	struct rise rise = image->heap_rise;
+	if (judgement->exact)
+		return trend_gain(&origin->exact_trend, rise.seconds);
+	bool whole = 2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
+	bool extents_tell = !code_uses_glibc(&image->code) ||
+			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
+	return whole || (extents_tell ? !survival->churns : survival->kept_share > 0.5)
+		       ? trend_gain(&origin->range_trend, rise.seconds)
+		       : 0;
+}
+
 /* The last resort is whoever holds what the heap has gained: a buffer that doubles, or a large
  * block too rare for windows that makes the allocator ask for more. */
 static void follow_the_gain(struct judgement *judgement, const struct survival *survivals,
 			    size_t count)
 {
 	struct image *image = judgement->image;
-	struct rise rise = image->heap_rise;
-	bool extents_tell = !code_uses_glibc(&image->code) ||
-			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
+	double per_second = judgement->unexplained_per_second;
+	int64_t least_gain = (int64_t)(per_second * image->heap_rise.seconds * SMALLEST_GAIN_SHARE);
+	int64_t best_gain = least_gain, all_gains = 0;
 	struct origin *best = NULL;
-	int64_t least_gain = (int64_t)(judgement->unexplained_per_second * rise.seconds * 0.4);
-	int64_t best_gain = least_gain;
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
-		bool whole = judgement->exact ||
-			     2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
-		const struct trend *trend =
-			judgement->exact ? &origin->exact_trend : &origin->range_trend;
-		int64_t gain = trend_gain(trend, rise.seconds);
-		if (gain > least_gain && may_be_turnover(image, origin))
-			gain = least_gain + 1;
-		if (origin->kind != SITE_HEAP || origin->verdict.suspect || gain <= best_gain)
+		if (origin->kind != SITE_HEAP || origin->verdict.suspect ||
+		    !(judgement->exact || origin->ranges.all.bytes))
 			continue;
-		const struct survival *survival = survival_of(origin, survivals, count);
-		if (whole || (extents_tell ? !survival->churns : survival->kept_share > 0.5)) {
+		int64_t gain =
+			telling_gain(judgement, origin, survival_of(origin, survivals, count));
+		if (may_be_turnover(image, origin))
+			gain = MIN(gain, least_gain + 1);
+		else
+			all_gains += MAX(gain, 0);
+		if (gain > best_gain) {
 			best = origin;
 			best_gain = gain;
 		}
 	}
 	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
 		return;
-	accuse(judgement, best, judgement->unexplained_per_second);
+	/* A large temporary also extends a heap that another site fills, so a near tie tells
+	 * nothing. */
+	double share = (double)best_gain / (double)MAX(all_gains, best_gain);
+	if (!judgement->exact && !best->ranges.whole_blocks.bytes && share < CLEAR_GAIN_SHARE)
+		return;
+	accuse(judgement, best, per_second * share);
 	if (!judgement->exact)
 		best->verdict.live = (struct amount){best->ranges.all.bytes,
 						     best->ranges.whole_blocks.blocks
