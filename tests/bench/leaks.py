@@ -87,6 +87,7 @@ CASES = [
     leak("mapping", "1 mmap in 11 is never unmapped"),
     leak("slow", "2 kB/s in a quiet process"),
     leak("light-server", "a strdup per request in a mostly sleeping server"),
+    leak("late-in-request", "after the 2,000th call of each request, in a mostly sleeping server"),
     leak("threads", "one of four busy threads"),
     leak("thread-per-job", "threads that each live for one job"),
     leak("leaking-pool", "1 call in 200, beside a churning 130 MB pool", "leaking.c large-pool"),

@@ -120,6 +120,20 @@ static void light_server(char **arguments)
 	}
 }
 
+/* The leak comes after more calls than a window holds. */
+static void late_in_request(char **arguments)
+{
+	for (begin();; usleep(10000)) {
+		for (int step = 0; step < 2000; step++) {
+			churn(1, 0);
+			for (double start = seconds(); seconds() - start < 0.5e-6;)
+				continue;
+		}
+		for (int i = 0; i < 20; i++)
+			guilty_forget(120);
+	}
+}
+
 static void *innocent_worker(void *unused)
 {
 	for (;; usleep(1000))
@@ -181,6 +195,7 @@ int main(int argc, char **argv)
 		{"mapping", mapping},
 		{"slow", slow},
 		{"light-server", light_server},
+		{"late-in-request", late_in_request},
 		{"threads", threads},
 		{"thread-per-job", thread_per_job},
 		{"large-pool", large_pool},

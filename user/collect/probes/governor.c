@@ -56,6 +56,7 @@ static void release(struct governor *governor, struct target *target)
 {
 	uint32_t slot;
 	int slots = governor->prober.programs->maps.slots;
+	cue_clear(&target->cue);
 	arming_disarm(target);
 	if (!bpf_map_lookup_elem(slots, &target->order.tgid, &slot) &&
 	    slot == target - governor->targets)
@@ -77,6 +78,7 @@ static bool is_alive(const struct governor *governor, const struct trace_order *
 static void open_trace(struct governor *governor, struct target *target, enum trace_mode mode)
 {
 	volatile struct trace *trace = target->trace;
+	cue_clear(&target->cue);
 	int result =
 		is_alive(governor, &target->order) ? arming_arm(governor, target, mode) : -ESRCH;
 	if (!is_alive(governor, &target->order)) {
@@ -129,15 +131,21 @@ static void close_trace(struct target *target)
 	target->timer_ns = now + window_ns(target) * trace->stretch / 4;
 }
 
-/* Windows come at random times, so that they cannot keep step with the target. */
+/* Windows come at random times, so that they cannot keep step with the target, and if possible
+ * while it runs. */
 static void open_window_when_paid(struct governor *governor, struct target *target, int64_t now)
 {
 	int64_t period = window_ns(target) * target->trace->stretch;
 	int64_t paid_at = (int64_t)target->trace->paid_at_ns;
+	bool waited = target->cue.is_set;
+	cue_clear(&target->cue);
 	if (closer_pending() > MOST_PENDING_CLOSES)
 		target->timer_ns = now + RETRY_NS;
 	else if (paid_at - period > now)
 		target->timer_ns = paid_at - (int64_t)(drand48() * (double)period);
+	else if (period && !waited &&
+		 cue_set(&target->cue, target->order.pid, (int)(target - governor->targets)))
+		target->timer_ns = MAX(paid_at, now) + period / 2;
 	else
 		open_trace(governor, target, target->order.budget ? TRACE_WINDOW : TRACE_EXACT);
 }
@@ -156,6 +164,13 @@ static void run_timer(struct governor *governor, struct target *target, int64_t 
 			MAX((int64_t)trace->credit_ns, burst_ns(target) * trace->stretch);
 		target->timer_ns = NEVER;
 	}
+}
+
+void governor_cue(struct governor *governor, int slot)
+{
+	struct target *target = &governor->targets[slot % MAX_TRACES];
+	if (target->cue.is_set)
+		target->timer_ns = 0;
 }
 
 int64_t governor_run_timers(struct governor *governor)

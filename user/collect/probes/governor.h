@@ -4,6 +4,7 @@
  * opens again, as a window, when the debt is paid. A window that stays open becomes exact. */
 #pragma once
 
+#include "collect/probes/cue.h"
 #include "collect/probes/guard.h"
 #include "collect/probes/prober.h"
 
@@ -20,6 +21,7 @@ struct target {
 	struct hit_points busy; /* as they were when the first of these probes went in */
 	enum trace_mode mode;
 	int64_t timer_ns;
+	struct cue cue; /* set while a window is due, and waits for the process to run */
 	int64_t opened_ns, full_credit_ns;
 	int64_t arming_ns; /* what putting in every probe of a window costs */
 	uint32_t windows, relapses;
@@ -35,6 +37,7 @@ struct governor {
 
 void governor_trace(struct governor *governor, const struct trace_order *order);
 void governor_alarm(struct governor *governor, const struct alarm *alarm);
+void governor_cue(struct governor *governor, int slot);
 /* Does what is due, and returns when the next thing is. */
 int64_t governor_run_timers(struct governor *governor);
 void governor_release(struct governor *governor, uint64_t birth);

@@ -82,7 +82,9 @@ static _Noreturn void run_guard(const struct programs *programs, int channel)
 		ring_buffer__new(programs->maps.alarms, take_alarm, &governor, NULL);
 	if (!alarms)
 		governor.costs.error = errno;
+	int cues = cues_open();
 	struct pollfd sources[] = {{.fd = channel, .events = POLLIN},
+				   {.fd = cues, .events = POLLIN},
 				   {.fd = alarms ? programs->maps.alarms : -1, .events = POLLIN}};
 	for (bool running = true; running;) {
 		int64_t wait_ns = governor_run_timers(&governor) - clock_monotonic_ns();
@@ -91,6 +93,8 @@ static _Noreturn void run_guard(const struct programs *programs, int channel)
 		      &(struct timespec){wait_ns / SECOND, wait_ns % SECOND}, NULL);
 		if (alarms)
 			ring_buffer__consume(alarms);
+		for (int slot; sources[1].revents && (slot = cues_take(cues)) >= 0;)
+			governor_cue(&governor, slot);
 		if (sources[0].revents)
 			running = take_message(&governor, channel);
 	}
