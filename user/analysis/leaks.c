@@ -7,6 +7,7 @@
 /* Each takes a kibibyte. */
 #define MOST_TRENDS 8192
 #define SMALLEST_SUSPECT_SHARE 0.04
+#define SHARING_PASSES 4
 #define SMALLEST_GAIN_SHARE 0.4
 #define CLEAR_GAIN_SHARE 0.7
 /* glibc serves smaller blocks from its caches, so the call that extends the heap is any call. */
@@ -132,27 +133,47 @@ static bool is_unexplained(const struct judgement *judgement)
 	return rise && judgement->unexplained_per_second > rise / 3;
 }
 
+static double cost_per_byte(const struct survival *survival)
+{
+	return (double)MAX(survival->lasting_cost, 1) / (double)MAX(survival->lasting.bytes, 1);
+}
+
 static double leaked_cost(const struct survival *survival)
 {
-	return survival->origin->verdict.suspect
-		       ? 0
-		       : survival->leaked_bytes * (double)MAX(survival->lasting_cost, 1) /
-				 (double)MAX(survival->lasting.bytes, 1);
+	return survival->origin->verdict.suspect ? 0
+						 : survival->leaked_bytes * cost_per_byte(survival);
+}
+
+/* The growth that each sampled byte stands for. What some origins cannot take goes to the rest. */
+static double growth_per_cost(double per_second, const struct survival *survivals, size_t count)
+{
+	double scale = 0;
+	for (int pass = 0; pass < SHARING_PASSES; pass++) {
+		double left = per_second, cost = 0;
+		EACH (survival, survivals, count) {
+			if (leaked_cost(survival) * scale > survival->most_cost_per_second)
+				left -= survival->most_cost_per_second;
+			else
+				cost += leaked_cost(survival);
+		}
+		scale = cost ? fmax(left / cost, scale) : scale;
+	}
+	return scale;
 }
 
 /* Windows slow the target, so samples tell only shares. The measured growth gives the size. */
 static void share_growth(struct judgement *judgement, const struct survival *survivals,
 			 size_t count)
 {
-	double cost = 0, per_second = judgement->unexplained_per_second;
-	EACH (survival, survivals, count)
-		cost += leaked_cost(survival);
-	EACH (survival, survivals, count)
-		if (leaked_cost(survival) > cost * SMALLEST_SUSPECT_SHARE)
-			accuse(judgement, survival->origin,
-			       per_second * survival->leaked_bytes / cost);
-	if (cost)
-		judgement->unexplained_per_second = 0;
+	double per_second = judgement->unexplained_per_second, left = per_second;
+	double scale = growth_per_cost(per_second, survivals, count);
+	EACH (survival, survivals, count) {
+		double share = fmin(leaked_cost(survival) * scale, survival->most_cost_per_second);
+		left -= share;
+		if (share > per_second * SMALLEST_SUSPECT_SHARE)
+			accuse(judgement, survival->origin, share / cost_per_byte(survival));
+	}
+	judgement->unexplained_per_second = left;
 }
 
 static const struct survival *survival_of(const struct origin *origin,
@@ -238,10 +259,19 @@ static bool holds_gain(const struct survival *survival, bool any_suspect)
 			   : survival->kept_share > 0.5 && survival->origin->samples.held >= 8;
 }
 
+static double claim_of(const struct survival *survival)
+{
+	const struct verdict *verdict = &survival->origin->verdict;
+	return verdict->suspect ? verdict->growth_bytes_per_second * cost_per_byte(survival)
+				: (double)survival->lasting_cost;
+}
+
 /* What the heap has gained, and no origin is known to hold, goes to those that keep their blocks.
  */
-static void estimate_live(struct image *image, const struct survival *survivals, size_t count)
+static void estimate_live(const struct judgement *judgement, const struct survival *survivals,
+			  size_t count)
 {
+	struct image *image = judgement->image;
 	int64_t mapping_bytes = 0, certain_bytes = 0;
 	bool any_suspect = false;
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
@@ -251,10 +281,13 @@ static void estimate_live(struct image *image, const struct survival *survivals,
 			mapping_bytes += MAX(origin->ranges.resident_bytes, 0);
 		any_suspect |= origin->kind == SITE_HEAP && origin->verdict.suspect;
 	}
-	double held = 0, gained = (double)(gained_bytes(image, mapping_bytes) - certain_bytes);
+	double held = 0, gained = (double)gained_bytes(image, mapping_bytes);
+	if (any_suspect && is_unexplained(judgement))
+		gained *= 1 - judgement->unexplained_per_second / image->heap_rise.per_second;
+	gained -= (double)certain_bytes;
 	EACH (survival, survivals, count) {
 		if (holds_gain(survival, any_suspect))
-			held += (double)survival->lasting_cost;
+			held += claim_of(survival);
 		else if (!survival->origin->ranges.whole_blocks.bytes)
 			gained -= (double)survival->lasting_cost;
 	}
@@ -269,7 +302,8 @@ static void estimate_live(struct image *image, const struct survival *survivals,
 						     survival->lasting.bytes > live->bytes &&
 						     survival->origin->samples.from_windows &&
 						     !survival->origin->verdict.suspect;
-		double scale = scaled ? fmax(gained / held, 1) : 1;
+		double share = scaled ? gained * claim_of(survival) / held : 0;
+		double scale = fmax(share / (double)MAX(survival->lasting_cost, 1), 1);
 		live->bytes += (int64_t)((double)survival->lasting.bytes * scale);
 		live->blocks += (int64_t)((double)survival->lasting.blocks * scale);
 	}
@@ -307,6 +341,6 @@ void leaks_judge(struct image *image, bool traced, int64_t now_ns)
 		share_growth(&judgement, survivals, count);
 	if (is_unexplained(&judgement))
 		follow_the_gain(&judgement, survivals, count);
-	estimate_live(image, survivals, count);
+	estimate_live(&judgement, survivals, count);
 	free(survivals);
 }

@@ -35,6 +35,7 @@ struct evidence {
 	bool keeps_all, steady, outruns_frees;
 	int64_t samples[BANDS];
 	double blocks[BANDS];
+	int64_t smallest, largest; /* chunk sizes */
 	double touched_bytes; /* of the samples in both bands: the least that they keep resident */
 	int64_t unexplained;  /* of those samples, how many no rival explains */
 };
@@ -188,6 +189,10 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 		enum band band = band_of(scales, sample);
 		if (band < BANDS && counts(scales, sample)) {
 			struct evidence *evidence = sample->origin->evidence;
+			int64_t cost = cost_of(scales, sample->size);
+			evidence->smallest =
+				evidence->largest ? MIN(evidence->smallest, cost) : cost;
+			evidence->largest = MAX(evidence->largest, cost);
 			evidence->samples[band]++;
 			evidence->blocks[band] += (double)sample->weight;
 			evidence->touched_bytes +=
@@ -246,6 +251,25 @@ static bool credit_leaks(struct scales *scales)
 	return any;
 }
 
+/* Shares of few samples are rough. If an origin's blocks are all of one size, the census knows
+ * how much of the growth can be theirs. */
+static void limit_by_size(struct scales *scales)
+{
+	double all = 0, by_class[SIZE_CLASSES] = {0};
+	const struct heap *heap = &scales->image->survey.heap;
+	EACH (row, heap->sizes, heap->size_count) {
+		all += size_growth(row);
+		by_class[size_class(row->size_bytes - 8)] += size_growth(row);
+	}
+	if (fabs(all / scales->heap_rise.per_second - 1) > 0.5)
+		return;
+	EACH (evidence, scales->evidence, scales->count)
+		if (evidence->survival->leaked_bytes && evidence->smallest == evidence->largest)
+			evidence->survival->most_cost_per_second =
+				scales->heap_rise.per_second *
+				by_class[size_class(evidence->largest - 8)] / all;
+}
+
 static void find_leaks(struct scales *scales, int64_t now_ns)
 {
 	int64_t span = MIN((int64_t)(scales->heap_rise.seconds * SECOND),
@@ -261,6 +285,7 @@ static void find_leaks(struct scales *scales, int64_t now_ns)
 		if (credit_leaks(scales))
 			break;
 	}
+	limit_by_size(scales);
 }
 
 struct survival *survival_weigh(struct image *image, struct rise heap_rise, int64_t now_ns,
@@ -271,7 +296,8 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 		.image = image, .heap_rise = heap_rise, .glibc = code_uses_glibc(&image->code)};
 	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
 		if (origin->samples.offered)
-			APPEND(survivals, scales.count)->origin = origin;
+			*APPEND(survivals, scales.count) =
+				(struct survival){origin, .most_cost_per_second = INFINITY};
 	*count = scales.count;
 	if (!survivals)
 		return NULL;

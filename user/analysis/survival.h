@@ -18,7 +18,8 @@ struct survival {
 	/* Bytes that it kept while the heap rose, if it did so steadily and no rival explains them.
 	 */
 	double leaked_bytes;
-	bool churns; /* it has many samples, and nearly all have ended */
+	double most_cost_per_second; /* how fast the heap grows in blocks of its size */
+	bool churns;		     /* it has many samples, and nearly all have ended */
 };
 
 /* One for each origin that has had samples; the caller frees them. */
