@@ -90,11 +90,10 @@ static __always_inline bool is_nested(const struct hit *hit, __u64 slot)
 		return false;
 	if (call->return_probed)
 		return true;
-		/* It may have thrown. If so, its caller has since used the stack for something
-		 * else. */
 #ifdef REG_LINK
 	return slot < call->slot && hit->began_ns - call->entered_ns < LONGEST_CALL_NS;
 #else
+	/* It may have thrown. If so, its caller has since used the stack for something else. */
 	__u64 return_address;
 	return slot < call->slot && read_user_word(call->slot, &return_address) &&
 	       return_address - 1 == call->caller.pc;

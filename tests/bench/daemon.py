@@ -7,7 +7,7 @@ import tempfile
 import time
 from http.client import HTTPConnection
 
-from serving import Daemon  # type: ignore[import]
+from serving import Daemon
 from support import Cost, Meter, Program, build, crowd, eventually, mib, progress, table
 
 SCRAPE_INTERVAL_SECONDS = 5

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from browser import Browser  # type: ignore[import]
+from browser import Browser
 from support import MEMWATCH, mib, table
 
 STACKS = 100_000

@@ -7,7 +7,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from serving import Daemon, Metrics  # type: ignore[import]
+from serving import Daemon, Metrics
 from support import MIB, Cost, Meter, crowd, family, mib, progress, table
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import (MEMWATCH, MIB, PROGRAMS, Program, Watch, build,  # type: ignore[import]
+from harness import (MEMWATCH, MIB, PROGRAMS, Program, Watch, build,
                      eventually, functions, memwatch, process_in, status_bytes, stop_all)
-from redis_server import Redis  # type: ignore[import]
+from redis_server import Redis
 
 __all__ = ["MEMWATCH", "MIB", "PROGRAMS", "Program", "Redis", "Watch", "build", "eventually",
            "functions", "memwatch", "process_in", "status_bytes", "stop_all",

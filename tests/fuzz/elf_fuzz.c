@@ -11,7 +11,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Any word will do, as long as a step can fail. */
-static inline bool read_stack_word(const void *stack, __u64 address, __u64 *word)
+static inline bool read_stack_word(void *stack, __u64 address, __u64 *word)
 {
 	(void)stack;
 	*word = address * 3;

@@ -30,7 +30,8 @@ static inline void child_build(const char *compiler, const char *source, const c
 
 static inline void child_next_line(struct child *child)
 {
-	assert_non_null(fgets(child->line, sizeof(child->line), child->lines));
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Stream): child_stop() closes it */
+	assert_true(child->lines && fgets(child->line, sizeof(child->line), child->lines));
 }
 
 /* Returns once the program has said its first line. */

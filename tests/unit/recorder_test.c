@@ -65,7 +65,7 @@ static void the_oldest_reports_make_room_and_other_files_stay(void **state)
 {
 	(void)state;
 	struct recorder recorder = {.folder = ".", .limit_bytes = MIB};
-	fclose(fopen("oom-notes.json", "w"));
+	assert_int_equal(mknod("oom-notes.json", S_IFREG | 0600, 0), 0);
 	kill_at(&recorder, 1, 1);
 	struct stat first;
 	assert_int_equal(stat("oom-19700101T000001Z-.._a_-1.json", &first), 0);

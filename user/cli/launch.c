@@ -61,6 +61,8 @@ static _Noreturn void list_files(const char *name, int out)
 	    !realpath(path, real))
 		_exit(EXIT_FAILURE);
 	int null = open("/dev/null", O_RDWR);
+	if (null < 0)
+		_exit(EXIT_FAILURE);
 	dup2(null, STDIN_FILENO);
 	dup2(null, STDERR_FILENO);
 	dup2(out, STDOUT_FILENO);

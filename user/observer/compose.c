@@ -18,14 +18,16 @@ struct ranked {
 	bool loads_library;
 };
 
+struct naming {
+	struct site *site;
+	const struct origin *origin;
+};
+
 /* What is left to do once the lock has been let go. */
 struct composer {
 	struct observer *observer;
 	struct snapshot *snapshot;
-	struct naming {
-		struct site *site;
-		const struct origin *origin;
-	} * namings;
+	struct naming *namings;
 	size_t naming_count;
 	struct finding_context *contexts; /* one for each process */
 };

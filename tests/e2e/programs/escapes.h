@@ -44,8 +44,8 @@ FRAME static int switch_stacks_inside_new(int count)
 	getcontext(&coroutine);
 	coroutine.uc_stack.ss_sp = stack;
 	coroutine.uc_stack.ss_size = sizeof(stack);
-	makecontext(
-		&coroutine, [] { sink = operator new(impossible_size); }, 0);
+	void (*body)() = [] { sink = operator new(impossible_size); };
+	makecontext(&coroutine, body, 0);
 	std::set_new_handler([] { swapcontext(&coroutine, &caller); });
 	for (switches = 0; switches < count; switches++) {
 		swapcontext(&caller, &coroutine);

@@ -37,6 +37,7 @@ FRAME static void answer_request(size_t size)
 {
 	sink = malloc(size);
 	free(sink);
+	/* NOLINTNEXTLINE: the refusal is the point */
 	sink = mmap(NULL, 0, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 

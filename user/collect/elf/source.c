@@ -11,13 +11,15 @@
 
 #define DEEPEST_SCOPE 128
 
+struct unit_range {
+	uint64_t start, end;
+	Dwarf_Die unit;
+};
+
 /* Not every compiler writes .debug_aranges, so the units are indexed here. */
 struct source {
 	Dwarf *dwarf;
-	struct unit_range {
-		uint64_t start, end;
-		Dwarf_Die unit;
-	} * ranges;
+	struct unit_range *ranges;
 	size_t range_count;
 };
 

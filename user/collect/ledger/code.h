@@ -4,11 +4,13 @@
 #include "collect/elf/namer.h"
 #include "collect/target/maps.h"
 
+struct code_span {
+	uint64_t start, end, bias;
+	struct module *module;
+};
+
 struct code {
-	struct code_span {
-		uint64_t start, end, bias;
-		struct module *module;
-	} * spans;
+	struct code_span *spans;
 	size_t span_count;
 	struct module **held; /* every module that it has had, since old stacks point into them */
 	size_t held_count;

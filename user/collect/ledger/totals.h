@@ -3,11 +3,13 @@
 
 #include "collect/ledger/ledger.h"
 
+struct site_entry {
+	struct site_key key;
+	struct site_totals totals;
+};
+
 struct totals {
-	struct site_entry {
-		struct site_key key;
-		struct site_totals totals;
-	} * entries;
+	struct site_entry *entries;
 	size_t count;
 };
 

@@ -5,12 +5,14 @@
 
 #define TALLY_MAX_ENTRIES 16
 
+struct tally_entry {
+	char *labels;
+	double sum;
+};
+
 /* A zeroed tally is empty. */
 struct tally {
-	struct tally_entry {
-		char *labels;
-		double sum;
-	} * entries;
+	struct tally_entry *entries;
 	size_t count;
 };
 

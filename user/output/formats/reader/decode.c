@@ -103,7 +103,7 @@ static int64_t parse_time(const char *text)
 		return UNKNOWN;
 	int64_t milliseconds = 0;
 	if (*at == '.')
-		for (int scale = 100; isdigit((uint8_t) * ++at); scale /= 10)
+		for (int scale = 100; isdigit((uint8_t)(*++at)); scale /= 10)
 			milliseconds += scale * (*at - '0');
 	at = strptime(at, "%z", &zone);
 	return at && !*at ? (timegm(&date) - zone.tm_gmtoff) * 1000 + milliseconds : UNKNOWN;
