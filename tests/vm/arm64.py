@@ -8,9 +8,9 @@ import archive
 
 MEMWATCH = archive.CACHE.parent / "arm64/memwatch"
 BUILD_PACKAGES = Path(__file__).resolve().parents[2] / "scripts/packages/build"
-GUEST_PACKAGES = ("base-files bpftool coreutils dash g++ grep libc-bin libgoogle-perftools-dev "
-                  "libjemalloc-dev libmimalloc-dev mount procps python3-pytest sed "
-                  "util-linux").split()
+GUEST_PACKAGES = ("base-files bash bpftool coreutils dash g++ grep libc-bin "
+                  "libgoogle-perftools-dev libjemalloc-dev libmimalloc-dev mount procps "
+                  "python3-pytest sed util-linux").split()
 
 
 def userland() -> Path:
