@@ -95,7 +95,7 @@ CASES = [
     leak("history", "a std::deque of strings", "containers.cpp history"),
     leak("jemalloc", "as same-size", "leaking.c same-size", "libjemalloc.so.2"),
     leak("tcmalloc", "as mixed-sizes", "leaking.c mixed-sizes", "libtcmalloc_minimal.so.4"),
-    leak("mimalloc", "as sessions", "containers.cpp sessions", "libmimalloc.so.2"),
+    leak("mimalloc", "as sessions", "containers.cpp sessions", "libmimalloc.so"),
     Case("redis", "Debian's redis-server being filled", redis_filling,
          ("setGenericCommand", "processMultibulkBuffer")),
     Case("python", "Debian's python3 appending to a list", python_appending,

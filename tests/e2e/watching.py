@@ -14,7 +14,7 @@ from harness import PATIENCE, Program, Watch, build, eventually, sites_in, statu
 
 only_on_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
 PRELOADS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
-            "mimalloc": "libmimalloc.so.2"}
+            "mimalloc": "libmimalloc.so"}
 
 
 def compiled(source, *flags, **options):
