@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from serving import Daemon, Metrics
@@ -56,11 +57,15 @@ def scrape_for(daemon: Daemon, seconds: int, last: Metrics) -> Metrics:
     return last
 
 
-def verdict(early: Reading, late: Reading) -> str:
-    growth = late.cost.memory_bytes - early.cost.memory_bytes
-    descriptors, series = late.descriptors - early.descriptors, late.series - early.series
-    flat = growth < MIB and descriptors <= 8 and series <= early.series / 10
-    return (f"{'Flat' if flat else 'Not flat'}: from the second reading to the last, memory "
+def verdict(readings: list[Reading]) -> str:
+    """Workers come and go, so the halves are compared by their highest readings."""
+    def rise(figure: Callable[[Reading], int]) -> int:
+        return max(map(figure, readings[ROWS // 2:])) - max(map(figure, readings[:ROWS // 2]))
+    growth = rise(lambda reading: reading.cost.memory_bytes)
+    descriptors = rise(lambda reading: reading.descriptors)
+    series = rise(lambda reading: reading.series)
+    flat = growth < MIB and descriptors <= 8 and series <= readings[0].series / 10
+    return (f"{'Flat' if flat else 'Not flat'}: from the first half's peak to the second's, memory "
             f"changed by {mib(growth)}, descriptors by {descriptors} and series by {series}.")
 
 
@@ -90,4 +95,4 @@ def run() -> list[str]:
                      f"{reading.cost.cpu_percent:.2f}%", mib(reading.cost.resident_bytes),
                      mib(reading.cost.map_bytes), reading.descriptors, reading.series]
                     for row, reading in enumerate(readings, 1)]),
-            verdict(readings[1], readings[-1])]
+            verdict(readings)]
