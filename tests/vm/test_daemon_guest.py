@@ -1,6 +1,7 @@
 """The daemon where the OOM killer and systemd are real."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -9,6 +10,7 @@ from guest import Guest
 from harness import MIB, ROOT, build, functions, memwatch
 from serving import Metrics
 
+slow = pytest.mark.skipif("KERNELS" not in os.environ, reason="slow: make test-kernels runs it")
 SHELL_HELPERS = """
 metrics() { /guest/busybox wget -qO- http://127.0.0.1:9847/metrics; }
 await() { until metrics 2>/dev/null | grep -q "$1"; do sleep 1; done; }
@@ -64,6 +66,7 @@ def test_a_cgroup_oom_kill_leaves_a_report_that_names_the_stack(guest):
     assert metrics.sum("oom_kills_total") == 1
 
 
+@slow
 def test_a_host_oom_kill_leaves_a_report_that_names_the_stack():
     with Guest(memory_mib=384) as guest:
         report, metrics = run_until_killed(guest, f"""
@@ -75,6 +78,7 @@ def test_a_host_oom_kill_leaves_a_report_that_names_the_stack():
         assert metrics.sum("oom_kills_total", name="service") == 1
 
 
+@slow
 def test_the_unit_runs_under_systemd_with_all_its_hardening():
     with Guest(systemd=True) as guest:
         unit = (ROOT / "deploy/memwatch.service").read_text()
