@@ -44,6 +44,7 @@ def as_nobody():
     ("-i 0", "interval|-i"), ("-i fast", "fast"), ("-i nan", "nan"), ("-d -1", "-1"),
     ("-d 5parsecs", "5parsecs"), ("--top many", "many"), ("--overhead -1", "overhead"),
     ("--overhead 101", "overhead"), ("--name (", r"name|\("), ("-o run.xyz", "run.xyz"),
+    ("--name (a|b)++++++++++++++++++++", "repeats"), ("--name (a{999}){999}", "repeats"),
     ("frobnicate", "frobnicate"), ("report", "report")])
 def test_bad_usage_is_one_line_and_status_2(arguments, named, tmp_path):
     # A PID that nobody has: an option that is wrongly accepted must not start a run.
