@@ -11,7 +11,10 @@
 #define FEWEST_OF_KEEPER 4
 /* An origin "keeps all" if no more of its samples than this have ended or changed. */
 #define KEEPS_ALL_LOSS 0.08
-#define SMALLEST_DOUBTFUL_SHARE 0.05
+/* Up to a quarter of a churning origin's samples are never seen to end. */
+#define SMALLEST_DOUBTFUL_SHARE 0.33
+/* Of those whose addresses a leak took over, a few look untouched by chance. */
+#define SMALLEST_UNTOUCHED_SHARE 0.2
 #define FEWEST_TO_CHURN 20
 #define PAGE_BYTES 4096
 /* A busy heap creeps by less than this as its caches fill. */
@@ -34,6 +37,7 @@ struct evidence {
 	int64_t changed;
 	bool keeps_all, steady, outruns_frees;
 	int64_t samples[BANDS];
+	int64_t not_ended; /* in both bands, whatever the proof */
 	double blocks[BANDS];
 	int64_t smallest, largest; /* chunk sizes */
 	double touched_bytes; /* of the samples in both bands: the least that they keep resident */
@@ -100,10 +104,15 @@ static bool may_be_live(const struct sample *sample)
 	return !sample->changed || sample->origin->evidence->keeps_all;
 }
 
+static bool is_weighed(const struct scales *scales, const struct sample *sample)
+{
+	return sample->checked_ns && scales->growing[size_class(sample->size)];
+}
+
 static bool counts(const struct scales *scales, const struct sample *sample)
 {
 	const struct evidence *evidence = sample->origin->evidence;
-	return sample->checked_ns && scales->growing[size_class(sample->size)] &&
+	return is_weighed(scales, sample) &&
 	       (scales->proof == NOT_ENDED ||
 		(!sample->changed && (sample->as_born || evidence->keeps_all)));
 }
@@ -187,6 +196,7 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 	for (struct sample *sample = scales->image->samples.table; sample;
 	     sample = sample->hh.next) {
 		enum band band = band_of(scales, sample);
+		sample->origin->evidence->not_ended += band < BANDS && is_weighed(scales, sample);
 		if (band < BANDS && counts(scales, sample)) {
 			struct evidence *evidence = sample->origin->evidence;
 			int64_t cost = cost_of(scales, sample->size);
@@ -202,9 +212,12 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 	bool any_credible = false;
 	EACH (evidence, scales->evidence, scales->count) {
 		judge_steadiness(scales, evidence, now_ns);
-		if (scales->proof == NOT_ENDED &&
-		    share_of(scales, evidence) < SMALLEST_DOUBTFUL_SHARE)
-			evidence->steady = false;
+		if (scales->proof == NOT_ENDED)
+			evidence->steady &= share_of(scales, evidence) >= SMALLEST_DOUBTFUL_SHARE;
+		else
+			evidence->steady &=
+				(double)(evidence->samples[OLD] + evidence->samples[NEW]) >=
+				SMALLEST_UNTOUCHED_SHARE * (double)evidence->not_ended;
 		any_credible |= evidence->steady && !evidence->outruns_frees;
 	}
 	EACH (evidence, scales->evidence, scales->count)
