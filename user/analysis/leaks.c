@@ -188,12 +188,13 @@ static const struct survival *survival_of(const struct origin *origin,
 
 /* What an origin has gained during the heap's rise, if that can be taken for its own growth. */
 static int64_t telling_gain(const struct judgement *judgement, const struct origin *origin,
-			    const struct survival *survival)
+			    const struct survival *survivals, size_t count)
 {
 	const struct image *image = judgement->image;
 	struct rise rise = image->heap_rise;
 	if (judgement->exact)
 		return trend_gain(&origin->exact_trend, rise.seconds);
+	const struct survival *survival = survival_of(origin, survivals, count);
 	bool whole = 2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
 	bool extents_tell = !code_uses_glibc(&image->code) ||
 			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
@@ -216,8 +217,7 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 		if (origin->kind != SITE_HEAP || origin->verdict.suspect ||
 		    !(judgement->exact || origin->ranges.all.bytes))
 			continue;
-		int64_t gain =
-			telling_gain(judgement, origin, survival_of(origin, survivals, count));
+		int64_t gain = telling_gain(judgement, origin, survivals, count);
 		if (may_be_turnover(image, origin))
 			gain = MIN(gain, least_gain + 1);
 		else

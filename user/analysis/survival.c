@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "collect/census/chunk.h"
+
 #define SIZE_CLASSES 256
 /* The rise is cut into an older band, a newer band, and what is too young to judge. */
 #define OLD_BAND_END 0.55
@@ -67,7 +69,7 @@ static int size_class(int64_t size)
 /* What a block takes of the heap. Only glibc's have a header. */
 static int64_t cost_of(const struct scales *scales, int64_t size)
 {
-	return scales->glibc ? MAX(roundup(size + 8, 16), 32) : MAX(roundup(size, 16), 8);
+	return scales->glibc ? (int64_t)chunk_for_request(size) : MAX(roundup(size, 16), 8);
 }
 
 static double size_growth(const struct heap_size *size)

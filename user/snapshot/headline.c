@@ -54,7 +54,7 @@ static bool is_wrapper(const char *function)
 static bool is_start(const struct frame *frame)
 {
 	return frame->function && (strcmp(frame->function, "start_thread") == 0 ||
-				   strncmp(frame->function, "__libc_start", 12) == 0);
+				   text_starts_with(frame->function, "__libc_start"));
 }
 
 const struct frame *headline_frame(const struct site *site)

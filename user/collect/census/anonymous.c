@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "collect/census/cursor.h"
 
 #define MAX_GUARD_BYTES (64 * 1024ULL)
@@ -26,7 +27,7 @@ struct survey {
 static bool is_anonymous(const struct region *region)
 {
 	return !region->inode && !region->shared &&
-	       (!*region->name || strncmp(region->name, "[anon:", 6) == 0);
+	       (!*region->name || text_starts_with(region->name, "[anon:"));
 }
 
 static bool is_guarded(const struct maps *maps, const struct region *region)

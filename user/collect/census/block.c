@@ -38,7 +38,7 @@ static bool mmapped_fits(const struct chunk_start *start, uint64_t requested_byt
 /* malloc hands out a little more when the rest would be too small to be a chunk. */
 static bool size_fits(uint64_t size, uint64_t requested_bytes)
 {
-	uint64_t needed = MAX(roundup(requested_bytes + 8, CHUNK_ALIGNMENT), CHUNK_MIN_BYTES);
+	uint64_t needed = chunk_for_request(requested_bytes);
 	return size >= requested_bytes && size >= needed && size <= needed + CHUNK_MIN_BYTES;
 }
 

@@ -24,6 +24,12 @@ static inline uint64_t chunk_size(uint64_t head)
 	return head & ~7ULL;
 }
 
+/* The smallest chunk that serves a request. */
+static inline uint64_t chunk_for_request(uint64_t bytes)
+{
+	return MAX(roundup(bytes + CHUNK_HEAD, CHUNK_ALIGNMENT), CHUNK_MIN_BYTES);
+}
+
 /* Whether a chunk of an arena can have this head. */
 static inline bool chunk_head_fits(uint64_t head, uint64_t room_bytes)
 {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "collect/elf/placement.h"
 #include "collect/elf/symbols.h"
 
@@ -85,7 +86,7 @@ static void note_mark(void *context, const struct symbol *symbol)
 {
 	struct identity *identity = context;
 	const char *name = symbol->name;
-	if (strncmp(name, "_Z", 2) == 0)
+	if (text_starts_with(name, "_Z"))
 		return;
 	identity->has_malloc |= strcmp(name, "malloc") == 0;
 	identity->has_free |= strcmp(name, "free") == 0;
@@ -148,9 +149,9 @@ static int operator_role(const char *name)
 {
 	if (strchr(name, '.'))
 		return -1;
-	if (strncmp(name, "_Znwm", 5) == 0 || strncmp(name, "_Znam", 5) == 0)
+	if (text_starts_with(name, "_Znwm") || text_starts_with(name, "_Znam"))
 		return !name[5] || name[5] == 'S' || name[5] == 'R' ? ROLE_NEW : -1;
-	if (strncmp(name, "_ZdlPv", 6) == 0 || strncmp(name, "_ZdaPv", 6) == 0)
+	if (text_starts_with(name, "_ZdlPv") || text_starts_with(name, "_ZdaPv"))
 		return strcmp(name + 6, "S_") != 0 ? ROLE_FREE : -1;
 	return -1;
 }
@@ -159,7 +160,7 @@ static int role_of(struct search *search, const char *name)
 {
 	const struct identity *identity = &search->identity;
 	/* The C++ library's own operators call malloc; an allocator's own bypass it. */
-	if (strncmp(name, "_Z", 2) == 0) {
+	if (text_starts_with(name, "_Z")) {
 		int role = identity->allocator >= ALLOCATOR_OTHER ? operator_role(name) : -1;
 		search->has_operators |= role >= 0;
 		return role;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "collect/elf/symbols.h"
 
 #define DEEPEST_SCOPE 128
@@ -147,8 +148,9 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned int name)
 static const char *name_of(Dwarf_Die *function)
 {
 	const char *mangled = text_attribute(function, DW_AT_linkage_name);
-	return mangled && strncmp(mangled, "__GI_", 5) != 0 ? mangled
-							    : text_attribute(function, DW_AT_name);
+	return mangled && !text_starts_with(mangled, "__GI_")
+		       ? mangled
+		       : text_attribute(function, DW_AT_name);
 }
 
 static void add_frame(struct elf_frames *frames, const char *function, const char *path, int line)

@@ -76,7 +76,7 @@ static bool may_hold_malloc(const char *path, const char *executable)
 {
 	const char *name = text_base_name(path);
 	return strcmp(path, executable) == 0 || strstr(name, "alloc") || strstr(name, "musl") ||
-	       strncmp(name, "libc.", 5) == 0 || strncmp(name, "libc-", 5) == 0;
+	       text_starts_with(name, "libc.") || text_starts_with(name, "libc-");
 }
 
 void code_scan(struct code *code, struct modules *modules, const struct maps *maps, pid_t task,

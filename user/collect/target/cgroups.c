@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define RECLAIM_MEMORY_NS (10 * SECOND)
 /* v1 writes a vast number for no limit. */
@@ -172,7 +173,7 @@ void cgroups_refresh(const struct cgroups *cgroups, struct cgroup *cgroup, int64
 	const struct hierarchy *hierarchy = cgroup->memory_v1 ? &cgroups->v1 : &cgroups->v2;
 	const char *path =
 		below(cgroup->memory_v1 ? cgroup->memory_v1 : cgroup->unified, hierarchy->root);
-	if (!path || strncmp(path, "..", 2) == 0)
+	if (!path || text_starts_with(path, ".."))
 		return;
 
 	char folder[PATH_MAX];

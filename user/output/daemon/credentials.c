@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #define MADE_TOKEN_BYTES 32
 #define BLANKS " \t\r\n"
@@ -60,7 +61,7 @@ static int read_token(char *token, const char *path, struct error *error)
 	if (result)
 		return result;
 
-	const char *start = text + (strncmp(text, "\ufeff", 3) == 0 ? 3 : 0);
+	const char *start = text + (text_starts_with(text, "\ufeff") ? 3 : 0);
 	start += strspn(start, BLANKS);
 	size_t length = 0;
 	while (isascii(start[length]) && isgraph(start[length]))

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define BACKLOG 256
 
@@ -66,7 +67,7 @@ static void describe(struct listener *listener)
 		    NI_NUMERICHOST | NI_NUMERICSERV);
 	snprintf(listener->address, sizeof(listener->address),
 		 bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
-	listener->loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+	listener->loopback = text_starts_with(host, "127.") || strcmp(host, "::1") == 0;
 }
 
 int listener_open(struct listener *listener, const char *address, struct error *error)

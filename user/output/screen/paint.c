@@ -1,5 +1,6 @@
 #define NCURSES_WIDECHAR 1
 #include "output/screen/paint.h"
+#include "base/text.h"
 
 #include <curses.h>
 #include <langinfo.h>
@@ -103,7 +104,7 @@ struct short_text paint_compact(struct short_text figure, bool is_change)
 	if (is_change && strtod(figure.text, NULL) > 0 && figure.text[0] != '+')
 		out.text[used++] = '+';
 	for (const char *at = figure.text; *at && used + 1 < sizeof(out.text); at++) {
-		if (strncmp(at, "iB", 2) == 0)
+		if (text_starts_with(at, "iB"))
 			at++;
 		else if (*at != ' ')
 			out.text[used++] = *at;
