@@ -9,7 +9,8 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 
-LIBRARIES := libbpf libdw libelf capstone ncursesw libmicrohttpd jansson libprotobuf-c zlib inih
+LIBRARIES := libbpf libdw libelf capstone ncursesw libmicrohttpd jansson libprotobuf-c zlib inih \
+	libseccomp libcap mount liblzma libdebuginfod
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SOURCE_FLAGS := -std=c11 -D_GNU_SOURCE -DMEMWATCH_VERSION='"$(VERSION)"' -pthread -Iuser -I. \
 	-isystem $(BUILD)/generated $(WARNINGS)

@@ -65,7 +65,8 @@ static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping st
 	    trace->mode == TRACE_CLOSED)
 		return 0;
 	trace->mode = TRACE_CLOSED;
-	struct alarm alarm = {.kind = ALARM_CLOSED, .slot = hit->slot, .birth = trace->birth};
+	struct alarm alarm = {
+		.kind = ALARM_CLOSED, .slot = hit->slot, .unique_id = trace->unique_id};
 	raise_alarm(&alarm);
 	return 0;
 }

@@ -30,7 +30,8 @@ static __always_inline void count_failure(const struct watched *process,
 {
 	static const struct failure_totals zero;
 	const __u64 *arguments = seen->arguments;
-	struct failure_key key = {.birth = process->birth, .call = seen->call, .error = error};
+	struct failure_key key = {
+		.unique_id = process->unique_id, .call = seen->call, .error = error};
 	key.shape = (arguments[0] & (page_bytes - 1)) != 0;
 	if (seen->call <= CALL_MREMAP)
 		key.shape |= (arguments[1] == 0) << 1 | (arguments[1] >> 47 != 0) << 2;
@@ -107,18 +108,18 @@ static __always_inline void check_probe_page(struct watched *process, struct mm_
 	    page - range->added_start >= range->added_length)
 		return;
 	process->probe_page_lost = true;
-	struct alarm alarm = {.kind = ALARM_PROBE_PAGE_LOST, .birth = process->birth};
+	struct alarm alarm = {.kind = ALARM_PROBE_PAGE_LOST, .unique_id = process->unique_id};
 	if (find_trace(&alarm.slot))
 		raise_alarm(&alarm);
 }
 
 /* Other code may come to the addresses of code that was unmapped: rules and ids start afresh. */
-static __always_inline void check_layout(struct watched *process, struct mm_struct *mm,
-					 enum syscall call)
+static __always_inline void check_code_version(struct watched *process, struct mm_struct *mm,
+					       enum syscall call)
 {
 	__u64 code_pages = BPF_CORE_READ(mm, exec_vm);
 	if (code_pages < process->code_pages && call == CALL_MUNMAP)
-		process->layout = new_id();
+		process->code_version = new_id();
 	process->code_pages = code_pages;
 }
 
@@ -158,7 +159,7 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 		cursor->link = regs->REG_LINK;
 #endif
 	}
-	take_stack(process->image, process->layout, 0, !in_allocator);
+	take_stack(process->image, process->code_version, 0, !in_allocator);
 	range->stack = thread->walk.stack;
 
 	__u64 now = bpf_ktime_get_ns();
@@ -209,7 +210,7 @@ static __always_inline int on_syscall(enum syscall call, struct pt_regs *regs, _
 	find_ranges(&range, process, &seen);
 	struct task_struct *task = current_task();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	check_layout(process, mm, call);
+	check_code_version(process, mm, call);
 	if (!is_detailed(process))
 		return 0;
 	check_probe_page(process, mm, &range);

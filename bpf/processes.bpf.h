@@ -53,7 +53,7 @@ static __always_inline void describe(struct process_record *record, enum record_
 	struct task_struct *parent = BPF_CORE_READ(leader, real_parent, group_leader);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	*record = (struct process_record){
-		.thread = {kind, local_pid(task), process->birth,
+		.thread = {kind, local_pid(task), process->unique_id,
 			   BPF_CORE_READ(task, se.sum_exec_runtime)},
 		.image = process->image,
 		.start_boottime_ns = process->start_boottime_ns,
@@ -82,7 +82,7 @@ static __always_inline void describe(struct process_record *record, enum record_
 static __always_inline void start_image(struct watched *process, struct mm_struct *mm)
 {
 	process->image = new_id();
-	process->layout = new_id();
+	process->code_version = new_id();
 	process->brk = BPF_CORE_READ(mm, brk);
 	process->code_pages = BPF_CORE_READ(mm, exec_vm);
 	process->compat = BPF_CORE_READ(mm, task_size) <= 1ULL << 32;
@@ -99,7 +99,7 @@ static __always_inline struct watched *start_watching(struct task_struct *task)
 		ADD(lost.processes, 1);
 		return NULL;
 	}
-	process->birth = new_id();
+	process->unique_id = new_id();
 	process->start_boottime_ns = BPF_CORE_READ(task, group_leader, start_boottime);
 	start_image(process, BPF_CORE_READ(task, mm));
 	return process;
@@ -145,7 +145,7 @@ int list_processes(struct bpf_iter__task *context)
 
 	/* Any thread can speak for a process whose main thread has ended. */
 	if (task->pid != task->tgid && task->group_leader->mm) {
-		struct thread_record thread = {RECORD_THREAD, 0, process->birth,
+		struct thread_record thread = {RECORD_THREAD, 0, process->unique_id,
 					       task->se.sum_exec_runtime};
 		bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
 		return 0;
@@ -157,11 +157,11 @@ int list_processes(struct bpf_iter__task *context)
 }
 
 static __always_inline void send_process(enum record_kind kind, struct task_struct *task,
-					 const struct watched *process, __u64 parent_birth)
+					 const struct watched *process, __u64 parent_unique_id)
 {
 	struct process_record record;
 	describe(&record, kind, task, process);
-	record.parent_birth = parent_birth;
+	record.parent_unique_id = parent_unique_id;
 	send_record(&record, sizeof(record), true);
 }
 
@@ -181,14 +181,14 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	if (process)
 		process->probe_page_lost = parent->probe_page_lost;
 	if (process && detail_everything)
-		send_process(RECORD_FORK, child, process, parent->birth);
+		send_process(RECORD_FORK, child, process, parent->unique_id);
 
 	/* The child has its parent's breakpoints, even if it cannot be watched. */
 	if (find_trace(&slot)) {
 		struct alarm alarm = {ALARM_FORK,
 				      slot,
-				      parent->birth,
-				      process ? process->birth : 0,
+				      parent->unique_id,
+				      process ? process->unique_id : 0,
 				      bpf_ktime_get_ns(),
 				      tgid,
 				      pid};
@@ -235,7 +235,7 @@ int on_exit_of_thread(void *context)
 	struct exit_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
 	const struct trace *trace = find_trace(&slot);
 	bool urgent = is_detailed(process);
-	__u64 birth = process->birth;
+	__u64 unique_id = process->unique_id;
 	if (record) {
 		describe(&record->process, RECORD_EXIT, task, process);
 		record->process.exit_code =
@@ -249,7 +249,7 @@ int on_exit_of_thread(void *context)
 	}
 	bpf_map_delete_elem(&processes, &tgid);
 	if (trace) {
-		struct alarm alarm = {.kind = ALARM_EXIT, .slot = slot, .birth = birth};
+		struct alarm alarm = {.kind = ALARM_EXIT, .slot = slot, .unique_id = unique_id};
 		raise_alarm(&alarm);
 		bpf_map_delete_elem(&slots, &tgid);
 	}

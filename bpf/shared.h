@@ -66,7 +66,7 @@ struct hit_points {
 
 /* The probing of one process. The guard owns it, BPF charges it, and the observer reads it. */
 struct trace {
-	__u64 birth; /* of the process; 0 if this slot is free */
+	__u64 unique_id; /* of the process; 0 if this slot is free */
 	/* A leaky bucket: each nanosecond of cost moves `paid_at_ns` on by `stretch`, and the
 	 * trace closes itself when that is more than `credit_ns` ahead of the clock. */
 	__u64 paid_at_ns, credit_ns;
@@ -91,10 +91,10 @@ struct counts {
 	__u64 detail_ns, details_dropped;
 };
 
-/* Ids are random. `birth` lasts a process's life, `image` until exec, and `layout` until code
- * is unmapped. */
+/* Ids are random. `unique_id` lasts a process's life, `image` until exec, and `code_version` until
+ * code is unmapped. */
 struct watched {
-	__u64 birth, image, layout;
+	__u64 unique_id, image, code_version;
 	__u64 start_boottime_ns;
 	struct counts counts;
 	__u64 brk, code_pages;
@@ -121,14 +121,14 @@ enum record_kind {
 struct thread_record {
 	__u32 kind;
 	__u32 task; /* this thread, in our namespace */
-	__u64 birth;
+	__u64 unique_id;
 	__u64 run_ns;
 };
 
 /* From the task iterator, and at fork, exec and exit. */
 struct process_record {
 	struct thread_record thread;
-	__u64 image, parent_birth;
+	__u64 image, parent_unique_id;
 	__u64 start_boottime_ns;
 	__u64 mapped_pages, anon_pages, file_pages, shmem_pages, swap_pages, peak_pages;
 	__u64 probe_page;  /* the address of [uprobes], if it ever had one */
@@ -177,7 +177,7 @@ enum walk_state {
 
 struct stack_record {
 	struct image_header header;
-	__u64 stack, layout;
+	__u64 stack, code_version;
 	struct cursor cursor; /* where the walk stopped */
 	__u16 state, frame_count;
 	__u32 from_syscall;
@@ -238,7 +238,7 @@ struct block {
 };
 
 struct failure_key {
-	__u64 birth;
+	__u64 unique_id;
 	__u16 call, error;
 	__u32 shape; /* of the arguments, so that different causes stay apart */
 };
@@ -249,7 +249,7 @@ struct failure_totals {
 };
 
 struct rule_key {
-	__u64 layout, pc;
+	__u64 code_version, pc;
 };
 
 enum alarm_kind {
@@ -262,8 +262,8 @@ enum alarm_kind {
 /* From BPF to the guard. */
 struct alarm {
 	__u32 kind, slot;
-	__u64 birth;
-	__u64 child_birth, time_ns;
+	__u64 unique_id;
+	__u64 child_unique_id, time_ns;
 	__u32 child_tgid, child_pid;
 };
 

@@ -31,7 +31,7 @@ static __always_inline const struct unwind_rule *find_rule(struct thread *thread
 							   const struct rule_key *key)
 {
 	struct recent_rule *recent = &thread->recent_rules[(key->pc ^ key->pc >> 5) % RECENT_RULES];
-	if (recent->key.pc != key->pc || recent->key.layout != key->layout) {
+	if (recent->key.pc != key->pc || recent->key.code_version != key->code_version) {
 		const struct unwind_rule *rule = bpf_map_lookup_elem(&rules, key);
 		if (!rule)
 			return NULL;
@@ -46,7 +46,7 @@ static __always_inline enum walk_state walk_frame(struct thread *thread)
 	__u64 count = walk->frame_count;
 	if (count >= MAX_FRAMES)
 		return WALK_CUT;
-	struct rule_key key = {.layout = walk->layout, .pc = walk->cursor.pc};
+	struct rule_key key = {.code_version = walk->code_version, .pc = walk->cursor.pc};
 	const struct unwind_rule *rule = find_rule(thread, &key);
 	if (!rule)
 		return WALK_NEEDS_RULE;
@@ -131,15 +131,15 @@ static __always_inline bool send_stack(struct stack_record *walk)
 }
 
 /* Walks from the thread's cursor, and leaves in `walk.stack` an id that user space will know. */
-__noinline int take_stack(__u64 image, __u64 layout, __u32 epoch, __u32 from_syscall)
+__noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 from_syscall)
 {
 	struct thread *thread = find_thread();
 	if (!thread)
 		return 0;
 	struct stack_record *walk = &thread->walk;
 	walk->header = header_for(RECORD_STACK, image);
-	walk->layout = layout;
-	walk->stack = layout + from_syscall;
+	walk->code_version = code_version;
+	walk->stack = code_version + from_syscall;
 	walk->from_syscall = from_syscall;
 	walk->frame_count = 0;
 	thread->piece.start = 0;

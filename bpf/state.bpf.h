@@ -113,8 +113,8 @@ static __always_inline struct watched *find_watched(__u32 tgid)
 
 static __always_inline bool is_detailed(const struct watched *process)
 {
-	__u64 birth = process->birth;
-	return detail_everything || bpf_map_lookup_elem(&detailed, &birth);
+	__u64 unique_id = process->unique_id;
+	return detail_everything || bpf_map_lookup_elem(&detailed, &unique_id);
 }
 
 static __always_inline struct thread *find_thread(void)

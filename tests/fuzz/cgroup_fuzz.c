@@ -1,6 +1,6 @@
 /* The readers of /proc/PID/cgroup, and of the "key value" files of /proc and cgroups. */
 #include "base/file.h"
-#include "collect/target/cgroups.h"
+#include "collect/cgroups/cgroups.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

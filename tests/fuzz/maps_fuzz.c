@@ -1,7 +1,7 @@
 /* Whatever the text, the regions come out in order and can be found again. */
 #include <stdlib.h>
 
-#include "collect/target/maps.h"
+#include "target/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

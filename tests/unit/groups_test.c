@@ -103,19 +103,19 @@ static void ended_groups_expire_and_make_room(void **state)
 static void leaks_and_failures_have_a_bounded_number_of_series(void **state)
 {
 	struct host *host = *state;
-	struct arena *arena = &host->snapshot->arena;
+	struct pool *pool = &host->snapshot->pool;
 	for (int pid = 1; pid <= TALLY_MAX_ENTRIES + 10; pid++) {
 		struct process *process = start(host, pid, "/app");
-		struct frame frame = {.function = arena_format(arena, "f%d", pid)};
-		struct site site = {.frames = arena_copy(arena, &frame, 1, sizeof(frame)),
+		struct frame frame = {.function = pool_format(pool, "f%d", pid)};
+		struct site site = {.frames = pool_copy(pool, &frame, 1, sizeof(frame)),
 				    .frame_count = 1,
 				    .suspect = true,
 				    .growth_bytes_per_second = 100};
 		struct failure failures[] = {{"mmap", frame.function, "one cause", 1},
 					     {"mmap", frame.function, "another", 2}};
-		process->sites = arena_copy(arena, &site, 1, sizeof(site));
+		process->sites = pool_copy(pool, &site, 1, sizeof(site));
 		process->site_count = 1;
-		process->failures = arena_copy(arena, failures, 2, sizeof(*failures));
+		process->failures = pool_copy(pool, failures, 2, sizeof(*failures));
 		process->failure_count = 2;
 	}
 	scrape(host, 0);

@@ -1,19 +1,19 @@
-#include "collect/ledger/ledger.h"
+#include "ledger/ledger.h"
 #include "unit.h"
 
 #define PAGE 4096ULL
 #define PAGES 200
 #define OWNERS 4
 
-static struct origin *origin_at(struct origins *origins, uint64_t address)
+static struct callsite *callsite_at(struct callsites *callsites, uint64_t address)
 {
-	return origins_get(origins, SITE_MAPPING, &(struct place){NULL, address}, 1, false);
+	return callsites_get(callsites, SITE_MAPPING, &(struct location){NULL, address}, 1, false);
 }
 
 static void ranges_agree_with_a_table_of_pages(void **state)
 {
 	(void)state;
-	struct origins origins = {.most = OWNERS};
+	struct callsites callsites = {.most = OWNERS};
 	struct ranges ranges = {0};
 	uint64_t owners[PAGES] = {0};
 	srand48(1);
@@ -26,7 +26,7 @@ static void ranges_agree_with_a_table_of_pages(void **state)
 		if (owner)
 			ranges_add(&ranges,
 				   (struct range){first * PAGE, end * PAGE,
-						  origin_at(&origins, owner), .tid = 1},
+						  callsite_at(&callsites, owner), .tid = 1},
 				   true);
 		else
 			ranges_remove(&ranges, first * PAGE, end * PAGE, 2);
@@ -35,21 +35,21 @@ static void ranges_agree_with_a_table_of_pages(void **state)
 			uint64_t pages = 0;
 			EACH (page_owner, owners, PAGES)
 				pages += *page_owner == owner;
-			assert_int_equal(origin_at(&origins, owner)->ranges.all.bytes,
+			assert_int_equal(callsite_at(&callsites, owner)->ranges.all.bytes,
 					 pages * PAGE);
 		}
 	}
 	ranges_clear(&ranges);
 	assert_int_equal(ranges.count, 0);
-	origins_free(&origins);
+	callsites_free(&callsites);
 }
 
 static void a_munmap_that_is_reported_late_spares_the_next_mapping(void **state)
 {
 	(void)state;
-	struct origins origins = {.most = OWNERS};
+	struct callsites callsites = {.most = OWNERS};
 	struct ranges ranges = {0};
-	struct origin *first = origin_at(&origins, 1), *second = origin_at(&origins, 2);
+	struct callsite *first = callsite_at(&callsites, 1), *second = callsite_at(&callsites, 2);
 	ranges_add(&ranges, (struct range){PAGE, 3 * PAGE, first, .tid = 1}, false);
 	ranges_add(&ranges, (struct range){PAGE, 3 * PAGE, second, .tid = 2}, false);
 	ranges_remove(&ranges, PAGE, 3 * PAGE, 1);
@@ -57,18 +57,18 @@ static void a_munmap_that_is_reported_late_spares_the_next_mapping(void **state)
 	assert_int_equal(second->ranges.all.bytes, 2 * PAGE);
 	ranges_remove(&ranges, PAGE, 3 * PAGE, 1);
 	assert_int_equal(second->ranges.all.bytes, 0);
-	origins_free(&origins);
+	callsites_free(&callsites);
 }
 
-static void stacks_past_the_limit_share_one_origin(void **state)
+static void stacks_past_the_limit_share_one_callsite(void **state)
 {
 	(void)state;
-	struct origins origins = {.most = 2};
-	assert_ptr_not_equal(origin_at(&origins, 1), origin_at(&origins, 2));
-	assert_ptr_equal(origin_at(&origins, 3), origin_at(&origins, 4));
-	assert_int_equal(origin_at(&origins, 3)->place_count, 0);
-	assert_int_equal(origin_at(&origins, 1)->place_count, 1);
-	origins_free(&origins);
+	struct callsites callsites = {.most = 2};
+	assert_ptr_not_equal(callsite_at(&callsites, 1), callsite_at(&callsites, 2));
+	assert_ptr_equal(callsite_at(&callsites, 3), callsite_at(&callsites, 4));
+	assert_int_equal(callsite_at(&callsites, 3)->location_count, 0);
+	assert_int_equal(callsite_at(&callsites, 1)->location_count, 1);
+	callsites_free(&callsites);
 }
 
 static void thinned_samples_still_weigh_what_was_offered(void **state)
@@ -77,14 +77,14 @@ static void thinned_samples_still_weigh_what_was_offered(void **state)
 	enum {
 		OFFERED = 1000000
 	};
-	struct origins origins = {.most = 1};
+	struct callsites callsites = {.most = 1};
 	struct samples samples = {0};
-	struct origin *origin = origin_at(&origins, 1);
+	struct callsite *callsite = callsite_at(&callsites, 1);
 	srand48(1);
 	for (int block = 1; block <= OFFERED; block++) {
-		assert_true(samples_add(&samples, origin, 16ULL * block, 16, block));
+		assert_true(samples_add(&samples, callsite, 16ULL * block, 16, block));
 		if (block % 4000 == 0)
-			samples_thin(&samples, origins.table);
+			samples_thin(&samples, callsites.table);
 	}
 	int64_t weight = 0;
 	for (const struct sample *sample = samples.table; sample; sample = sample->hh.next)
@@ -92,7 +92,7 @@ static void thinned_samples_still_weigh_what_was_offered(void **state)
 	assert_in_range(HASH_COUNT(samples.table), 100, 1024);
 	assert_in_range(weight, OFFERED * 0.8, OFFERED * 1.2);
 	samples_clear(&samples);
-	origins_free(&origins);
+	callsites_free(&callsites);
 }
 
 static void a_timeline_of_days_is_bounded_and_keeps_its_peak(void **state)
@@ -130,7 +130,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ranges_agree_with_a_table_of_pages),
 		cmocka_unit_test(a_munmap_that_is_reported_late_spares_the_next_mapping),
-		cmocka_unit_test(stacks_past_the_limit_share_one_origin),
+		cmocka_unit_test(stacks_past_the_limit_share_one_callsite),
 		cmocka_unit_test(thinned_samples_still_weigh_what_was_offered),
 		cmocka_unit_test(a_timeline_of_days_is_bounded_and_keeps_its_peak),
 	};

@@ -48,7 +48,7 @@ static void kill_at(struct recorder *recorder, int64_t seconds, int count)
 	struct snapshot *snapshot = snapshot_new();
 	snapshot->time_ms = 1000 * seconds;
 	snapshot->process_count = (size_t)count + 1;
-	snapshot->processes = arena_new(&snapshot->arena, count + 1, sizeof(struct process));
+	snapshot->processes = pool_new(&snapshot->pool, count + 1, sizeof(struct process));
 	for (int pid = 0; pid <= count; pid++) {
 		struct process *process = &snapshot->processes[pid];
 		snapshot_init_process(process);

@@ -18,7 +18,7 @@ static struct snapshot *new_snapshot(int64_t time_ms)
 {
 	struct snapshot *snapshot = snapshot_new();
 	snapshot->time_ms = time_ms;
-	snapshot->processes = arena_new(&snapshot->arena, 64, sizeof(struct process));
+	snapshot->processes = pool_new(&snapshot->pool, 64, sizeof(struct process));
 	return snapshot;
 }
 
@@ -90,8 +90,9 @@ static void findings_come_first_and_the_unknown_last(void **state)
 	struct snapshot *snapshot = new_snapshot(1000);
 	add(snapshot, 1, 0, "a", UNKNOWN);
 	add(snapshot, 2, 0, "b", 900);
-	snapshot_add_finding(snapshot, add(snapshot, 3, 0, "c", 50), FINDING_FRAGMENTATION, "");
-	snapshot_add_finding(snapshot, add(snapshot, 4, 0, "d", 10), FINDING_LEAK, "");
+	snapshot_add_finding(snapshot, add(snapshot, 3, 0, "c", 50),
+			     finding_new(FINDING_FRAGMENTATION, ""));
+	snapshot_add_finding(snapshot, add(snapshot, 4, 0, "d", 10), finding_new(FINDING_LEAK, ""));
 	view_add(view, snapshot);
 	assert_string_equal(order_of(view), "4 3 2 1");
 	view->arrangement.sort = COLUMN_RESIDENT;
@@ -211,8 +212,8 @@ static const char *any_text(void)
 
 static void add_any_details(struct snapshot *snapshot, struct process *process)
 {
-	struct arena *arena = &snapshot->arena;
-	process->sites = arena_new(arena, process->site_count = below(9), sizeof(struct site));
+	struct pool *pool = &snapshot->pool;
+	process->sites = pool_new(pool, process->site_count = below(9), sizeof(struct site));
 	EACH (site, process->sites, process->site_count) {
 		*site = (struct site){below(2),
 				      .frame_count = below(30),
@@ -220,19 +221,21 @@ static void add_any_details(struct snapshot *snapshot, struct process *process)
 				      .suspect = below(2),
 				      .live_bytes = any_figure(),
 				      .growth_bytes_per_second = below(2) ? NAN : 1e30};
-		site->frames = arena_new(arena, site->frame_count, sizeof(struct frame));
+		site->frames = pool_new(pool, site->frame_count, sizeof(struct frame));
 		EACH (frame, site->frames, site->frame_count)
-			*frame = (struct frame){any_text(), any_text(), any_text(), below(2), 1};
+			*frame = (struct frame){any_text(), any_text(), any_text(),
+						below(2),   1,		NULL};
 	}
 	process->timeline_count = below(200);
-	process->timeline = arena_new(arena, process->timeline_count, sizeof(*process->timeline));
+	process->timeline = pool_new(pool, process->timeline_count, sizeof(*process->timeline));
 	for (size_t i = 0; i < process->timeline_count; i++)
 		process->timeline[i] = (struct timeline_point){(int64_t)i / 2, any_figure(),
 							       any_figure(), any_figure()};
 	process->breakdown.heap_in_use_bytes = any_figure();
 	process->breakdown.files_bytes = any_figure();
 	for (int count = below(4); count > 0; count--)
-		snapshot_add_finding(snapshot, process, below(FINDING_GROWTH + 1), "a finding");
+		snapshot_add_finding(snapshot, process,
+				     finding_new(below(FINDING_KIND_COUNT), "a finding"));
 }
 
 static struct snapshot *any_snapshot(int64_t time_ms)

@@ -16,8 +16,9 @@
 #define SLOWEST_GROWTH_BYTES 1024
 #define PATIENT_SECONDS 18
 
-#define FINDING(kind, ...) \
-	snapshot_add_finding(snapshot, process, kind, arena_format(&snapshot->arena, __VA_ARGS__))
+#define FINDING(kind, ...)                      \
+	snapshot_add_finding(snapshot, process, \
+			     finding_new(kind, pool_format(&snapshot->pool, __VA_ARGS__)))
 
 static size_t add_leaks(struct snapshot *snapshot, struct process *process)
 {
@@ -40,12 +41,12 @@ static size_t add_leaks(struct snapshot *snapshot, struct process *process)
 	return count;
 }
 
-static const char *growing_size(struct arena *arena, const struct heap *heap, double per_second)
+static const char *growing_size(struct pool *pool, const struct heap *heap, double per_second)
 {
 	EACH (size, heap->sizes, heap->size_count)
 		if (size->growth_blocks_per_second * (double)size->size_bytes > per_second / 2)
-			return arena_format(arena, ", mostly in blocks of %s",
-					    text_bytes(size->size_bytes).text);
+			return pool_format(pool, ", mostly in blocks of %s",
+					   text_bytes(size->size_bytes).text);
 	return "";
 }
 
@@ -57,8 +58,8 @@ static void add_growth(struct snapshot *snapshot, struct process *process,
 		return;
 	const char *advice = "the sites seen so far do not account for it; keep watching";
 	if (process->tracing.mode == TRACING_OFF)
-		advice = arena_format(&snapshot->arena, "no stack can be named: %s",
-				      process->tracing.reason);
+		advice = pool_format(&snapshot->pool, "no stack can be named: %s",
+				     process->tracing.reason);
 	else if (context->traced_seconds < PATIENT_SECONDS)
 		advice = "its samples are still too young to name a stack; keep watching";
 	else if (process->tracing.mode == TRACING_SAMPLED)
@@ -66,7 +67,7 @@ static void add_growth(struct snapshot *snapshot, struct process *process,
 			 "with --overhead 5 or --exact";
 	FINDING(FINDING_GROWTH, "Memory has grown by %s a second for at least %s%s, but %s.",
 		text_bytes((int64_t)rise.per_second).text, text_duration(rise.seconds).text,
-		growing_size(&snapshot->arena, &process->heap, rise.per_second), advice);
+		growing_size(&snapshot->pool, &process->heap, rise.per_second), advice);
 }
 
 static void add_limit(struct snapshot *snapshot, struct process *process, struct rise rise)

@@ -43,11 +43,11 @@ static void note(struct judgement *judgement, struct trend *trend, int64_t value
 		trend_note(trend, judgement->now_ns, value);
 }
 
-static void accuse(struct judgement *judgement, struct origin *origin, double per_second)
+static void accuse(struct judgement *judgement, struct callsite *callsite, double per_second)
 {
-	origin->verdict.suspect = origin->place_count > 0;
-	origin->verdict.growth_bytes_per_second = per_second;
-	if (origin->kind == SITE_HEAP)
+	callsite->verdict.suspect = callsite->location_count > 0;
+	callsite->verdict.growth_bytes_per_second = per_second;
+	if (callsite->kind == SITE_HEAP)
 		judgement->unexplained_per_second -= per_second;
 }
 
@@ -57,18 +57,19 @@ static double judge_mappings(struct judgement *judgement)
 	struct image *image = judgement->image;
 	/* A site that replaces mappings made before we came grows only in our books. */
 	double process_per_second = trend_rise(&image->mapped_bytes).per_second, leaked = 0;
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
-		note(judgement, &origin->range_trend, origin->ranges.all.bytes);
-		if (origin->kind != SITE_MAPPING)
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next) {
+		note(judgement, &callsite->range_trend, callsite->ranges.all.bytes);
+		if (callsite->kind != SITE_MAPPING)
 			continue;
-		origin->verdict =
-			(struct verdict){origin->ranges.all, trend_slope(&origin->range_trend),
+		callsite->verdict =
+			(struct verdict){callsite->ranges.all, trend_slope(&callsite->range_trend),
 					 .estimated = image->ranges_doubtful};
-		double per_second = trend_rise(&origin->range_trend).per_second;
+		double per_second = trend_rise(&callsite->range_trend).per_second;
 		if (per_second &&
 		    (process_per_second || trend_gain(&image->mapped_bytes, 30) >=
-						   trend_gain(&origin->range_trend, 30) / 2))
-			accuse(judgement, origin, per_second);
+						   trend_gain(&callsite->range_trend, 30) / 2))
+			accuse(judgement, callsite, per_second);
 		leaked += per_second;
 	}
 	return leaked;
@@ -95,36 +96,40 @@ static struct rise find_heap_rise(const struct image *image, double mappings_per
 
 /* A site that replaces blocks allocated before we came also grows only in our books. It shows by
  * outgrowing the heap, or by freeing blocks of its own as well. */
-static bool may_be_turnover(const struct image *image, const struct origin *origin)
+static bool may_be_turnover(const struct image *image, const struct callsite *callsite)
 {
-	const struct amount *live = &origin->exact.live;
-	double per_second = trend_slope(&origin->exact_trend);
+	const struct amount *live = &callsite->exact.live;
+	double per_second = trend_slope(&callsite->exact_trend);
 	double blocks_per_second = per_second * (double)live->blocks / (double)MAX(live->bytes, 1);
 	double unmatched_per_second = trend_slope(&image->unmatched_frees);
 	return image->exact.epoch && unmatched_per_second > fmax(blocks_per_second / 2, 0) &&
-	       (trend_rise(&origin->exact_trend).per_second > 2 * image->heap_rise.per_second ||
-		origin->exact.calls.blocks > live->blocks + live->blocks / 8);
+	       (trend_rise(&callsite->exact_trend).per_second > 2 * image->heap_rise.per_second ||
+		callsite->exact.calls.blocks > live->blocks + live->blocks / 8);
 }
 
-static void judge_certain(struct judgement *judgement, struct origin *origin)
+static void judge_certain(struct judgement *judgement, struct callsite *callsite)
 {
 	const struct image *image = judgement->image;
-	const struct trend *trend = judgement->exact ? &origin->exact_trend : &origin->range_trend;
-	struct amount live = judgement->exact ? origin->exact.live : origin->ranges.whole_blocks;
-	if (!judgement->exact || origin->exact_trend.noted_ns < image->exact.since_ns)
-		trend_clear(&origin->exact_trend);
+	const struct trend *trend =
+		judgement->exact ? &callsite->exact_trend : &callsite->range_trend;
+	struct amount live =
+		judgement->exact ? callsite->exact.live : callsite->ranges.whole_blocks;
+	if (!judgement->exact || callsite->exact_trend.noted_ns < image->exact.since_ns)
+		trend_clear(&callsite->exact_trend);
 	if (judgement->exact)
-		note(judgement, &origin->exact_trend, live.bytes);
+		note(judgement, &callsite->exact_trend, live.bytes);
 
-	struct verdict last = origin->verdict;
-	bool measurable = judgement->exact || 2 * live.bytes > origin->ranges.all.bytes;
-	origin->verdict = (struct verdict){live, measurable ? trend_slope(trend) : NAN,
-					   .estimated = !judgement->exact || origin->samples.held};
+	struct verdict last = callsite->verdict;
+	bool measurable = judgement->exact || 2 * live.bytes > callsite->ranges.all.bytes;
+	callsite->verdict =
+		(struct verdict){live, measurable ? trend_slope(trend) : NAN,
+				 .estimated = !judgement->exact || callsite->samples.held};
 	double per_second = measurable ? trend_rise(trend).per_second : 0;
-	if (per_second && !may_be_turnover(image, origin) && (judgement->exact || is_rising(image)))
-		accuse(judgement, origin, per_second);
+	if (per_second && !may_be_turnover(image, callsite) &&
+	    (judgement->exact || is_rising(image)))
+		accuse(judgement, callsite, per_second);
 	else if (last.suspect && judgement->in_grace && is_rising(image))
-		accuse(judgement, origin, last.growth_bytes_per_second);
+		accuse(judgement, callsite, last.growth_bytes_per_second);
 }
 
 static bool is_unexplained(const struct judgement *judgement)
@@ -140,11 +145,13 @@ static double cost_per_byte(const struct survival *survival)
 
 static double leaked_cost(const struct survival *survival)
 {
-	return survival->origin->verdict.suspect ? 0
-						 : survival->leaked_bytes * cost_per_byte(survival);
+	return survival->callsite->verdict.suspect
+		       ? 0
+		       : survival->leaked_bytes * cost_per_byte(survival);
 }
 
-/* The growth that each sampled byte stands for. What some origins cannot take goes to the rest. */
+/* The growth that each sampled byte stands for. What some callsites cannot take goes to the rest.
+ */
 static double growth_per_cost(double per_second, const struct survival *survivals, size_t count)
 {
 	double scale = 0;
@@ -171,35 +178,35 @@ static void share_growth(struct judgement *judgement, const struct survival *sur
 		double share = fmin(leaked_cost(survival) * scale, survival->most_cost_per_second);
 		left -= share;
 		if (share > per_second * SMALLEST_SUSPECT_SHARE)
-			accuse(judgement, survival->origin, share / cost_per_byte(survival));
+			accuse(judgement, survival->callsite, share / cost_per_byte(survival));
 	}
 	judgement->unexplained_per_second = left;
 }
 
-static const struct survival *survival_of(const struct origin *origin,
+static const struct survival *survival_of(const struct callsite *callsite,
 					  const struct survival *survivals, size_t count)
 {
 	static const struct survival unsampled;
 	EACH (survival, survivals, count)
-		if (survival->origin == origin)
+		if (survival->callsite == callsite)
 			return survival;
 	return &unsampled;
 }
 
-/* What an origin has gained during the heap's rise, if that can be taken for its own growth. */
-static int64_t telling_gain(const struct judgement *judgement, const struct origin *origin,
+/* What a callsite has gained during the heap's rise, if that can be taken for its own growth. */
+static int64_t telling_gain(const struct judgement *judgement, const struct callsite *callsite,
 			    const struct survival *survivals, size_t count)
 {
 	const struct image *image = judgement->image;
 	struct rise rise = image->heap_rise;
 	if (judgement->exact)
-		return trend_gain(&origin->exact_trend, rise.seconds);
-	const struct survival *survival = survival_of(origin, survivals, count);
-	bool whole = 2 * origin->ranges.whole_blocks.bytes > origin->ranges.all.bytes;
+		return trend_gain(&callsite->exact_trend, rise.seconds);
+	const struct survival *survival = survival_of(callsite, survivals, count);
+	bool whole = 2 * callsite->ranges.whole_blocks.bytes > callsite->ranges.all.bytes;
 	bool extents_tell = !code_uses_glibc(&image->code) ||
 			    survival_growth_share(image, rise, LARGE_BLOCK_BYTES) > 0.5;
 	return whole || (extents_tell ? !survival->churns : survival->kept_share > 0.5)
-		       ? trend_gain(&origin->range_trend, rise.seconds)
+		       ? trend_gain(&callsite->range_trend, rise.seconds)
 		       : 0;
 }
 
@@ -212,18 +219,19 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 	double per_second = judgement->unexplained_per_second;
 	int64_t least_gain = (int64_t)(per_second * image->heap_rise.seconds * SMALLEST_GAIN_SHARE);
 	int64_t best_gain = least_gain, all_gains = 0;
-	struct origin *best = NULL;
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
-		if (origin->kind != SITE_HEAP || origin->verdict.suspect ||
-		    !(judgement->exact || origin->ranges.all.bytes))
+	struct callsite *best = NULL;
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next) {
+		if (callsite->kind != SITE_HEAP || callsite->verdict.suspect ||
+		    !(judgement->exact || callsite->ranges.all.bytes))
 			continue;
-		int64_t gain = telling_gain(judgement, origin, survivals, count);
-		if (may_be_turnover(image, origin))
+		int64_t gain = telling_gain(judgement, callsite, survivals, count);
+		if (may_be_turnover(image, callsite))
 			gain = MIN(gain, least_gain + 1);
 		else
 			all_gains += MAX(gain, 0);
 		if (gain > best_gain) {
-			best = origin;
+			best = callsite;
 			best_gain = gain;
 		}
 	}
@@ -253,20 +261,20 @@ static int64_t gained_bytes(const struct image *image, int64_t mapping_bytes)
 
 static bool holds_gain(const struct survival *survival, bool any_suspect)
 {
-	if (survival->origin->ranges.whole_blocks.bytes >= survival->lasting.bytes)
+	if (survival->callsite->ranges.whole_blocks.bytes >= survival->lasting.bytes)
 		return false;
-	return any_suspect ? survival->origin->verdict.suspect
-			   : survival->kept_share > 0.5 && survival->origin->samples.held >= 8;
+	return any_suspect ? survival->callsite->verdict.suspect
+			   : survival->kept_share > 0.5 && survival->callsite->samples.held >= 8;
 }
 
 static double claim_of(const struct survival *survival)
 {
-	const struct verdict *verdict = &survival->origin->verdict;
+	const struct verdict *verdict = &survival->callsite->verdict;
 	return verdict->suspect ? verdict->growth_bytes_per_second * cost_per_byte(survival)
 				: (double)survival->lasting_cost;
 }
 
-/* What the heap has gained, and no origin is known to hold, goes to those that keep their blocks.
+/* What the heap has gained, and no callsite is known to hold, goes to those that keep their blocks.
  */
 static void estimate_live(const struct judgement *judgement, const struct survival *survivals,
 			  size_t count)
@@ -274,12 +282,13 @@ static void estimate_live(const struct judgement *judgement, const struct surviv
 	struct image *image = judgement->image;
 	int64_t mapping_bytes = 0, certain_bytes = 0;
 	bool any_suspect = false;
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
-		if (origin->kind == SITE_HEAP)
-			certain_bytes += origin->verdict.live.bytes;
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next) {
+		if (callsite->kind == SITE_HEAP)
+			certain_bytes += callsite->verdict.live.bytes;
 		else
-			mapping_bytes += MAX(origin->ranges.resident_bytes, 0);
-		any_suspect |= origin->kind == SITE_HEAP && origin->verdict.suspect;
+			mapping_bytes += MAX(callsite->ranges.resident_bytes, 0);
+		any_suspect |= callsite->kind == SITE_HEAP && callsite->verdict.suspect;
 	}
 	double held = 0, gained = (double)gained_bytes(image, mapping_bytes);
 	if (any_suspect && is_unexplained(judgement))
@@ -288,20 +297,20 @@ static void estimate_live(const struct judgement *judgement, const struct surviv
 	EACH (survival, survivals, count) {
 		if (holds_gain(survival, any_suspect))
 			held += claim_of(survival);
-		else if (!survival->origin->ranges.whole_blocks.bytes)
+		else if (!survival->callsite->ranges.whole_blocks.bytes)
 			gained -= (double)survival->lasting_cost;
 	}
 	EACH (survival, survivals, count) {
-		struct amount *live = &survival->origin->verdict.live;
+		struct amount *live = &survival->callsite->verdict.live;
 		bool scaled = holds_gain(survival, any_suspect);
-		if ((!scaled && survival->origin->ranges.whole_blocks.bytes &&
+		if ((!scaled && survival->callsite->ranges.whole_blocks.bytes &&
 		     !image->exact.epoch) ||
 		    live->blocks == UNKNOWN)
 			continue;
-		survival->origin->verdict.unscaled = !scaled &&
-						     survival->lasting.bytes > live->bytes &&
-						     survival->origin->samples.from_windows &&
-						     !survival->origin->verdict.suspect;
+		survival->callsite->verdict.unscaled = !scaled &&
+						       survival->lasting.bytes > live->bytes &&
+						       survival->callsite->samples.from_windows &&
+						       !survival->callsite->verdict.suspect;
 		double share = scaled ? gained * claim_of(survival) / held : 0;
 		double scale = fmax(share / (double)MAX(survival->lasting_cost, 1), 1);
 		live->bytes += (int64_t)((double)survival->lasting.bytes * scale);
@@ -313,14 +322,14 @@ void leaks_judge(struct image *image, bool traced, int64_t now_ns)
 {
 	if (!traced) {
 		double mappings_per_second = 0;
-		for (struct origin *origin = image->origins.table; origin;
-		     origin = origin->hh.next) {
-			origin->verdict.suspect &= is_rising(image);
-			origin->verdict.estimated = true;
-			if (!origin->verdict.suspect)
-				origin->verdict.growth_bytes_per_second = NAN;
-			else if (origin->kind == SITE_MAPPING)
-				mappings_per_second += origin->verdict.growth_bytes_per_second;
+		for (struct callsite *callsite = image->callsites.table; callsite;
+		     callsite = callsite->hh.next) {
+			callsite->verdict.suspect &= is_rising(image);
+			callsite->verdict.estimated = true;
+			if (!callsite->verdict.suspect)
+				callsite->verdict.growth_bytes_per_second = NAN;
+			else if (callsite->kind == SITE_MAPPING)
+				mappings_per_second += callsite->verdict.growth_bytes_per_second;
 		}
 		image->heap_rise = find_heap_rise(image, mappings_per_second, now_ns);
 		return;
@@ -331,9 +340,10 @@ void leaks_judge(struct image *image, bool traced, int64_t now_ns)
 			now_ns - MAX(image->exact.since_ns, image->detailed_ns) < VERDICT_GRACE_NS};
 	image->heap_rise = find_heap_rise(image, judge_mappings(&judgement), now_ns);
 	judgement.unexplained_per_second = image->heap_rise.per_second;
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
-		if (origin->kind == SITE_HEAP)
-			judge_certain(&judgement, origin);
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		if (callsite->kind == SITE_HEAP)
+			judge_certain(&judgement, callsite);
 
 	size_t count;
 	struct survival *survivals = survival_weigh(image, image->heap_rise, now_ns, &count);

@@ -1,7 +1,7 @@
-/* Gives each origin its verdict: what it holds, how fast that grows, and whether it leaks. */
+/* Gives each callsite its verdict: what it holds, how fast that grows, and whether it leaks. */
 #pragma once
 
-#include "collect/ledger/ledger.h"
+#include "ledger/ledger.h"
 
 /* Also sets the image's `heap_rise`. An image that is not being traced keeps its suspects for as
  * long as it goes on growing. */

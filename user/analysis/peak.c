@@ -9,8 +9,9 @@ static bool is_traced_whole(const struct image *image)
 static int64_t traced_bytes(const struct image *image)
 {
 	int64_t bytes = 0;
-	for (const struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
-		bytes += origin->kind == SITE_HEAP ? origin->verdict.live.bytes : 0;
+	for (const struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		bytes += callsite->kind == SITE_HEAP ? callsite->verdict.live.bytes : 0;
 	return bytes;
 }
 
@@ -49,7 +50,8 @@ void peak_note(struct image *image, int64_t now_ns)
 
 	image->peak_bytes = bytes;
 	image->peak_ns = caught ? (int64_t)highest->peak_ns : now_ns;
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
-		if (origin->kind == SITE_HEAP)
-			origin->peak = caught ? origin->exact.at_peak : origin->verdict.live;
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		if (callsite->kind == SITE_HEAP)
+			callsite->peak = caught ? callsite->exact.at_peak : callsite->verdict.live;
 }

@@ -9,11 +9,11 @@
 #define OLD_BAND_END 0.55
 #define NEW_BAND_END 0.12
 #define FEWEST_PER_BAND 3
-/* An origin that keeps all needs only one in each band, and this many in both. */
+/* A callsite that keeps all needs only one in each band, and this many in both. */
 #define FEWEST_OF_KEEPER 4
-/* An origin "keeps all" if no more of its samples than this have ended or changed. */
+/* A callsite "keeps all" if no more of its samples than this have ended or changed. */
 #define KEEPS_ALL_LOSS 0.08
-/* Up to a quarter of a churning origin's samples are never seen to end. */
+/* Up to a quarter of a churning callsite's samples are never seen to end. */
 #define SMALLEST_DOUBTFUL_SHARE 0.33
 /* Of those whose addresses a leak took over, a few look untouched by chance. */
 #define SMALLEST_UNTOUCHED_SHARE 0.2
@@ -103,7 +103,7 @@ static void find_growing_sizes(struct scales *scales)
 
 static bool may_be_live(const struct sample *sample)
 {
-	return !sample->changed || sample->origin->evidence->keeps_all;
+	return !sample->changed || sample->callsite->evidence->keeps_all;
 }
 
 static bool is_weighed(const struct scales *scales, const struct sample *sample)
@@ -113,7 +113,7 @@ static bool is_weighed(const struct scales *scales, const struct sample *sample)
 
 static bool counts(const struct scales *scales, const struct sample *sample)
 {
-	const struct evidence *evidence = sample->origin->evidence;
+	const struct evidence *evidence = sample->callsite->evidence;
 	return is_weighed(scales, sample) &&
 	       (scales->proof == NOT_ENDED ||
 		(!sample->changed && (sample->as_born || evidence->keeps_all)));
@@ -132,18 +132,18 @@ static void sum_lasting(struct scales *scales)
 {
 	struct sample *samples = scales->image->samples.table;
 	for (struct sample *sample = samples; sample; sample = sample->hh.next)
-		sample->origin->evidence->changed += sample->changed;
+		sample->callsite->evidence->changed += sample->changed;
 	EACH (evidence, scales->evidence, scales->count) {
-		const struct origin *origin = evidence->survival->origin;
-		double died = (double)origin->samples.died /
-			      (double)MAX(origin->samples.admitted, origin->samples.died + 1);
-		double changed = (double)evidence->changed / (double)MAX(origin->samples.held, 1);
+		const struct callsite *callsite = evidence->survival->callsite;
+		double died = (double)callsite->samples.died /
+			      (double)MAX(callsite->samples.admitted, callsite->samples.died + 1);
+		double changed = (double)evidence->changed / (double)MAX(callsite->samples.held, 1);
 		evidence->keeps_all = died + changed <= KEEPS_ALL_LOSS;
 		evidence->survival->churns =
-			origin->samples.offered >= FEWEST_TO_CHURN && died > 0.5;
+			callsite->samples.offered >= FEWEST_TO_CHURN && died > 0.5;
 	}
 	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
-		struct evidence *evidence = sample->origin->evidence;
+		struct evidence *evidence = sample->callsite->evidence;
 		if (may_be_live(sample)) {
 			evidence->survival->lasting.bytes += sample->size * sample->weight;
 			evidence->survival->lasting.blocks += sample->weight;
@@ -152,7 +152,7 @@ static void sum_lasting(struct scales *scales)
 		}
 		if (!sample->changed && (sample->as_born || evidence->keeps_all))
 			evidence->survival->kept_share +=
-				(double)sample->weight / (double)sample->origin->samples.offered;
+				(double)sample->weight / (double)sample->callsite->samples.offered;
 	}
 }
 
@@ -171,11 +171,11 @@ static void judge_steadiness(const struct scales *scales, struct evidence *evide
 	evidence->steady = enough && per_second[OLD] * (1 + luck) >= 0.7 * per_second[NEW] &&
 			   per_second[NEW] * (1 + luck) >= 0.25 * per_second[OLD];
 
-	/* Samples are only some of an origin's blocks, so they cannot outgrow the heap. */
+	/* Samples are only some of a callsite's blocks, so they cannot outgrow the heap. */
 	double seconds = (double)(scales->edges_ns[BANDS] - scales->edges_ns[OLD]) / SECOND;
 	evidence->steady &= evidence->touched_bytes <= 2 * scales->heap_rise.per_second * seconds;
 
-	/* No origin can keep many more blocks than were allocated and not freed. */
+	/* No callsite can keep many more blocks than were allocated and not freed. */
 	const struct counts *calls = &scales->image->process->record.counts;
 	double kept = per_second[OLD] * (double)(now_ns - scales->image->detailed_ns) / SECOND;
 	double surplus = fmax((double)calls->allocations - (double)calls->frees, 0);
@@ -184,11 +184,11 @@ static void judge_steadiness(const struct scales *scales, struct evidence *evide
 
 static double share_of(const struct scales *scales, const struct evidence *evidence)
 {
-	const struct origin *origin = evidence->survival->origin;
+	const struct callsite *callsite = evidence->survival->callsite;
 	if (scales->proof == UNTOUCHED)
 		return evidence->survival->kept_share;
-	return 1 - (double)origin->samples.died /
-			   (double)MAX(origin->samples.admitted, origin->samples.died + 1);
+	return 1 - (double)callsite->samples.died /
+			   (double)MAX(callsite->samples.admitted, callsite->samples.died + 1);
 }
 
 static void find_steady(struct scales *scales, int64_t now_ns)
@@ -198,9 +198,9 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 	for (struct sample *sample = scales->image->samples.table; sample;
 	     sample = sample->hh.next) {
 		enum band band = band_of(scales, sample);
-		sample->origin->evidence->not_ended += band < BANDS && is_weighed(scales, sample);
+		sample->callsite->evidence->not_ended += band < BANDS && is_weighed(scales, sample);
 		if (band < BANDS && counts(scales, sample)) {
-			struct evidence *evidence = sample->origin->evidence;
+			struct evidence *evidence = sample->callsite->evidence;
 			int64_t cost = cost_of(scales, sample->size);
 			evidence->smallest =
 				evidence->largest ? MIN(evidence->smallest, cost) : cost;
@@ -228,22 +228,22 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 			(!any_credible && scales->proof == UNTOUCHED && evidence->keeps_all);
 }
 
-/* Among origins of one size, the one that keeps most may have the others' old addresses. */
+/* Among callsites of one size, the one that keeps most may have the others' old addresses. */
 static bool credit_leaks(struct scales *scales)
 {
 	struct sample *samples = scales->image->samples.table;
 	memset(scales->best_share, 0, sizeof(scales->best_share));
 	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
-		const struct evidence *evidence = sample->origin->evidence;
+		const struct evidence *evidence = sample->callsite->evidence;
 		bool rival =
 			evidence->steady || (scales->proof == NOT_ENDED && evidence->keeps_all &&
-					     sample->origin->samples.held > 1);
+					     sample->callsite->samples.held > 1);
 		if (rival && sample->born_ns >= scales->edges_ns[OLD] && counts(scales, sample))
 			EACH (best, &scales->best_share[size_class(sample->size) - 1], 3)
 				*best = fmax(*best, share_of(scales, evidence));
 	}
 	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
-		struct evidence *evidence = sample->origin->evidence;
+		struct evidence *evidence = sample->callsite->evidence;
 		bool explained =
 			!evidence->keeps_all && scales->best_share[size_class(sample->size)] >
 							1.15 * share_of(scales, evidence);
@@ -266,7 +266,7 @@ static bool credit_leaks(struct scales *scales)
 	return any;
 }
 
-/* Shares of few samples are rough. If an origin's blocks are all of one size, the census knows
+/* Shares of few samples are rough. If a callsite's blocks are all of one size, the census knows
  * how much of the growth can be theirs. */
 static void limit_by_size(struct scales *scales)
 {
@@ -309,17 +309,18 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 	struct survival *survivals = NULL;
 	struct scales scales = {
 		.image = image, .heap_rise = heap_rise, .glibc = code_uses_glibc(&image->code)};
-	for (struct origin *origin = image->origins.table; origin; origin = origin->hh.next)
-		if (origin->samples.offered)
+	for (struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		if (callsite->samples.offered)
 			*APPEND(survivals, scales.count) =
-				(struct survival){origin, .most_cost_per_second = INFINITY};
+				(struct survival){callsite, .most_cost_per_second = INFINITY};
 	*count = scales.count;
 	if (!survivals)
 		return NULL;
 	scales.evidence = memory_new(scales.count, sizeof(*scales.evidence));
 	for (size_t i = 0; i < scales.count; i++) {
 		scales.evidence[i].survival = &survivals[i];
-		survivals[i].origin->evidence = &scales.evidence[i];
+		survivals[i].callsite->evidence = &scales.evidence[i];
 	}
 	sum_lasting(&scales);
 	if (heap_rise.per_second * heap_rise.seconds >= SMALLEST_GAIN_BYTES)

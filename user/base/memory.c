@@ -9,8 +9,8 @@
 #define ARENA_FIRST_BYTES (1 * KIB)
 #define ARENA_BLOCK_BYTES (64 * KIB)
 
-struct arena_block {
-	struct arena_block *next;
+struct pool_block {
+	struct pool_block *next;
 	size_t used, capacity;
 	alignas(max_align_t) char bytes[];
 };
@@ -52,55 +52,55 @@ void *memory_grow(void *array, size_t count, size_t size)
 	return array;
 }
 
-void *arena_new(struct arena *arena, size_t count, size_t size)
+void *pool_new(struct pool *pool, size_t count, size_t size)
 {
 	size_t bytes;
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
 		memory_exhausted();
 	bytes = roundup(bytes, alignof(max_align_t));
 
-	struct arena_block *block = arena->blocks;
+	struct pool_block *block = pool->blocks;
 	if (!block || block->capacity - block->used < bytes) {
 		size_t capacity =
 			block ? MIN(2 * block->capacity, ARENA_BLOCK_BYTES) : ARENA_FIRST_BYTES;
 		capacity = MAX(capacity, bytes);
 		block = memory_resize(NULL, 1, sizeof(*block) + capacity);
-		*block = (struct arena_block){.next = arena->blocks, .capacity = capacity};
-		arena->blocks = block;
+		*block = (struct pool_block){.next = pool->blocks, .capacity = capacity};
+		pool->blocks = block;
 	}
 	block->used += bytes;
 	return memset(block->bytes + block->used - bytes, 0, bytes);
 }
 
-void *arena_copy(struct arena *arena, const void *array, size_t count, size_t size)
+void *pool_copy(struct pool *pool, const void *array, size_t count, size_t size)
 {
-	return count ? memcpy(arena_new(arena, count, size), array, count * size) : NULL;
+	return count ? memcpy(pool_new(pool, count, size), array, count * size) : NULL;
 }
 
-const char *arena_text(struct arena *arena, const char *text)
+const char *pool_text(struct pool *pool, const char *text)
 {
-	return text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
+	return text ? pool_copy(pool, text, strlen(text) + 1, 1) : NULL;
 }
 
-const char *arena_format(struct arena *arena, const char *format, ...)
+const char *pool_format(struct pool *pool, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
 	va_end(arguments);
 
-	char *text = arena_new(arena, size, 1);
+	char *text = pool_new(pool, size, 1);
 	va_start(arguments, format);
 	vsnprintf(text, size, format, arguments);
 	va_end(arguments);
 	return text;
 }
 
-void arena_free(struct arena *arena)
+void pool_free(struct pool *pool)
 {
-	while (arena->blocks) {
-		struct arena_block *block = arena->blocks;
-		arena->blocks = block->next;
+	while (pool->blocks) {
+		struct pool_block *block = pool->blocks;
+		pool->blocks = block->next;
 		free(block);
 	}
 }

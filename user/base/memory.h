@@ -17,15 +17,15 @@ _Noreturn void memory_exhausted(void);
 #define APPEND(array, count) \
 	((array) = memory_grow(array, count, sizeof(*(array))), &(array)[(count)++])
 
-/* Memory that is freed all at once. A zeroed arena is empty. */
-struct arena {
-	struct arena_block *blocks;
+/* Memory that is freed all at once. A zeroed pool is empty. */
+struct pool {
+	struct pool_block *blocks;
 };
 
 /* Zeroed. */
-__attribute__((returns_nonnull)) void *arena_new(struct arena *arena, size_t count, size_t size);
-void *arena_copy(struct arena *arena, const void *array, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *pool_new(struct pool *pool, size_t count, size_t size);
+void *pool_copy(struct pool *pool, const void *array, size_t count, size_t size);
 /* Null stays null. */
-const char *arena_text(struct arena *arena, const char *text);
-PRINTF_LIKE(2) const char *arena_format(struct arena *arena, const char *format, ...);
-void arena_free(struct arena *arena);
+const char *pool_text(struct pool *pool, const char *text);
+PRINTF_LIKE(2) const char *pool_format(struct pool *pool, const char *format, ...);
+void pool_free(struct pool *pool);

@@ -21,7 +21,7 @@ struct setting {
 };
 
 struct reader {
-	struct arena *arena;
+	struct pool *pool;
 	char *line, *rest;
 	int line_number;
 	struct setting *settings;
@@ -113,7 +113,7 @@ static int set_once(struct reader *reader, const char *key, const char *value)
 				 "%.64s has another value on line %d; keep one of them", key,
 				 setting->line_number);
 
-	setting = arena_new(reader->arena, 1, sizeof(*setting));
+	setting = pool_new(reader->pool, 1, sizeof(*setting));
 	*setting = (struct setting){.key = key, .value = value, .line_number = reader->line_number};
 	HASH_ADD_KEYPTR(hh, reader->settings, key, strlen(key), setting);
 	return reader->set(reader->context, key, value, &reader->cause);
@@ -146,7 +146,7 @@ static char *next_line(char *out, int size, void *user)
 }
 
 /* Null if the bytes are not text. */
-static char *as_utf8(struct arena *arena, char *bytes, size_t length)
+static char *as_utf8(struct pool *pool, char *bytes, size_t length)
 {
 	bool big_endian = text_starts_with(bytes, "\xfe\xff") || (length > 1 && !bytes[0]);
 	bool little_endian = text_starts_with(bytes, "\xff\xfe") || (length > 1 && !bytes[1]);
@@ -157,7 +157,7 @@ static char *as_utf8(struct arena *arena, char *bytes, size_t length)
 	if (converter == (iconv_t)-1)
 		return NULL;
 	size_t room = 2 * length;
-	char *text = arena_new(arena, room + 1, 1), *end = text;
+	char *text = pool_new(pool, room + 1, 1), *end = text;
 	iconv(converter, &bytes, &length, &end, &room);
 	iconv_close(converter);
 	return !length && text + strlen(text) == end ? text : NULL;
@@ -165,7 +165,7 @@ static char *as_utf8(struct arena *arena, char *bytes, size_t length)
 
 static int load(struct reader *reader, const char *path, struct error *error)
 {
-	char *bytes = arena_new(reader->arena, CONFIG_MAX_BYTES + 2, 1);
+	char *bytes = pool_new(reader->pool, CONFIG_MAX_BYTES + 2, 1);
 	ssize_t length = file_read(bytes, CONFIG_MAX_BYTES + 2, "%s", path);
 	if (length < 0)
 		return error_set(error, (int)-length, "cannot read the config file %s: %s", path,
@@ -173,7 +173,7 @@ static int load(struct reader *reader, const char *path, struct error *error)
 	if (length > CONFIG_MAX_BYTES)
 		return error_set(error, EFBIG, "%s is over %lld KiB; is it a config file?", path,
 				 CONFIG_MAX_BYTES / KIB);
-	reader->rest = as_utf8(reader->arena, bytes, (size_t)length);
+	reader->rest = as_utf8(reader->pool, bytes, (size_t)length);
 	if (!reader->rest)
 		return error_set(error, EILSEQ, "%s is not a text file; save it as UTF-8", path);
 	return 0;
@@ -193,12 +193,12 @@ static int parse(struct reader *reader, const char *path, struct error *error)
 
 int config_read(const char *path, config_setter *set, void *context, struct error *error)
 {
-	struct arena arena = {0};
-	struct reader reader = {.arena = &arena, .set = set, .context = context};
+	struct pool pool = {0};
+	struct reader reader = {.pool = &pool, .set = set, .context = context};
 	int result = load(&reader, path, error);
 	if (!result)
 		result = parse(&reader, path, error);
 	HASH_CLEAR(hh, reader.settings);
-	arena_free(&arena);
+	pool_free(&pool);
 	return result;
 }

@@ -85,13 +85,13 @@ static void find_files(struct launch *launch)
 	FILE *list = fdopen(ends[0], "r");
 	if (!list)
 		memory_exhausted();
-	launch->files = arena_new(&launch->arena, MOST_FILES, sizeof(*launch->files));
+	launch->files = pool_new(&launch->pool, MOST_FILES, sizeof(*launch->files));
 	for (char line[2 * PATH_MAX]; fgets(line, sizeof(line), list);) {
 		char *path = strchr(line, '/'), *address = strstr(line, " (0x");
 		*(address ? address : line + strcspn(line, "\n")) = '\0';
 		char real[PATH_MAX];
 		if (path && launch->file_count < MOST_FILES && realpath(path, real))
-			launch->files[launch->file_count++] = arena_text(&launch->arena, real);
+			launch->files[launch->file_count++] = pool_text(&launch->pool, real);
 	}
 	fclose(list);
 	if (child > 0)
@@ -149,7 +149,7 @@ int launch_finish(struct launch *launch, bool wait)
 {
 	int status;
 	file_close(&launch->channel);
-	arena_free(&launch->arena);
+	pool_free(&launch->pool);
 	if (launch->pid <= 0 || waitpid(launch->pid, &status, wait ? 0 : WNOHANG) <= 0)
 		return -1;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

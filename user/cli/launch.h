@@ -13,7 +13,7 @@ struct launch {
 	/* The executable and the libraries that it will load. */
 	const char **files;
 	size_t file_count;
-	struct arena arena;
+	struct pool pool;
 };
 
 /* Forks a child that waits. Call it before signals are blocked and limits raised. */

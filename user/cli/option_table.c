@@ -28,7 +28,7 @@ SETTER(set_switch)
 
 SETTER(set_text)
 {
-	*FIELD(const char *) = arena_text(&options->arena, value);
+	*FIELD(const char *) = pool_text(&options->pool, value);
 	return *value ? 0 : REFUSE("give a %s", row->argument);
 }
 
@@ -119,7 +119,7 @@ SETTER(set_overhead)
 SETTER(set_pids)
 {
 	struct observer_settings *settings = &options->observer;
-	char *rest = (char *)arena_text(&options->arena, value);
+	char *rest = (char *)pool_text(&options->pool, value);
 	for (char *word; (word = strsep(&rest, ", \n"));) {
 		int64_t pid;
 		if (!value_count(word, &pid) || pid < 1 || pid > INT32_MAX)
@@ -137,7 +137,7 @@ SETTER(set_output)
 	if (options->output_count == OPTIONS_MAX_OUTPUTS)
 		return REFUSE("give at most %d files; memwatch report converts a saved run",
 			      OPTIONS_MAX_OUTPUTS);
-	options->outputs[options->output_count++] = arena_text(&options->arena, value);
+	options->outputs[options->output_count++] = pool_text(&options->pool, value);
 	return 0;
 }
 
@@ -153,6 +153,18 @@ SETTER(set_grouping)
 			return 0;
 		}
 	return REFUSE("write %s", serving ? "name or cgroup" : "name, tree or cgroup");
+}
+
+SETTER(set_holders)
+{
+	static const char *const names[] = {
+		[HOLDERS_AUTO] = "auto", [HOLDERS_ALWAYS] = "always", [HOLDERS_NEVER] = "never"};
+	for (enum holders_policy policy = HOLDERS_AUTO; policy < COUNT_OF(names); policy++)
+		if (strcasecmp(value, names[policy]) == 0) {
+			options->observer.holders = policy;
+			return 0;
+		}
+	return REFUSE("%s", "write auto, always or never");
 }
 
 #define AT(field) .offset = offsetof(struct options, field)
@@ -172,6 +184,8 @@ const struct option_row option_rows[] = {
 	 .heading = "Cost", .help = "most that a target may lose (1); 0 places no probe"},
 	{"exact", 0, NULL, LIVE, set_switch, AT(observer.exact),
 	 .help = "trace every call, whatever it costs"},
+	{"holders", 0, "WHEN", LIVE, set_holders,
+	 .help = "find who holds the heap: auto, always or never (auto)"},
 	{"max-blocks", 0, "N", LIVE, set_count, AT(observer.max_blocks), 1, 1 << 26,
 	 .help = "live blocks traced exactly (262144; --exact: 2097152)"},
 	{"max-stacks", 0, "N", LIVE, set_count, AT(observer.max_stacks), 2, 1 << 22,
@@ -194,6 +208,8 @@ const struct option_row option_rows[] = {
 	 .help = "send the tables or JSON lines there"},
 	{"output", 'o', "FILE", FOR(WATCH) | FOR(REPORT), set_output,
 	 .help = "save as .json, .html, .pb.gz, .folded or massif.out*"},
+	{"debuginfod", 0, NULL, LIVE | FOR(REPORT), set_switch, AT(observer.debuginfod),
+	 .help = "fetch missing debug files from DEBUGINFOD_URLS"},
 	{"base", 0, "FILE", FOR(REPORT), set_text, AT(base),
 	 .help = "report: show what changed since this run"},
 

@@ -120,12 +120,12 @@ static int read_arguments(struct options *options, char **rest, struct error *er
 static void set_defaults(struct options *options, enum command command)
 {
 	*options = (struct options){
-		.arena = options->arena,
+		.pool = options->pool,
 		.command = command,
 		.observer = {.interval_ns = SECOND,
 			     .top_sites = UNKNOWN,
 			     .overhead_percent = 1,
-			     .frugal = command == COMMAND_SERVE,
+			     .long_running = command == COMMAND_SERVE,
 			     .keep_ended = command == COMMAND_WATCH},
 		.listen = "127.0.0.1:9847",
 		.state_dir = "/var/lib/memwatch",
@@ -172,7 +172,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	     named++)
 		command = strcmp(argv[1], command_names[named]) == 0 ? named : command;
 	char **arguments = argv + (argc > 0) + (command != COMMAND_WATCH);
-	options->arena = (struct arena){0};
+	options->pool = (struct pool){0};
 	set_defaults(options, command);
 	int result = command < COMMAND_HELP ? read_arguments(options, arguments, error) : 0;
 	if (!result && options->command == COMMAND_SERVE)
@@ -192,5 +192,5 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 void options_free(struct options *options)
 {
-	arena_free(&options->arena);
+	pool_free(&options->pool);
 }

@@ -23,7 +23,7 @@ enum grouping {
 };
 
 struct options {
-	struct arena arena; /* owns the text */
+	struct pool pool; /* owns the text */
 	enum command command;
 	struct observer_settings observer;
 	int64_t duration_ns; /* 0: until interrupted */

@@ -32,15 +32,15 @@ static void attend(struct observer *observer, struct tracked *process)
 		/* Whatever happened since its last turn went unseen. */
 		ranges_clear(&image->ranges);
 		samples_clear(&image->samples);
-		for (struct origin *origin = image->origins.table; origin;
-		     origin = origin->hh.next) {
-			trend_clear(&origin->range_trend);
-			origin->samples.offered = origin->samples.admitted = origin->samples.died =
-				0;
+		for (struct callsite *callsite = image->callsites.table; callsite;
+		     callsite = callsite->hh.next) {
+			trend_clear(&callsite->range_trend);
+			callsite->samples.offered = callsite->samples.admitted =
+				callsite->samples.died = 0;
 		}
 		ledger_start_detail(ledger, image);
-		bpf_map_update_elem(ledger->programs.maps.detailed, &process->birth, &(uint8_t){1},
-				    BPF_ANY);
+		bpf_map_update_elem(ledger->programs.maps.detailed, &process->unique_id,
+				    &(uint8_t){1}, BPF_ANY);
 		image->code.is_whole = false;
 	}
 	if (!image->code.is_whole)
@@ -59,7 +59,7 @@ static void leave(struct observer *observer, struct tracked *process)
 		free(process->costs);
 		process->costs = NULL;
 	}
-	bpf_map_delete_elem(observer->ledger.programs.maps.detailed, &process->birth);
+	bpf_map_delete_elem(observer->ledger.programs.maps.detailed, &process->unique_id);
 	process->attended = false;
 	process->attended_ns = clock_monotonic_ns();
 	observer->attended--;
@@ -141,7 +141,7 @@ static void review(struct observer *observer, struct tracked *process, int64_t n
 		leave(observer, process);
 	else if (!process->attended && is_eligible(process) &&
 		 (is_in_focus(observer, process) ||
-		  (process->trace.birth && !observer->shared_budget)))
+		  (process->trace.unique_id && !observer->shared_budget)))
 		attend(observer, process);
 	if (process->image->detailed && !process->attended && process->state == PROCESS_RUNNING &&
 	    (process->excluded || (stale && now - process->attended_ns > KEEP_DETAIL_NS)) &&

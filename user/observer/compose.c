@@ -14,13 +14,13 @@
 
 struct ranked {
 	struct site site;
-	const struct origin *origin;
+	const struct callsite *callsite;
 	bool loads_library;
 };
 
 struct naming {
 	struct site *site;
-	const struct origin *origin;
+	const struct callsite *callsite;
 };
 
 /* What is left to do once the lock has been let go. */
@@ -33,10 +33,10 @@ struct composer {
 };
 
 /* Libraries are large, and would crowd out what the program itself allocates. */
-static bool loads_library(const struct origin *origin)
+static bool loads_library(const struct callsite *callsite)
 {
-	const struct module *module = origin->places[0].module;
-	return origin->kind == SITE_MAPPING && module &&
+	const struct module *module = callsite->locations[0].module;
+	return callsite->kind == SITE_MAPPING && module &&
 	       text_starts_with(text_base_name(module->path), "ld-linux");
 }
 
@@ -55,29 +55,29 @@ static int by_importance(const void *left, const void *right)
 	return (a->sampled_bytes < b->sampled_bytes) - (a->sampled_bytes > b->sampled_bytes);
 }
 
-static int64_t resident_of(const struct origin *origin)
+static int64_t resident_of(const struct callsite *callsite)
 {
-	if (origin->kind != SITE_MAPPING || !origin->ranges.all.bytes)
-		return origin->kind == SITE_MAPPING ? 0 : UNKNOWN;
-	return origin->ranges.measured_bytes
-		       ? MIN(origin->ranges.resident_bytes, origin->ranges.all.bytes)
+	if (callsite->kind != SITE_MAPPING || !callsite->ranges.all.bytes)
+		return callsite->kind == SITE_MAPPING ? 0 : UNKNOWN;
+	return callsite->ranges.measured_bytes
+		       ? MIN(callsite->ranges.resident_bytes, callsite->ranges.all.bytes)
 		       : UNKNOWN;
 }
 
-static struct site site_of(const struct origin *origin, bool at_peak, bool blocks_lost)
+static struct site site_of(const struct callsite *callsite, bool at_peak, bool blocks_lost)
 {
-	const struct verdict *verdict = &origin->verdict;
-	struct amount live = at_peak ? origin->peak : verdict->live;
+	const struct verdict *verdict = &callsite->verdict;
+	struct amount live = at_peak ? callsite->peak : verdict->live;
 	return (struct site){
-		.kind = origin->kind,
-		.truncated = origin->truncated,
-		.estimated = verdict->estimated || (blocks_lost && origin->kind == SITE_HEAP),
+		.kind = callsite->kind,
+		.truncated = callsite->truncated,
+		.estimated = verdict->estimated || (blocks_lost && callsite->kind == SITE_HEAP),
 		.suspect = verdict->suspect && !at_peak,
-		.samples = origin->calls.blocks + origin->exact.calls.blocks,
-		.sampled_bytes = origin->calls.bytes + origin->exact.calls.bytes,
+		.samples = callsite->calls.blocks + callsite->exact.calls.blocks,
+		.sampled_bytes = callsite->calls.bytes + callsite->exact.calls.bytes,
 		.live_bytes = live.bytes,
 		.live_blocks = live.blocks,
-		.resident_bytes = resident_of(origin),
+		.resident_bytes = resident_of(callsite),
 		.growth_bytes_per_second = at_peak ? NAN : verdict->growth_bytes_per_second,
 	};
 }
@@ -89,21 +89,22 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 	size_t ranked_count = 0;
 	struct site rest[] = {{.kind = SITE_HEAP}, {.kind = SITE_MAPPING}};
 	bool blocks_lost = composer->snapshot->observer.lost.blocks;
-	for (const struct origin *origin = image->origins.table; origin; origin = origin->hh.next) {
-		struct site site = site_of(origin, at_peak, blocks_lost);
+	for (const struct callsite *callsite = image->callsites.table; callsite;
+	     callsite = callsite->hh.next) {
+		struct site site = site_of(callsite, at_peak, blocks_lost);
 		if (!site.live_bytes && (at_peak || (!site.samples && !site.suspect)))
 			continue;
-		if (origin->place_count)
+		if (callsite->location_count)
 			*APPEND(ranked, ranked_count) =
-				(struct ranked){site, origin, loads_library(origin)};
+				(struct ranked){site, callsite, loads_library(callsite)};
 		else
 			sites_add(&rest[site.kind], &site);
 	}
 	if (ranked)
 		qsort(ranked, ranked_count, sizeof(*ranked), by_importance);
 
-	struct site *sites = arena_new(&composer->snapshot->arena,
-				       MIN(ranked_count, top) + COUNT_OF(rest), sizeof(*sites));
+	struct site *sites = pool_new(&composer->snapshot->pool,
+				      MIN(ranked_count, top) + COUNT_OF(rest), sizeof(*sites));
 	*count = 0;
 	EACH (entry, ranked, ranked_count) {
 		if (*count == top) {
@@ -111,10 +112,10 @@ static struct site *list_sites(struct composer *composer, const struct image *im
 			continue;
 		}
 		sites[*count] = entry->site;
-		if (entry->origin->verdict.unscaled && !at_peak)
+		if (entry->callsite->verdict.unscaled && !at_peak)
 			sites[*count].live_bytes = sites[*count].live_blocks = UNKNOWN;
 		*APPEND(composer->namings, composer->naming_count) =
-			(struct naming){&sites[(*count)++], entry->origin};
+			(struct naming){&sites[(*count)++], entry->callsite};
 	}
 	EACH (site, rest, COUNT_OF(rest))
 		if (site->samples || site->live_bytes)
@@ -127,10 +128,10 @@ static void find_sparsest(const struct composer *composer, size_t first_naming,
 			  struct finding_context *context)
 {
 	for (size_t i = first_naming; i < composer->naming_count; i++) {
-		const struct origin *origin = composer->namings[i].origin;
-		int64_t mapped = MIN(origin->ranges.measured_bytes, origin->ranges.plain_bytes);
-		int64_t resident = origin->ranges.resident_bytes;
-		if (origin->kind == SITE_MAPPING && resident != UNKNOWN &&
+		const struct callsite *callsite = composer->namings[i].callsite;
+		int64_t mapped = MIN(callsite->ranges.measured_bytes, callsite->ranges.plain_bytes);
+		int64_t resident = callsite->ranges.resident_bytes;
+		if (callsite->kind == SITE_MAPPING && resident != UNKNOWN &&
 		    mapped - resident >
 			    context->sparse_mapped_bytes - context->sparse_resident_bytes) {
 			context->sparsest = composer->namings[i].site;
@@ -144,8 +145,8 @@ static void add_history(struct composer *composer, struct process *out, const st
 			size_t top)
 {
 	out->timeline_count = image->timeline.count;
-	out->timeline = arena_copy(&composer->snapshot->arena, image->timeline.points,
-				   image->timeline.count, sizeof(*out->timeline));
+	out->timeline = pool_copy(&composer->snapshot->pool, image->timeline.points,
+				  image->timeline.count, sizeof(*out->timeline));
 	if (!image->peak_ns)
 		return;
 	out->peak.time_ms =
@@ -166,7 +167,7 @@ static void add_process(struct composer *composer, const struct tracked *process
 
 	size_t top = composition == COMPOSE_FULL ? SIZE_MAX : (size_t)observer->settings.top_sites;
 	size_t first_naming = composer->naming_count;
-	if (image->origins.table)
+	if (image->callsites.table)
 		out->sites = list_sites(composer, image, top, false, &out->site_count);
 	bool unscaled = false;
 	EACH (site, out->sites, out->site_count)
@@ -191,7 +192,7 @@ static void copy_ledger(struct composer *composer, enum composition composition)
 	struct ledger *ledger = &observer->ledger;
 	size_t most = HASH_COUNT(ledger->processes);
 	snapshot->observer = own_cost_measure(observer);
-	snapshot->processes = arena_new(&snapshot->arena, most, sizeof(*snapshot->processes));
+	snapshot->processes = pool_new(&snapshot->pool, most, sizeof(*snapshot->processes));
 	composer->contexts = memory_new(most, sizeof(*composer->contexts));
 	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
 		if (process->selected && !(composition == COMPOSE_LIVE && process->reported))
@@ -208,9 +209,9 @@ struct snapshot *compose(struct observer *observer, enum composition composition
 	struct snapshot *snapshot = snapshot_new();
 	struct composer composer = {observer, .snapshot = snapshot};
 	snapshot->time_ms = clock_unix_ns() / MILLISECOND;
-	snapshot->host = arena_text(&snapshot->arena, observer->host);
-	snapshot->boot_id = arena_text(&snapshot->arena, observer->boot_id);
-	snapshot->command = arena_text(&snapshot->arena, observer->command);
+	snapshot->host = pool_text(&snapshot->pool, observer->host);
+	snapshot->boot_id = pool_text(&snapshot->pool, observer->boot_id);
+	snapshot->command = pool_text(&snapshot->pool, observer->command);
 	pthread_mutex_lock(&observer->lock);
 	copy_ledger(&composer, composition);
 	bool last = composition != COMPOSE_LIVE || !observer->ledger.running;
@@ -218,11 +219,11 @@ struct snapshot *compose(struct observer *observer, enum composition composition
 
 	EACH (process, snapshot->processes, snapshot->process_count)
 		last |= process->state == PROCESS_OOM_KILLED;
-	namer_begin(&observer->namer, &snapshot->arena,
+	namer_begin(&observer->namer, &snapshot->pool,
 		    last ? INT64_MAX : clock_monotonic_ns() + NAMING_NS);
 	EACH (naming, composer.namings, composer.naming_count)
-		namer_fill(&observer->namer, naming->origin->places, naming->origin->place_count,
-			   naming->site);
+		namer_fill(&observer->namer, naming->callsite->locations,
+			   naming->callsite->location_count, naming->site);
 	for (size_t i = 0; i < snapshot->process_count; i++)
 		findings_add(snapshot, &snapshot->processes[i], &composer.contexts[i]);
 	free(composer.namings);

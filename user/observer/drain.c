@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collect/ledger/records.h"
+#include "ledger/records.h"
 #include "observer/attention.h"
 
 #define NEWCOMER_WAIT_MS 45

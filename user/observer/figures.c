@@ -6,15 +6,15 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/target/refusals.h"
 #include "observer/round.h"
 #include "observer/tracing.h"
+#include "target/refusals.h"
 
 /* One process's way into the snapshot. */
 struct copy {
 	struct observer *observer;
 	struct snapshot *snapshot;
-	struct arena *arena;
+	struct pool *pool;
 	struct process *out;
 	const struct tracked *process;
 	const struct image *image;
@@ -60,12 +60,12 @@ static void fill_calls(const struct copy *copy)
 					calls[CALL_BRK],  calls[CALL_SHMAT],  calls[CALL_SHMDT]};
 	if (process->failure_count)
 		out->failures =
-			arena_new(copy->arena, process->failure_count, sizeof(*out->failures));
+			pool_new(copy->pool, process->failure_count, sizeof(*out->failures));
 	EACH (failed, process->failures, process->failure_count) {
 		const char *name = strerrorname_np(failed->key.error);
 		out->failures[out->failure_count++] = (struct failure){
 			syscall_names[failed->key.call % CALL_COUNT], name ? name : "unknown",
-			arena_text(copy->arena, failed->cause), failed->count};
+			pool_text(copy->pool, failed->cause), failed->count};
 	}
 }
 
@@ -120,14 +120,14 @@ static void fill_census(const struct copy *copy)
 	bool idle = copy->process->run_ns == copy->image->census_pace.run_ns;
 	heap->age_seconds = round((double)(clock_monotonic_ns() - survey->taken_ns) / 1e6) / 1e3;
 	heap->growth_bytes_per_second = trend_slope(&copy->image->heap_bytes);
-	heap->sizes = arena_copy(copy->arena, heap->sizes, heap->size_count, sizeof(*heap->sizes));
-	heap->types = arena_copy(copy->arena, heap->types, heap->type_count, sizeof(*heap->types));
+	heap->sizes = pool_copy(copy->pool, heap->sizes, heap->size_count, sizeof(*heap->sizes));
+	heap->types = pool_copy(copy->pool, heap->types, heap->type_count, sizeof(*heap->types));
 	/* A process that has not run since has not grown since. */
 	bool stopped = idle && heap->age_seconds > 5;
 	EACH (size, heap->sizes, stopped ? heap->size_count : 0)
 		size->growth_blocks_per_second = 0;
 	EACH (type, heap->types, heap->type_count) {
-		type->name = arena_text(copy->arena, type->name);
+		type->name = pool_text(copy->pool, type->name);
 		type->growth_blocks_per_second = stopped ? 0 : type->growth_blocks_per_second;
 	}
 	if (survey->types_unavailable)
@@ -180,9 +180,9 @@ static const char *why_off(const struct copy *copy)
 	if (!observer->settings.exact && !observer->settings.overhead_percent)
 		return "--overhead 0 places no probes";
 	if (process->attended && error)
-		return arena_format(copy->arena,
-				    "probes could not be placed (%s); memwatch doctor says why",
-				    strerror(error));
+		return pool_format(copy->pool,
+				   "probes could not be placed (%s); memwatch doctor says why",
+				   strerror(error));
 	if (process->state != PROCESS_RUNNING)
 		return "it ended before it was traced";
 	if (process->attended)
@@ -196,8 +196,8 @@ static const char *what_exact_missed(const struct copy *copy)
 	if (copy->image->was_sampled)
 		return "calls were missed while it was sampled; blocks from then are estimates";
 	if (copy->process->trace.gap_ns && !copy->image->missed_start)
-		return arena_format(copy->arena, "calls in the %.1f ms after its fork were missed",
-				    (double)copy->process->trace.gap_ns / MILLISECOND);
+		return pool_format(copy->pool, "calls in the %.1f ms after its fork were missed",
+				   (double)copy->process->trace.gap_ns / MILLISECOND);
 	return copy->image->missed_start ? "calls just after its fork, exec or dlopen were missed"
 					 : NULL;
 }
@@ -208,9 +208,9 @@ static const char *hooked_text(const struct copy *copy)
 	EACH (held, copy->image->code.held, copy->image->code.held_count) {
 		const struct module *module = *held;
 		if (module->hooks && module->hooks->plan.entry_count && !module->on_fuse)
-			text = arena_format(copy->arena, "%s%s%s in %s", text ? text : "",
-					    text ? "; " : "", module->hooks->names,
-					    text_base_name(module->path));
+			text = pool_format(copy->pool, "%s%s%s in %s", text ? text : "",
+					   text ? "; " : "", module->hooks->names,
+					   text_base_name(module->path));
 	}
 	return text;
 }
@@ -221,8 +221,8 @@ static void fill_tracing(const struct copy *copy)
 	const struct trace *trace = &process->trace;
 	struct tracing *tracing = &copy->out->tracing;
 	bool blind = !copy->image->detailed || tracing_blindness(copy->observer, process);
-	bool on = trace->birth && trace->epoch && !trace->error && !blind && !process->excluded &&
-		  !process->untraceable;
+	bool on = trace->unique_id && trace->epoch && !trace->error && !blind &&
+		  !process->excluded && !process->untraceable;
 	tracing->overhead_percent = round(round_overhead_percent(process) * 1000) / 1000;
 	if (process->was_traced && !blind) {
 		tracing->allocations = (int64_t)process->record.counts.allocations;
@@ -247,19 +247,19 @@ static void fill_modules(const struct copy *copy)
 	struct process *out = copy->out;
 	if (!copy->image->detailed)
 		return;
-	out->modules = arena_new(copy->arena, code->held_count, sizeof(*out->modules));
+	out->modules = pool_new(copy->pool, code->held_count, sizeof(*out->modules));
 	EACH (held, code->held, code->held_count) {
-		const char *path = arena_text(copy->arena, (*held)->path),
+		const char *path = pool_text(copy->pool, (*held)->path),
 			   *id = (*held)->summary.build_id;
 		out->modules[out->module_count++] = (struct module_info){
-			text_base_name(path), path, *id ? arena_text(copy->arena, id) : NULL};
+			text_base_name(path), path, *id ? pool_text(copy->pool, id) : NULL};
 	}
 }
 
 void figures_fill(struct observer *observer, struct snapshot *snapshot, struct process *out,
 		  const struct tracked *process)
 {
-	const struct copy copy = {observer, snapshot, &snapshot->arena,
+	const struct copy copy = {observer, snapshot, &snapshot->pool,
 				  out,	    process,  process->image};
 	const struct process_record *record = &process->record;
 	snapshot_init_process(out);
@@ -267,11 +267,11 @@ void figures_fill(struct observer *observer, struct snapshot *snapshot, struct p
 	out->parent_pid = (int32_t)record->parent_pid;
 	out->started_ms =
 		observer->boot_unix_ms + (int64_t)(record->start_boottime_ns / MILLISECOND);
-	out->name = arena_text(copy.arena, record->name);
-	out->executable = arena_text(copy.arena, process->executable);
+	out->name = pool_text(copy.pool, record->name);
+	out->executable = pool_text(copy.pool, process->executable);
 	out->state = process->settled ? process->state : PROCESS_RUNNING;
 	if (process->cgroup) {
-		out->cgroup = arena_text(copy.arena, process->cgroup->path);
+		out->cgroup = pool_text(copy.pool, process->cgroup->path);
 		out->limit_bytes = process->cgroup->limit_bytes;
 		out->limit_used_bytes = process->cgroup->used_bytes;
 	}

@@ -128,7 +128,7 @@ struct observer *observer_start(const struct observer_settings *settings, struct
 	observer->self = getpid();
 	bool selects = settings->name || settings->cgroup;
 	observer->shared_budget =
-		!settings->pid_count && (!selects || (settings->frugal && !settings->exact));
+		!settings->pid_count && (!selects || (settings->long_running && !settings->exact));
 	observer->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
 	observer->drain_wake_fd = eventfd(0, EFD_CLOEXEC);
 

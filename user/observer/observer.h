@@ -9,6 +9,13 @@
 
 #define OBSERVER_MAX_PIDS 256
 
+/* When to look for what holds a process's heap. */
+enum holders_policy {
+	HOLDERS_AUTO, /* once it has a growth finding, or when asked */
+	HOLDERS_ALWAYS,
+	HOLDERS_NEVER,
+};
+
 /* The observer copies what it needs. With no PID, name or cgroup it watches every process. */
 struct observer_settings {
 	pid_t pids[OBSERVER_MAX_PIDS];
@@ -25,12 +32,14 @@ struct observer_settings {
 	int64_t top_sites;
 	double overhead_percent;
 	bool exact;
+	enum holders_policy holders;
+	bool debuginfod;
 	/* Sizes of the kernel's maps; 0 for the defaults. */
 	int64_t max_blocks, max_stacks, max_processes;
 	/* Keep ended processes for observer_full_snapshot(). */
 	bool keep_ended;
 	/* Run for months beside other work: the smallest maps, and the slowest census. */
-	bool frugal;
+	bool long_running;
 };
 
 /* Call it before starting any thread: it forks the guard. Its threads take no signals. */

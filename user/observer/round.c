@@ -6,8 +6,8 @@
 #include "analysis/leaks.h"
 #include "analysis/peak.h"
 #include "base/clock.h"
-#include "collect/ledger/listing.h"
-#include "collect/ledger/totals.h"
+#include "ledger/listing.h"
+#include "ledger/totals.h"
 #include "observer/attention.h"
 #include "observer/drain.h"
 
@@ -33,7 +33,7 @@ static void note_cost(struct tracked *process, int64_t now)
 	if (!process->costs)
 		process->costs = memory_new(1, sizeof(*process->costs));
 	struct cost_history *costs = process->costs;
-	int64_t trace_spent = process->trace.birth ? (int64_t)process->trace.spent_ns : 0;
+	int64_t trace_spent = process->trace.unique_id ? (int64_t)process->trace.spent_ns : 0;
 	costs->spent_ns += MAX(trace_spent - costs->trace_spent_ns, 0);
 	costs->trace_spent_ns = trace_spent;
 	int64_t spent = costs->spent_ns + (int64_t)process->record.counts.detail_ns +
@@ -120,7 +120,7 @@ static void judge(struct observer *observer, struct tracked *process, int64_t no
 	bool traced = image->detailed && (process->attended || observer->ledger.detail_everything);
 	if (traced) {
 		reconcile_ranges(observer, process);
-		samples_thin(&image->samples, image->origins.table);
+		samples_thin(&image->samples, image->callsites.table);
 	}
 	leaks_judge(image, traced, now);
 	peak_note(image, now);

@@ -52,7 +52,7 @@ static void raise_limit(int resource)
 
 static struct program_settings size_programs(const struct observer_settings *settings)
 {
-	bool exact = settings->exact, frugal = settings->frugal;
+	bool exact = settings->exact, long_running = settings->long_running;
 	return (struct program_settings){
 		.watch_everything = !settings->pid_count,
 		.detail_everything = settings->pid_count,
@@ -61,16 +61,16 @@ static struct program_settings size_programs(const struct observer_settings *set
 		.max_threads = 16384,
 		.max_stacks = settings->max_stacks ? settings->max_stacks
 			      : exact		   ? 262144
-			      : frugal		   ? 16384
+			      : long_running	   ? 16384
 						   : 65536,
 		.max_blocks = settings->max_blocks ? settings->max_blocks
 			      : exact		   ? 2097152
-			      : frugal		   ? 65536
+			      : long_running	   ? 65536
 						   : 262144,
-		.max_rules = frugal ? 16384 : 65536,
-		.ring_bytes = exact    ? 16 * MIB
-			      : frugal ? 2 * MIB
-				       : 4 * MIB,
+		.max_rules = long_running ? 16384 : 65536,
+		.ring_bytes = exact	     ? 16 * MIB
+			      : long_running ? 2 * MIB
+					     : 4 * MIB,
 	};
 }
 
@@ -160,7 +160,7 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 		return result;
 	/* The kernel's types, which loading needed, would otherwise be copied into the guard. */
 	malloc_trim(0);
-	if (settings->exact || settings->overhead_percent || settings->frugal)
+	if (settings->exact || settings->overhead_percent || settings->long_running)
 		result = guard_start(&observer->guard, &ledger->programs);
 	observer->ring_bytes = sizes.ring_bytes;
 	if (!result)
@@ -172,7 +172,7 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 				 strerror(-result));
 
 	ledger->detail_everything = sizes.detail_everything;
-	ledger->most_origins = sizes.max_stacks;
+	ledger->most_callsites = sizes.max_stacks;
 	ledger->on_identity = on_identity;
 	ledger->on_code = on_code;
 	ledger->context = observer;

@@ -1,12 +1,12 @@
 /* What the observer's three threads share. One drains the ring, one takes the census, and one
  * makes a round each interval. All hold `lock` to touch the ledger, but not while they wait on a
- * target or on debug info. Only a round frees images, origins and modules. */
+ * target or on debug info. Only a round frees images, callsites and modules. */
 #pragma once
 
 #include <pthread.h>
 #include <regex.h>
 
-#include "collect/ledger/ledger.h"
+#include "ledger/ledger.h"
 #include "observer/observer.h"
 
 #define QUEUED_SNAPSHOTS 2

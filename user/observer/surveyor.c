@@ -133,7 +133,7 @@ static void measure_ranges(struct pass *pass, const struct census_result *result
 	int64_t pagemap_bytes = 0;
 	pass->resident_bytes = memory_new(pass->range_count, sizeof(int64_t));
 	for (size_t i = 0; i < pass->range_count; i++)
-		if (pass->ranges[i].origin->kind == SITE_MAPPING)
+		if (pass->ranges[i].callsite->kind == SITE_MAPPING)
 			pass->resident_bytes[i] =
 				resident_in(result, &pages, &pass->ranges[i], &pagemap_bytes);
 	pages_close(&pages);
@@ -141,13 +141,14 @@ static void measure_ranges(struct pass *pass, const struct census_result *result
 
 static void keep_ranges(const struct pass *pass)
 {
-	for (struct origin *origin = pass->image->origins.table; origin; origin = origin->hh.next)
-		origin->ranges.resident_bytes = origin->ranges.measured_bytes = 0;
+	for (struct callsite *callsite = pass->image->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		callsite->ranges.resident_bytes = callsite->ranges.measured_bytes = 0;
 	for (size_t i = 0; pass->resident_bytes && i < pass->range_count; i++) {
-		struct origin *origin = pass->ranges[i].origin;
-		int64_t *sum = &origin->ranges.resident_bytes, part = pass->resident_bytes[i];
+		struct callsite *callsite = pass->ranges[i].callsite;
+		int64_t *sum = &callsite->ranges.resident_bytes, part = pass->resident_bytes[i];
 		*sum = *sum == UNKNOWN || part == UNKNOWN ? UNKNOWN : *sum + part;
-		origin->ranges.measured_bytes +=
+		callsite->ranges.measured_bytes +=
 			(int64_t)(pass->ranges[i].end - pass->ranges[i].start);
 	}
 }
@@ -169,14 +170,14 @@ static void keep_types(struct pass *pass, const struct census_result *result)
 {
 	struct heap_survey *survey = &pass->image->survey;
 	struct heap *heap = &survey->heap;
-	heap->types = arena_new(&survey->arena, MOST_TYPES, sizeof(*heap->types));
+	heap->types = pool_new(&survey->pool, MOST_TYPES, sizeof(*heap->types));
 	EACH (vtable, result->vtables, MIN(result->vtable_count, 4 * MOST_TYPES)) {
 		const char *name = heap->type_count < MOST_TYPES
 					   ? type_at(pass, &result->maps, vtable->address)
 					   : NULL;
 		if (name)
 			heap->types[heap->type_count++] =
-				(struct heap_type){arena_text(&survey->arena, name), vtable->blocks,
+				(struct heap_type){pool_text(&survey->pool, name), vtable->blocks,
 						   vtable->bytes, vtable->growth_blocks_per_second};
 	}
 }
@@ -186,7 +187,7 @@ static void keep_result(struct pass *pass, const struct census_result *result)
 	struct image *image = pass->image;
 	struct heap_survey *survey = &image->survey;
 
-	arena_free(&survey->arena);
+	pool_free(&survey->pool);
 	*survey = (struct heap_survey){
 		.taken_ns = result->taken_ns,
 		.unavailable = result->unavailable,
@@ -199,8 +200,8 @@ static void keep_result(struct pass *pass, const struct census_result *result)
 			 .size_count = MIN(result->size_count,
 					   pass->attended ? MOST_SIZES : MOST_BACKGROUND_SIZES)},
 	};
-	survey->heap.sizes = arena_copy(&survey->arena, result->sizes, survey->heap.size_count,
-					sizeof(*result->sizes));
+	survey->heap.sizes = pool_copy(&survey->pool, result->sizes, survey->heap.size_count,
+				       sizeof(*result->sizes));
 	if (!pass->attended)
 		survey->types_unavailable = "types are named only for processes being traced";
 	else if (!result->unavailable)
@@ -294,11 +295,11 @@ static void survey(struct observer *observer, struct tracked *process, struct al
 void *surveyor_run(void *context)
 {
 	struct observer *observer = context;
-	bool frugal = observer->settings.frugal;
+	bool long_running = observer->settings.long_running;
 	/* Indexed by whether the process is attended. */
 	struct allowance allowances[2] = {
-		{.share = frugal ? 0.001 : 0.005, .credit_ns = 800 * MILLISECOND},
-		{.share = frugal ? 0.01 : 0.025, .credit_ns = 200 * MILLISECOND},
+		{.share = long_running ? 0.001 : 0.005, .credit_ns = 800 * MILLISECOND},
+		{.share = long_running ? 0.01 : 0.025, .credit_ns = 200 * MILLISECOND},
 	};
 	pthread_mutex_lock(&observer->lock);
 	while (!observer->stopping) {

@@ -31,7 +31,7 @@ const char *tracing_blindness(const struct observer *observer, const struct trac
 bool tracing_has_slot(const struct observer *observer, const struct tracked *process)
 {
 	EACH (trace, observer->ledger.programs.traces, MAX_TRACES)
-		if (trace->birth == process->birth)
+		if (trace->unique_id == process->unique_id)
 			return true;
 	return false;
 }
@@ -129,7 +129,7 @@ void tracing_order(struct observer *observer, struct tracked *process)
 
 	const struct observer_settings *settings = &observer->settings;
 	size_t sharers = observer->shared_budget ? MAX(observer->attended, 1) : 1;
-	order.birth = process->birth;
+	order.unique_id = process->unique_id;
 	order.tgid = process->record.tgid;
 	order.pid = (pid_t)process->record.pid;
 	order.task = process->task;
@@ -159,7 +159,7 @@ void tracing_expect(struct observer *observer, struct tracked *process, const ch
 void tracing_release(struct observer *observer, struct tracked *process)
 {
 	if (process->order || tracing_has_slot(observer, process))
-		guard_release(&observer->guard, process->birth);
+		guard_release(&observer->guard, process->unique_id);
 	free(process->order);
 	process->order = NULL;
 }

@@ -12,7 +12,7 @@
 
 /* One process, then and now. One that is in a single run is compared with nothing at all. */
 struct pair {
-	struct arena *arena;
+	struct pool *pool;
 	struct process *now;
 	const struct process *then;
 };
@@ -154,7 +154,7 @@ static void subtract_sites(const struct pair *pair, struct site **sites, size_t 
 	gather_sites(&matcher, matches, *sites, *count, true);
 	gather_sites(&matcher, matches, base, base_count, false);
 
-	*sites = arena_new(pair->arena, matcher.stacks.count, sizeof(**sites));
+	*sites = pool_new(pair->pool, matcher.stacks.count, sizeof(**sites));
 	*count = 0;
 	EACH (match, matches, matcher.stacks.count) {
 		const struct site *seen = match->now ? match->now : match->then;
@@ -183,11 +183,10 @@ static int by_size_change(const void *left, const void *right)
 				 amount_multiply(b->size_bytes, b->blocks));
 }
 
-static void subtract_sizes(struct arena *arena, struct heap *heap, const struct heap *base)
+static void subtract_sizes(struct pool *pool, struct heap *heap, const struct heap *base)
 {
 	struct catalog seen = {0};
-	struct heap_size *rows =
-		arena_new(arena, heap->size_count + base->size_count, sizeof(*rows));
+	struct heap_size *rows = pool_new(pool, heap->size_count + base->size_count, sizeof(*rows));
 	EACH (size, heap->sizes, heap->size_count)
 		rows[catalog_add(&seen, &size->size_bytes, sizeof(size->size_bytes))] = *size;
 	size_t own_count = seen.count;
@@ -212,11 +211,10 @@ static int by_type_change(const void *left, const void *right)
 				 ((const struct heap_type *)right)->bytes);
 }
 
-static void subtract_types(struct arena *arena, struct heap *heap, const struct heap *base)
+static void subtract_types(struct pool *pool, struct heap *heap, const struct heap *base)
 {
 	struct catalog seen = {0};
-	struct heap_type *rows =
-		arena_new(arena, heap->type_count + base->type_count, sizeof(*rows));
+	struct heap_type *rows = pool_new(pool, heap->type_count + base->type_count, sizeof(*rows));
 	EACH (type, heap->types, heap->type_count)
 		rows[catalog_add_text(&seen, type->name)] = *type;
 	size_t own_count = seen.count;
@@ -238,20 +236,20 @@ static void subtract_types(struct arena *arena, struct heap *heap, const struct 
 
 static void subtract_process(struct snapshot *run, struct process *now, const struct process *then)
 {
-	const struct pair pair = {&run->arena, now, then};
+	const struct pair pair = {&run->pool, now, then};
 	EACH (entry, then->unavailable, then->unavailable_count)
 		if (entry->reason && !snapshot_reason(now, entry->field))
 			snapshot_add_unavailable(
 				run, now, entry->field,
-				arena_format(&run->arena, "in the base run, %s", entry->reason));
+				pool_format(&run->pool, "in the base run, %s", entry->reason));
 	if (snapshot_reason(now, "heap.sizes"))
 		now->heap.size_count = 0;
 	else
-		subtract_sizes(&run->arena, &now->heap, &then->heap);
+		subtract_sizes(&run->pool, &now->heap, &then->heap);
 	if (snapshot_reason(now, "heap.types"))
 		now->heap.type_count = 0;
 	else
-		subtract_types(&run->arena, &now->heap, &then->heap);
+		subtract_types(&run->pool, &now->heap, &then->heap);
 
 	if (then->peak.time_ms == UNKNOWN || now->peak.time_ms == UNKNOWN)
 		now->peak = (struct peak){.time_ms = UNKNOWN, .heap_bytes = UNKNOWN};
@@ -320,7 +318,7 @@ void difference_take(struct snapshot *run, struct snapshot *base, const char *ba
 	match_processes(run, base, partners, taken);
 
 	struct process *all =
-		arena_new(&run->arena, run->process_count + base->process_count, sizeof(*all));
+		pool_new(&run->pool, run->process_count + base->process_count, sizeof(*all));
 	size_t count = 0;
 	EACH (process, run->processes, run->process_count) {
 		struct process absent = absent_process(process);
@@ -336,8 +334,8 @@ void difference_take(struct snapshot *run, struct snapshot *base, const char *ba
 		}
 	run->processes = all;
 	run->process_count = count;
-	run->base = arena_format(&run->arena, "%s (%s)", text_base_name(base_name),
-				 text_time(base->time_ms).text);
+	run->base = pool_format(&run->pool, "%s (%s)", text_base_name(base_name),
+				text_time(base->time_ms).text);
 	free(partners);
 	free(taken);
 }

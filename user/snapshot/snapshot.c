@@ -7,8 +7,8 @@
 const char *const site_kind_names[] = {"heap", "mapping", NULL};
 const char *const tracing_mode_names[] = {"off", "sampled", "exact", NULL};
 const char *const process_state_names[] = {"running", "exited", "killed", "oom-killed", NULL};
-const char *const finding_kind_names[] = {"leak",	"fragmentation", "sparse-mapping",
-					  "near-limit", "growth",	 NULL};
+const char *const holder_root_names[] = {"global",  "stack", "thread-local",
+					 "runtime", "none",  NULL};
 
 struct snapshot *snapshot_new(void)
 {
@@ -30,7 +30,7 @@ void snapshot_init_process(struct process *process)
 		.limit_bytes = UNKNOWN,
 		.limit_used_bytes = UNKNOWN,
 		.footprint = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
-			      UNKNOWN, NAN},
+			      UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, NAN},
 		.breakdown = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
 		.syscalls = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
 		.heap = {.in_use_bytes = UNKNOWN,
@@ -48,13 +48,13 @@ void snapshot_init_process(struct process *process)
 void snapshot_free(struct snapshot *snapshot)
 {
 	if (snapshot)
-		arena_free(&snapshot->arena);
+		pool_free(&snapshot->pool);
 	free(snapshot);
 }
 
-static void *with_one_more(struct arena *arena, const void *array, size_t count, size_t size)
+static void *with_one_more(struct pool *pool, const void *array, size_t count, size_t size)
 {
-	void *longer = arena_new(arena, count + 1, size);
+	void *longer = pool_new(pool, count + 1, size);
 	return count ? memcpy(longer, array, count * size) : longer;
 }
 
@@ -62,17 +62,17 @@ void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process
 			      const char *reason)
 {
 	process->unavailable =
-		with_one_more(&snapshot->arena, process->unavailable, process->unavailable_count,
+		with_one_more(&snapshot->pool, process->unavailable, process->unavailable_count,
 			      sizeof(struct unavailable));
 	process->unavailable[process->unavailable_count++] = (struct unavailable){field, reason};
 }
 
 void snapshot_add_finding(struct snapshot *snapshot, struct process *process,
-			  enum finding_kind kind, const char *message)
+			  struct finding finding)
 {
-	process->findings = with_one_more(&snapshot->arena, process->findings,
+	process->findings = with_one_more(&snapshot->pool, process->findings,
 					  process->finding_count, sizeof(struct finding));
-	process->findings[process->finding_count++] = (struct finding){kind, message};
+	process->findings[process->finding_count++] = finding;
 }
 
 const char *snapshot_reason(const struct process *process, const char *field)

@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
-#include "collect/target/maps.h"
-#include "collect/target/pages.h"
 #include "snapshot/snapshot.h"
+#include "target/maps.h"
+#include "target/pages.h"
 
 /* Blocks in use whose first word points into a file's read-only data, as a vtable pointer does. */
 struct census_vtable {

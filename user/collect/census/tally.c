@@ -7,7 +7,7 @@ struct tally_entry *tally_entry(struct tally *tally, uint64_t key)
 		return entry;
 	HASH_FIND_KEY(tally->entries, key, entry);
 	if (!entry && HASH_COUNT(tally->entries) < TALLY_MAX_KEYS) {
-		entry = arena_new(&tally->arena, 1, sizeof(*entry));
+		entry = pool_new(&tally->pool, 1, sizeof(*entry));
 		entry->key = key;
 		HASH_ADD_KEY(tally->entries, key, entry);
 	}
@@ -61,5 +61,5 @@ size_t tally_sort(struct tally *tally)
 void tally_free(struct tally *tally)
 {
 	HASH_CLEAR(hh, tally->entries);
-	arena_free(&tally->arena);
+	pool_free(&tally->pool);
 }

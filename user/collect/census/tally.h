@@ -18,7 +18,7 @@ struct tally_entry {
 /* Zeroed, it is empty. */
 struct tally {
 	struct tally_entry *entries, *recent[TALLY_RECENT];
-	struct arena arena;
+	struct pool pool;
 };
 
 /* Adds the key if it is new. Null if there is no room for it. */

@@ -25,7 +25,7 @@ struct module {
 
 	/* Only the namer touches these. */
 	struct named_address *names;
-	struct arena name_text;
+	struct pool name_text;
 	int naming_failures;
 };
 

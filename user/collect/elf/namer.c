@@ -11,22 +11,22 @@ struct named_address {
 	uint64_t address;
 	struct frame *frames;
 	size_t count;
-	/* The frames in the arena of the snapshot that `serial` numbers. */
+	/* The frames in the pool of the snapshot that `serial` numbers. */
 	uint64_t serial;
 	const struct frame *copies;
 };
 
-void namer_begin(struct namer *namer, struct arena *arena, int64_t deadline_ns)
+void namer_begin(struct namer *namer, struct pool *pool, int64_t deadline_ns)
 {
 	namer->serial++;
-	namer->arena = arena;
+	namer->pool = pool;
 	namer->deadline_ns = deadline_ns;
 }
 
-static const char *keep_text(struct arena *arena, char *text, size_t size)
+static const char *keep_text(struct pool *pool, char *text, size_t size)
 {
 	text[size - 1] = '\0';
-	return *text ? arena_text(arena, text) : NULL;
+	return *text ? pool_text(pool, text) : NULL;
 }
 
 static struct named_address *ask_for_name(struct namer *namer, struct module *module,
@@ -42,45 +42,48 @@ static struct named_address *ask_for_name(struct namer *namer, struct module *mo
 		module->naming_failures++;
 	}
 
-	struct arena *arena = &module->name_text;
-	struct named_address *named = arena_new(arena, 1, sizeof(*named));
+	struct pool *pool = &module->name_text;
+	struct named_address *named = pool_new(pool, 1, sizeof(*named));
 	named->address = address;
 	named->count = MAX(MIN(answer.count, ELF_MAX_INLINED), 1);
-	named->frames = arena_new(arena, named->count, sizeof(struct frame));
+	named->frames = pool_new(pool, named->count, sizeof(struct frame));
 	for (size_t i = 0; i < MIN(answer.count, named->count); i++) {
 		struct elf_frame *frame = &answer.frames[i];
 		named->frames[i].function =
-			keep_text(arena, frame->function, sizeof(frame->function));
-		named->frames[i].file = keep_text(arena, frame->file, sizeof(frame->file));
+			keep_text(pool, frame->function, sizeof(frame->function));
+		named->frames[i].file = keep_text(pool, frame->file, sizeof(frame->file));
 		named->frames[i].line = MAX(frame->line, 0);
 	}
 	HASH_ADD_KEY(module->names, address, named);
 	return named;
 }
 
-/* Writes the frames of one place to `out`, and returns how many. */
-static size_t name_place(struct namer *namer, const struct place *place, struct frame *out)
+/* Writes the frames of one location to `out`, and returns how many. */
+static size_t name_location(struct namer *namer, const struct location *location, struct frame *out)
 {
-	struct module *module = place->module;
+	struct module *module = location->module;
 	struct named_address *named = NULL;
 	if (module)
-		HASH_FIND_KEY(module->names, place->address, named);
+		HASH_FIND_KEY(module->names, location->address, named);
 	if (module && !named && clock_monotonic_ns() < namer->deadline_ns)
-		named = ask_for_name(namer, module, place->address);
+		named = ask_for_name(namer, module, location->address);
 	const char *module_name = module && (!named || named->serial != namer->serial)
-					  ? arena_text(namer->arena, text_base_name(module->path))
+					  ? pool_text(namer->pool, text_base_name(module->path))
 					  : NULL;
 	if (!named) {
-		*out = (struct frame){.module = module_name, .offset = place->address};
+		*out = (struct frame){.module = module_name, .offset = location->address};
 		return 1;
 	}
 	if (named->serial != namer->serial) {
-		struct frame *copies = arena_new(namer->arena, named->count, sizeof(*copies));
+		struct frame *copies = pool_new(namer->pool, named->count, sizeof(*copies));
 		for (size_t i = 0; i < named->count; i++)
 			copies[i] =
-				(struct frame){arena_text(namer->arena, named->frames[i].function),
-					       arena_text(namer->arena, named->frames[i].file),
-					       module_name, named->frames[i].line, place->address};
+				(struct frame){pool_text(namer->pool, named->frames[i].function),
+					       pool_text(namer->pool, named->frames[i].file),
+					       module_name,
+					       named->frames[i].line,
+					       location->address,
+					       NULL};
 		named->copies = copies;
 		named->serial = namer->serial;
 	}
@@ -88,17 +91,18 @@ static size_t name_place(struct namer *namer, const struct place *place, struct 
 	return named->count;
 }
 
-void namer_fill(struct namer *namer, const struct place *places, size_t count, struct site *site)
+void namer_fill(struct namer *namer, const struct location *locations, size_t count,
+		struct site *site)
 {
 	static struct frame frames[MAX_FRAMES * ELF_MAX_INLINED];
 	site->frame_count = 0;
-	EACH (place, places, count)
-		site->frame_count += name_place(namer, place, frames + site->frame_count);
-	site->frames = arena_copy(namer->arena, frames, site->frame_count, sizeof(*frames));
+	EACH (location, locations, count)
+		site->frame_count += name_location(namer, location, frames + site->frame_count);
+	site->frames = pool_copy(namer->pool, frames, site->frame_count, sizeof(*frames));
 }
 
 void namer_forget(struct module *module)
 {
 	HASH_CLEAR(hh, module->names);
-	arena_free(&module->name_text);
+	pool_free(&module->name_text);
 }

@@ -6,7 +6,7 @@
 #include "snapshot/snapshot.h"
 
 /* An address in a module's file; with no module, in the process. */
-struct place {
+struct location {
 	struct module *module;
 	uint64_t address;
 };
@@ -15,10 +15,11 @@ struct namer {
 	struct worker worker;
 	uint64_t serial;
 	int64_t deadline_ns;
-	struct arena *arena;
+	struct pool *pool;
 };
 
-/* Frames now go into `arena`. Addresses not met before stay unnamed after `deadline_ns`. */
-void namer_begin(struct namer *namer, struct arena *arena, int64_t deadline_ns);
-void namer_fill(struct namer *namer, const struct place *places, size_t count, struct site *site);
+/* Frames now go into `pool`. Addresses not met before stay unnamed after `deadline_ns`. */
+void namer_begin(struct namer *namer, struct pool *pool, int64_t deadline_ns);
+void namer_fill(struct namer *namer, const struct location *locations, size_t count,
+		struct site *site);
 void namer_forget(struct module *module);

@@ -11,7 +11,7 @@
 
 #include "base/channel.h"
 #include "base/clock.h"
-#include "collect/target/maps.h"
+#include "target/maps.h"
 
 #define CALLS_A_ROUND 64
 #define ROUNDS 5

@@ -18,7 +18,7 @@ struct job {
 struct closing {
 	int fd;
 	volatile struct trace *trace;
-	uint64_t birth;
+	uint64_t unique_id;
 };
 
 static atomic_int pending;
@@ -62,7 +62,7 @@ static void close_and_charge(void *argument)
 	struct closing *closing = argument;
 	int64_t began = clock_thread_cpu_ns();
 	close(closing->fd);
-	if (closing->trace && closing->trace->birth == closing->birth)
+	if (closing->trace && closing->trace->unique_id == closing->unique_id)
 		closer_charge(closing->trace, clock_thread_cpu_ns() - began);
 	free(closing);
 }
@@ -70,7 +70,7 @@ static void close_and_charge(void *argument)
 void closer_close(int fd, volatile struct trace *trace)
 {
 	struct closing *closing = memory_new(1, sizeof(*closing));
-	*closing = (struct closing){fd, trace, trace ? trace->birth : 0};
+	*closing = (struct closing){fd, trace, trace ? trace->unique_id : 0};
 	closer_run(close_and_charge, closing);
 }
 

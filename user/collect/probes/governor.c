@@ -27,10 +27,10 @@
 #define SHORT_LIFE_NS (1 * SECOND)
 #define NEVER INT64_MAX
 
-static struct target *find_target(struct governor *governor, uint64_t birth)
+static struct target *find_target(struct governor *governor, uint64_t unique_id)
 {
 	EACH (target, governor->targets, MAX_TRACES)
-		if (target->order.birth == birth)
+		if (target->order.unique_id == unique_id)
 			return target;
 	return NULL;
 }
@@ -63,7 +63,7 @@ static void release(struct governor *governor, struct target *target)
 		bpf_map_delete_elem(slots, &target->order.tgid);
 	EACH (use, target->files, target->file_count)
 		use->file->users--;
-	target->trace->birth = 0;
+	target->trace->unique_id = 0;
 	*target = (struct target){0};
 }
 
@@ -72,7 +72,7 @@ static bool is_alive(const struct governor *governor, const struct trace_order *
 	struct watched process;
 	return !bpf_map_lookup_elem(governor->prober.programs->maps.processes, &order->tgid,
 				    &process) &&
-	       process.birth == order->birth && !process.probe_page_lost;
+	       process.unique_id == order->unique_id && !process.probe_page_lost;
 }
 
 static void open_trace(struct governor *governor, struct target *target, enum trace_mode mode)
@@ -177,9 +177,9 @@ int64_t governor_run_timers(struct governor *governor)
 {
 	int64_t next = clock_monotonic_ns() + 60 * SECOND;
 	EACH (target, governor->targets, MAX_TRACES) {
-		if (target->order.birth && target->timer_ns <= clock_monotonic_ns())
+		if (target->order.unique_id && target->timer_ns <= clock_monotonic_ns())
 			run_timer(governor, target, clock_monotonic_ns());
-		if (target->order.birth)
+		if (target->order.unique_id)
 			next = MIN(next, target->timer_ns);
 	}
 	return next;
@@ -207,7 +207,7 @@ static struct target *new_target(struct governor *governor, const struct trace_o
 	uint32_t slot = (uint32_t)(target - governor->targets);
 	const struct programs *programs = governor->prober.programs;
 	*target = (struct target){.order = *order, .trace = &programs->traces[slot]};
-	*target->trace = (struct trace){.birth = order->birth, .tgid = order->tgid};
+	*target->trace = (struct trace){.unique_id = order->unique_id, .tgid = order->tgid};
 	if (is_alive(governor, order) &&
 	    !bpf_map_update_elem(programs->maps.slots, &order->tgid, &slot, BPF_ANY))
 		return target;
@@ -243,7 +243,7 @@ static void change_order(struct governor *governor, struct target *target,
 
 void governor_trace(struct governor *governor, const struct trace_order *order)
 {
-	struct target *known = find_target(governor, order->birth);
+	struct target *known = find_target(governor, order->unique_id);
 	struct target *target =
 		known || governor->costs.error ? known : new_target(governor, order);
 	if (target) {
@@ -275,23 +275,24 @@ static void charge_parent(struct target *parent, int64_t cost_ns)
 static void follow_fork(struct governor *governor, struct target *parent, const struct alarm *alarm)
 {
 	struct trace_order order = parent->order;
-	order.birth = alarm->child_birth;
+	order.unique_id = alarm->child_unique_id;
 	order.tgid = alarm->child_tgid;
 	order.pid = order.task = (pid_t)alarm->child_pid;
 	order.forked_ns = (int64_t)alarm->time_ns;
 	order.is_new = true;
-	if (parent->mode == TRACE_CLOSED || (order.birth && find_target(governor, order.birth)))
+	if (parent->mode == TRACE_CLOSED ||
+	    (order.unique_id && find_target(governor, order.unique_id)))
 		return;
-	bool follow = order.birth && order.follow_forks && parent->mode == TRACE_EXACT;
+	bool follow = order.unique_id && order.follow_forks && parent->mode == TRACE_EXACT;
 	struct target *child = follow ? new_target(governor, &order) : NULL;
 	if (!child) {
-		if (order.budget && (!order.birth || is_alive(governor, &order)))
+		if (order.budget && (!order.unique_id || is_alive(governor, &order)))
 			close_trace(parent);
 		return;
 	}
 	EACH (use, parent->files, parent->file_count)
 		add_file(child, use->file, use->in_windows);
-	child->parent_birth = parent->order.birth;
+	child->parent_unique_id = parent->order.unique_id;
 	child->arming_ns = parent->arming_ns;
 	set_prices(governor, child);
 	int64_t began = clock_thread_cpu_ns();
@@ -303,17 +304,17 @@ static void follow_fork(struct governor *governor, struct target *parent, const 
 static void end_target(struct governor *governor, struct target *target)
 {
 	struct target *parent =
-		target->parent_birth ? find_target(governor, target->parent_birth) : NULL;
+		target->parent_unique_id ? find_target(governor, target->parent_unique_id) : NULL;
 	if (parent && target->order.budget &&
 	    clock_monotonic_ns() - target->order.forked_ns < SHORT_LIFE_NS)
 		charge_parent(parent, (int64_t)target->trace->spent_ns);
-	governor_release(governor, target->order.birth);
+	governor_release(governor, target->order.unique_id);
 }
 
 void governor_alarm(struct governor *governor, const struct alarm *alarm)
 {
 	struct target *target = &governor->targets[alarm->slot % MAX_TRACES];
-	if (!alarm->birth || target->order.birth != alarm->birth)
+	if (!alarm->unique_id || target->order.unique_id != alarm->unique_id)
 		return;
 	if (alarm->kind == ALARM_FORK)
 		follow_fork(governor, target, alarm);
@@ -323,9 +324,9 @@ void governor_alarm(struct governor *governor, const struct alarm *alarm)
 		close_trace(target);
 }
 
-void governor_release(struct governor *governor, uint64_t birth)
+void governor_release(struct governor *governor, uint64_t unique_id)
 {
-	struct target *target = birth ? find_target(governor, birth) : NULL;
+	struct target *target = unique_id ? find_target(governor, unique_id) : NULL;
 	if (target)
 		release(governor, target);
 	probe_files_drop_unused(&governor->prober);
@@ -334,5 +335,5 @@ void governor_release(struct governor *governor, uint64_t birth)
 void governor_release_all(struct governor *governor)
 {
 	EACH (target, governor->targets, MAX_TRACES)
-		governor_release(governor, target->order.birth);
+		governor_release(governor, target->order.unique_id);
 }

@@ -9,7 +9,7 @@
 #include "collect/probes/prober.h"
 
 struct target {
-	struct trace_order order; /* its birth is 0 if the slot is free */
+	struct trace_order order; /* its unique_id is 0 if the slot is free */
 	volatile struct trace *trace;
 	struct {
 		struct probe_file *file;
@@ -25,7 +25,7 @@ struct target {
 	int64_t opened_ns, full_credit_ns;
 	int64_t arming_ns; /* what putting in every probe of a window costs */
 	uint32_t windows, relapses;
-	uint64_t parent_birth;
+	uint64_t parent_unique_id;
 };
 
 struct governor {
@@ -40,5 +40,5 @@ void governor_alarm(struct governor *governor, const struct alarm *alarm);
 void governor_cue(struct governor *governor, int slot);
 /* Does what is due, and returns when the next thing is. */
 int64_t governor_run_timers(struct governor *governor);
-void governor_release(struct governor *governor, uint64_t birth);
+void governor_release(struct governor *governor, uint64_t unique_id);
 void governor_release_all(struct governor *governor);

@@ -61,7 +61,7 @@ static bool take_message(struct governor *governor, int channel)
 		governor_trace(governor, &message.trace);
 		break;
 	case GUARD_RELEASE:
-		governor_release(governor, message.released_birth);
+		governor_release(governor, message.released_unique_id);
 		break;
 	case GUARD_SYNC:
 		channel_send(channel, &governor->costs, sizeof(governor->costs), NULL);
@@ -150,10 +150,10 @@ int guard_trace(const struct guard *guard, const struct trace_order *order)
 	return SEND(guard, message, trace, NULL);
 }
 
-int guard_release(const struct guard *guard, uint64_t birth)
+int guard_release(const struct guard *guard, uint64_t unique_id)
 {
-	const struct guard_message message = {GUARD_RELEASE, .released_birth = birth};
-	return SEND(guard, message, released_birth, NULL);
+	const struct guard_message message = {GUARD_RELEASE, .released_unique_id = unique_id};
+	return SEND(guard, message, released_unique_id, NULL);
 }
 
 int guard_sync(struct guard *guard)

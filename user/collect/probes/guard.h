@@ -23,7 +23,7 @@ struct probe_costs {
 
 /* Starts tracing a process, or changes how. Files are added to those that it has. */
 struct trace_order {
-	uint64_t birth;
+	uint64_t unique_id;
 	uint32_t tgid;
 	pid_t pid, task;   /* `task` is a live thread */
 	double budget;	   /* the share of its time; 0 for no limit */
@@ -53,7 +53,7 @@ struct guard_message {
 			struct plan plan;
 		} file;
 		struct trace_order trace;
-		uint64_t released_birth;
+		uint64_t released_unique_id;
 	};
 };
 
@@ -71,7 +71,7 @@ void guard_stop(struct guard *guard);
 /* Each file of an order is sent just before it. */
 int guard_send_file(const struct guard *guard, uint64_t id, int fd, const struct plan *plan);
 int guard_trace(const struct guard *guard, const struct trace_order *order);
-int guard_release(const struct guard *guard, uint64_t birth);
+int guard_release(const struct guard *guard, uint64_t unique_id);
 /* Waits until all that was sent has been carried out. */
 int guard_sync(struct guard *guard);
 bool guard_is_alive(const struct guard *guard);

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 #include "output/daemon/tally.h"
 
-#define GROUP_FINDING_KINDS (FINDING_GROWTH + 1)
 #define GROUP_TRACING_MODES (TRACING_EXACT + 1)
 #define GROUP_CALLS (sizeof(struct syscall_counts) / sizeof(int64_t))
 
@@ -15,7 +14,7 @@ struct group_gauges {
 	double heap_in_use_bytes, heap_free_bytes;
 	double limit_bytes, limit_used_bytes; /* of the cgroup with the least room */
 	double overhead_ratio;		      /* the highest */
-	double tracing[GROUP_TRACING_MODES], findings[GROUP_FINDING_KINDS];
+	double tracing[GROUP_TRACING_MODES], findings[FINDING_KIND_COUNT];
 };
 
 struct group {

@@ -41,7 +41,7 @@ uint32_t catalog_add(struct catalog *catalog, const void *key, size_t size)
 	if (entry)
 		return entry->number;
 
-	entry = arena_new(&catalog->arena, 1, sizeof(*entry) + size + 1);
+	entry = pool_new(&catalog->pool, 1, sizeof(*entry) + size + 1);
 	entry->number = (uint32_t)catalog->count;
 	memcpy(entry->key, key, size);
 	HASH_ADD_KEYPTR_BYHASHVALUE(hh, catalog->table, entry->key, size, hash, entry);
@@ -57,7 +57,7 @@ uint32_t catalog_add_text(struct catalog *catalog, const char *text)
 void catalog_free(struct catalog *catalog)
 {
 	HASH_CLEAR(hh, catalog->table);
-	arena_free(&catalog->arena);
+	pool_free(&catalog->pool);
 	free(catalog->keys);
 	*catalog = (struct catalog){0};
 }

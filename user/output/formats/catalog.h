@@ -8,7 +8,7 @@
 
 /* A zeroed catalog is empty. */
 struct catalog {
-	struct arena arena;
+	struct pool pool;
 	struct catalog_entry *table;
 	const void **keys; /* copies, by number, each followed by a null */
 	size_t count;

@@ -132,6 +132,17 @@ static void put_list(struct writer *writer, const struct field *field, const voi
 	putc_unlocked(']', writer->out);
 }
 
+static void put_texts(FILE *out, const char *const *texts, size_t count)
+{
+	putc_unlocked('[', out);
+	EACH (text, texts, count) {
+		if (text > texts)
+			putc_unlocked(',', out);
+		json_put_text(out, *text);
+	}
+	putc_unlocked(']', out);
+}
+
 static void put_value(struct writer *writer, const struct field *field, const void *object)
 {
 	FILE *out = writer->out;
@@ -172,6 +183,10 @@ static void put_value(struct writer *writer, const struct field *field, const vo
 		break;
 	case FIELD_LIST:
 		put_list(writer, field, object);
+		break;
+	case FIELD_TEXTS:
+		put_texts(out, *(const char *const *const *)value,
+			  MEMBER(size_t, object, field->count_offset));
 		break;
 	case FIELD_REASONS:
 		put_reasons(out, object);

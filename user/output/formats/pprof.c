@@ -44,7 +44,7 @@ struct location_key {
 };
 
 struct builder {
-	struct arena arena;
+	struct pool pool;
 	struct catalog strings, mappings, functions, locations;
 	/* The modules of the process in hand by name, and the id of each one's mapping. */
 	struct catalog modules;
@@ -54,11 +54,11 @@ struct builder {
 	Pprof__Profile profile;
 };
 
-#define MESSAGE(builder, type, initialise)                                                  \
-	({                                                                                  \
-		__typeof__(type) *message_ = arena_new(&(builder)->arena, 1, sizeof(type)); \
-		initialise(message_);                                                       \
-		message_;                                                                   \
+#define MESSAGE(builder, type, initialise)                                                \
+	({                                                                                \
+		__typeof__(type) *message_ = pool_new(&(builder)->pool, 1, sizeof(type)); \
+		initialise(message_);                                                     \
+		message_;                                                                 \
 	})
 
 static uint32_t string(struct builder *builder, const char *text)
@@ -113,7 +113,7 @@ static void add_sample(struct builder *builder, const struct process *process,
 {
 	static const struct frame other_sites = {.function = "[other sites]"};
 	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
-	sample->location_ids = arena_new(&builder->arena, site->frame_count + 1, sizeof(uint64_t));
+	sample->location_ids = pool_new(&builder->pool, site->frame_count + 1, sizeof(uint64_t));
 	EACH (frame, site->frames, site->frame_count) {
 		uint32_t *id = memo_find(&builder->location_ids, process, frame);
 		if (!*id)
@@ -127,13 +127,13 @@ static void add_sample(struct builder *builder, const struct process *process,
 			    site->live_bytes};
 	EACH (value, values, COUNT_OF(values))
 		*value = *value == UNKNOWN ? 0 : *value;
-	sample->values = arena_copy(&builder->arena, values, COUNT_OF(values), sizeof(*values));
+	sample->values = pool_copy(&builder->pool, values, COUNT_OF(values), sizeof(*values));
 	sample->n_values = COUNT_OF(values);
 
 	char pid[16];
 	snprintf(pid, sizeof(pid), "%d", process->pid);
 	const char *certainty = site->estimated ? "estimated" : "exact";
-	sample->labels = arena_new(&builder->arena, MAX_LABELS, sizeof(*sample->labels));
+	sample->labels = pool_new(&builder->pool, MAX_LABELS, sizeof(*sample->labels));
 	add_label(builder, sample, "pid", pid);
 	add_label(builder, sample, "process", process->name);
 	add_label(builder, sample, "inuse", site->live_bytes == UNKNOWN ? "unknown" : certainty);
@@ -194,7 +194,7 @@ static void *make_location(struct builder *builder, uint64_t id, const void *ent
 	location->id = id;
 	location->mapping_id = key->mapping_id;
 	location->address = key->address;
-	location->lines = arena_copy(&builder->arena, &line, 1, sizeof(line));
+	location->lines = pool_copy(&builder->pool, &line, 1, sizeof(line));
 	location->n_lines = 1;
 	return location;
 }
@@ -203,14 +203,14 @@ static void *make_string(struct builder *builder, uint64_t id, const void *entry
 {
 	(void)id;
 	char safe[NAME_BYTES];
-	return (void *)arena_text(&builder->arena, text_printable(safe, sizeof(safe), entry));
+	return (void *)pool_text(&builder->pool, text_printable(safe, sizeof(safe), entry));
 }
 
 /* One message for each key of `catalog`. */
 static void *make_all(struct builder *builder, const struct catalog *catalog, size_t *count,
 		      void *(*make)(struct builder *, uint64_t id, const void *entry))
 {
-	void **messages = arena_new(&builder->arena, catalog->count, sizeof(*messages));
+	void **messages = pool_new(&builder->pool, catalog->count, sizeof(*messages));
 	for (size_t i = 0; i < catalog->count; i++)
 		messages[i] = make(builder, i + 1, catalog->keys[i]);
 	*count = catalog->count;
@@ -230,11 +230,11 @@ static void describe(struct builder *builder, const struct snapshot *snapshot)
 {
 	Pprof__Profile *profile = &builder->profile;
 	string(builder, ""); /* must be number 0 */
-	profile->sample_types = arena_new(&builder->arena, COUNT_OF(sample_types), sizeof(void *));
+	profile->sample_types = pool_new(&builder->pool, COUNT_OF(sample_types), sizeof(void *));
 	EACH (type, sample_types, COUNT_OF(sample_types))
 		profile->sample_types[profile->n_sample_types++] =
 			make_value_type(builder, (*type)[0], (*type)[1]);
-	profile->comments = arena_new(&builder->arena, COUNT_OF(comments), sizeof(int64_t));
+	profile->comments = pool_new(&builder->pool, COUNT_OF(comments), sizeof(int64_t));
 	EACH (comment, comments, COUNT_OF(comments))
 		profile->comments[profile->n_comments++] = string(builder, *comment);
 	profile->default_sample_type = string(builder, "inuse_space");
@@ -285,6 +285,6 @@ int format_pprof(FILE *out, const struct snapshot *snapshot)
 	catalog_free(&builder.mappings);
 	catalog_free(&builder.functions);
 	catalog_free(&builder.locations);
-	arena_free(&builder.arena);
+	pool_free(&builder.pool);
 	return format_status(out);
 }

@@ -16,6 +16,7 @@ enum field_type {
 	FIELD_CHOICE,
 	FIELD_OBJECT,
 	FIELD_LIST,
+	FIELD_TEXTS,   /* a list of text */
 	FIELD_REASONS, /* a list of struct unavailable, written as one object */
 };
 

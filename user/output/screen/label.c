@@ -14,6 +14,13 @@ const struct mark label_marks[] = {
 	[FINDING_SPARSE_MAPPING] = {"S", "large mappings with little in them", STYLE_WARNING, 1},
 	[FINDING_NEAR_LIMIT] = {"L", "near its cgroup's memory limit", STYLE_ALARM, 4},
 	[FINDING_GROWTH] = {"+", "it grows, and the site is not known", STYLE_WARNING, 3},
+	[FINDING_LOST] = {"X", "it has blocks that nothing points to", STYLE_WARNING, 2},
+	[FINDING_THREADS] = {"T", "its threads pile up", STYLE_WARNING, 2},
+	[FINDING_HUGE_PAGES] = {"H", "its huge pages are mostly unused", STYLE_WARNING, 2},
+	[FINDING_OPEN_FILES] = {"O", "it keeps memory in open files", STYLE_WARNING, 2},
+	[FINDING_COPY_ON_WRITE] = {"C", "it unshares the pages of its parent", STYLE_WARNING, 2},
+	[FINDING_KERNEL_MEMORY] = {"K", "the kernel holds memory for it", STYLE_WARNING, 2},
+	[FINDING_FAILING_CALLS] = {"E", "its mapping calls fail", STYLE_WARNING, 2},
 	{0},
 };
 

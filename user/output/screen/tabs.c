@@ -24,7 +24,7 @@ struct item {
 };
 
 struct items {
-	struct arena arena;
+	struct pool pool;
 	struct item *all;
 	int count;
 };
@@ -100,8 +100,7 @@ static void add_blocks(struct items *items, const struct heap *heap, struct heap
 static void collect_sizes(struct items *items, const struct process *process)
 {
 	EACH (size, process->heap.sizes, process->heap.size_count) {
-		const char *name =
-			arena_format(&items->arena, "%lld B", (long long)size->size_bytes);
+		const char *name = pool_format(&items->pool, "%lld B", (long long)size->size_bytes);
 		add_blocks(items, &process->heap,
 			   (struct heap_type){name, size->blocks, size->size_bytes * size->blocks,
 					      size->growth_blocks_per_second});
@@ -118,8 +117,8 @@ static void collect_failures(struct items *items, const struct process *process)
 {
 	EACH (failure, process->failures, process->failure_count) {
 		const char *text =
-			arena_format(&items->arena, "%s %s: %s", failure->call, failure->errno_name,
-				     failure->cause ? failure->cause : "cause not known");
+			pool_format(&items->pool, "%s %s: %s", failure->call, failure->errno_name,
+				    failure->cause ? failure->cause : "cause not known");
 		*APPEND(items->all, items->count) =
 			(struct item){mix_text(SCROLL_KEY_SEED, text), UNKNOWN,
 				      .figures = {text_count(failure->count)}, .text = text};
@@ -152,7 +151,7 @@ static struct items collect(const struct table *table, const struct process *pro
 
 static void free_items(struct items *items)
 {
-	arena_free(&items->arena);
+	pool_free(&items->pool);
 	free(items->all);
 }
 

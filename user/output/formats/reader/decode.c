@@ -39,7 +39,7 @@ static bool decode_text(struct decoder *decoder, const struct field *field, json
 			void *object)
 {
 	MEMBER(const char *, object, field->offset) =
-		arena_text(decoder->arena, json_string_value(json));
+		pool_text(decoder->pool, json_string_value(json));
 	return !json || json_is_string(json);
 }
 
@@ -127,10 +127,10 @@ static bool decode_choice(struct decoder *decoder, const struct field *field, js
 			MEMBER(unsigned, object, field->offset) = i;
 			return true;
 		}
-	decoder->expected = arena_format(decoder->arena, "one of %s", field->choices[0]);
+	decoder->expected = pool_format(decoder->pool, "one of %s", field->choices[0]);
 	for (const char *const *choice = field->choices + 1; *choice; choice++)
 		decoder->expected =
-			arena_format(decoder->arena, "%s, %s", decoder->expected, *choice);
+			pool_format(decoder->pool, "%s, %s", decoder->expected, *choice);
 	return false;
 }
 
@@ -146,7 +146,7 @@ static bool decode_frame_numbers(struct decoder *decoder, const char *numbers, s
 	site->frame_count = 0;
 	for (const char *at = numbers; *at; at++)
 		site->frame_count += *at == ',';
-	site->frames = arena_new(decoder->arena, site->frame_count, sizeof(*site->frames));
+	site->frames = pool_new(decoder->pool, site->frame_count, sizeof(*site->frames));
 	EACH (frame, site->frames, site->frame_count) {
 		char *end;
 		unsigned long number = strtoul(numbers, &end, 10);
@@ -164,7 +164,7 @@ static bool decode_list(struct decoder *decoder, const struct field *field, json
 	if (field->record == &schema_frame && json_is_string(json))
 		return decode_frame_numbers(decoder, json_string_value(json), object);
 	size_t count = json_array_size(json);
-	char *items = count ? arena_new(decoder->arena, count, field->record->size) : NULL;
+	char *items = count ? pool_new(decoder->pool, count, field->record->size) : NULL;
 	MEMBER(void *, object, field->offset) = items;
 	MEMBER(size_t, object, field->count_offset) = count;
 	for (size_t i = 0; i < count; i++)
@@ -174,21 +174,35 @@ static bool decode_list(struct decoder *decoder, const struct field *field, json
 	return !json || json_is_array(json);
 }
 
+static bool decode_texts(struct decoder *decoder, const struct field *field, json_t *json,
+			 void *object)
+{
+	size_t count = json_array_size(json);
+	const char **texts = pool_new(decoder->pool, count, sizeof(*texts));
+	MEMBER(const char **, object, field->offset) = texts;
+	MEMBER(size_t, object, field->count_offset) = count;
+	for (size_t i = 0; i < count; i++)
+		if (!(texts[i] =
+			      pool_text(decoder->pool, json_string_value(json_array_get(json, i)))))
+			return false;
+	return !json || json_is_array(json);
+}
+
 static bool decode_reasons(struct decoder *decoder, const struct field *field, json_t *json,
 			   void *object)
 {
 	(void)field;
 	struct process *process = object;
 	process->unavailable =
-		arena_new(decoder->arena, json_object_size(json), sizeof(struct unavailable));
+		pool_new(decoder->pool, json_object_size(json), sizeof(struct unavailable));
 	const char *name;
 	json_t *reason;
 	json_object_foreach (json, name, reason) {
 		if (!json_is_string(reason) && !json_is_null(reason))
 			return false;
 		process->unavailable[process->unavailable_count++] =
-			(struct unavailable){arena_text(decoder->arena, name),
-					     arena_text(decoder->arena, json_string_value(reason))};
+			(struct unavailable){pool_text(decoder->pool, name),
+					     pool_text(decoder->pool, json_string_value(reason))};
 	}
 	return !json || json_is_object(json);
 }
@@ -209,6 +223,7 @@ static const struct {
 	[FIELD_CHOICE] = {decode_choice, NULL},
 	[FIELD_OBJECT] = {decode_inner, NULL},
 	[FIELD_LIST] = {decode_list, "a list"},
+	[FIELD_TEXTS] = {decode_texts, "a list of text"},
 	[FIELD_REASONS] = {decode_reasons, "an object that holds text"},
 };
 

@@ -6,7 +6,7 @@
 #include "output/formats/schema.h"
 
 struct decoder {
-	struct arena *arena;
+	struct pool *pool;
 	/* What the numbers in a stack stand for. */
 	const struct frame *frames;
 	size_t frame_count;

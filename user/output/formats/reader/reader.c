@@ -69,7 +69,7 @@ static bool decode_frames(struct reading *reading)
 {
 	const struct outline *outline = &reading->outline;
 	struct frame *frames =
-		arena_new(reading->decoder.arena, outline->frame_count, sizeof(*frames));
+		pool_new(reading->decoder.pool, outline->frame_count, sizeof(*frames));
 	reading->decoder.frames = frames;
 	EACH (span, outline->frames, outline->frame_count) {
 		json_t *json =
@@ -89,7 +89,7 @@ static struct snapshot *parse_utf8(struct span file, struct error *error)
 	    !memcmp(file.start, UTF8_MARK, strlen(UTF8_MARK)))
 		file.start += strlen(UTF8_MARK);
 	struct snapshot *snapshot = snapshot_new();
-	struct reading reading = {.file = file, .decoder.arena = &snapshot->arena, .error = error};
+	struct reading reading = {.file = file, .decoder.pool = &snapshot->pool, .error = error};
 	struct outline *outline = &reading.outline;
 	json_t *root =
 		outline_make(outline, file, error)

@@ -1,0 +1,15 @@
+#include "output/formats/schema/define.h"
+
+// clang-format off
+#define RECORD struct finding
+DEFINE(schema_finding,
+	{PLAIN(CHOICE, kind), .choices = finding_kind_names},
+	{PLAIN(TEXT, message)},
+	{NAMED("since", TIME, since_ms)},
+	{PLAIN(TEXT, function)},
+	{PLAIN(REAL, bytes_per_second)},
+	{PLAIN(REAL, low_bytes_per_second)},
+	{PLAIN(REAL, high_bytes_per_second)},
+	{PLAIN(REAL, share)});
+#undef RECORD
+// clang-format on

@@ -1,0 +1,23 @@
+#include "snapshot/finding.h"
+
+#include <math.h>
+
+const char *const finding_kind_names[FINDING_KIND_COUNT + 1] = {
+	[FINDING_LEAK] = "leak",
+	[FINDING_FRAGMENTATION] = "fragmentation",
+	[FINDING_SPARSE_MAPPING] = "sparse-mapping",
+	[FINDING_NEAR_LIMIT] = "near-limit",
+	[FINDING_GROWTH] = "growth",
+	[FINDING_LOST] = "lost",
+	[FINDING_THREADS] = "threads",
+	[FINDING_HUGE_PAGES] = "huge-pages",
+	[FINDING_OPEN_FILES] = "open-files",
+	[FINDING_COPY_ON_WRITE] = "copy-on-write",
+	[FINDING_KERNEL_MEMORY] = "kernel-memory",
+	[FINDING_FAILING_CALLS] = "failing-calls",
+};
+
+struct finding finding_new(enum finding_kind kind, const char *message)
+{
+	return (struct finding){kind, message, UNKNOWN, NULL, NAN, NAN, NAN, NAN};
+}

@@ -1,0 +1,30 @@
+/* The calls that were seen, and what seeing them cost. */
+#pragma once
+
+#include "base/basics.h"
+
+struct syscall_counts {
+	int64_t mmap, munmap, mremap, brk, shmat, shmdt;
+};
+
+struct failure {
+	const char *call, *errno_name, *cause;
+	int64_t count;
+};
+
+enum tracing_mode {
+	TRACING_OFF,
+	TRACING_SAMPLED,
+	TRACING_EXACT,
+};
+
+struct tracing {
+	enum tracing_mode mode;
+	const char *reason; /* why the mode is not exact, or what an exact trace missed */
+	const char *hooked; /* "malloc, free, ... in libc.so.6" */
+	double overhead_percent;
+	int64_t allocations, frees, unmatched_frees;
+};
+
+/* Indexed by the enum; it ends with a null. */
+extern const char *const tracing_mode_names[];

@@ -1,0 +1,34 @@
+/* A process's address space, from /proc/PID/maps or smaps. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+#define MAPS_MAX_REGIONS (1 << 20)
+
+struct region {
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	bool readable, writable, executable, shared;
+	const char *name; /* a path, "[heap]", "[stack]"...; "" if anonymous */
+	/* From smaps only. */
+	int64_t resident_bytes, proportional_bytes, anon_bytes, swap_bytes;
+};
+
+struct maps {
+	struct region *regions; /* by address */
+	size_t count;
+	struct pool names;
+};
+
+/* `task` is any live thread of the process. Reading smaps walks the target's page tables, and
+ * holds up its mapping calls meanwhile. On failure `maps` is left empty. */
+int maps_read(struct maps *maps, pid_t task, bool smaps);
+int maps_parse(struct maps *maps, FILE *file);
+/* The first region that ends above `address`, or null. */
+const struct region *maps_from(const struct maps *maps, uint64_t address);
+/* The region that holds `address`, or null. */
+const struct region *maps_find(const struct maps *maps, uint64_t address);
+void maps_free(struct maps *maps);

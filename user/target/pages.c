@@ -1,0 +1,137 @@
+#include "target/pages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* An entry of /proc/PID/pagemap. */
+#define PRESENT (1ULL << 63)
+#define SWAPPED (1ULL << 62)
+#define FILE_OR_SHARED (1ULL << 61)
+#define GUARD (1ULL << 58)
+#define FRAME_MASK ((1ULL << 55) - 1)
+
+/* The kernel drops the target's mmap lock after this many entries. */
+#define BATCH_PAGES 512
+
+static uint64_t zero_frame; /* 0 without the privilege to see frames */
+
+static int read_entries(int fd, uint64_t address, uint64_t *entries, size_t count)
+{
+	size_t size = count * sizeof(*entries);
+	ssize_t got = pread(fd, entries, size, (off_t)(address / getpagesize() * sizeof(*entries)));
+	if (got < 0)
+		return -errno;
+	return (size_t)got == size ? 0 : -ESRCH;
+}
+
+static void find_zero_frame(void)
+{
+	char *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (page == MAP_FAILED)
+		return;
+	uint64_t entry;
+	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	if (fd >= 0 && !read_entries(fd, (uintptr_t)page, &entry, 1) && entry & PRESENT)
+		zero_frame = entry & FRAME_MASK;
+	file_close(&fd);
+	munmap(page, 1);
+}
+
+static bool is_resident(uint64_t entry)
+{
+	return entry & PRESENT && (!zero_frame || (entry & FRAME_MASK) != zero_frame);
+}
+
+static bool is_private(uint64_t entry)
+{
+	return (entry & (PRESENT | FILE_OR_SHARED)) == PRESENT;
+}
+
+/* How many of the pages that [start, end) touches pass `test`, or a negative errno. */
+static int64_t count_pages(const struct pages *pages, uint64_t start, uint64_t end,
+			   bool (*test)(uint64_t entry))
+{
+	uint64_t page_bytes = getpagesize(), entries[BATCH_PAGES];
+	int64_t passed = 0;
+	for (start -= start % page_bytes; start < end; start += BATCH_PAGES * page_bytes) {
+		size_t count = MIN((end - start - 1) / page_bytes + 1, BATCH_PAGES);
+		int result = read_entries(pages->pagemap_fd, start, entries, count);
+		if (result)
+			return result;
+		for (size_t i = 0; i < count; i++)
+			passed += test(entries[i]);
+	}
+	return passed;
+}
+
+static int open_proc(pid_t task, const char *name)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/%s", task, name);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int pages_open(struct pages *pages, pid_t task)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, find_zero_frame);
+
+	/* process_vm_readv would pin pages, and so unshare those of a forked child. */
+	pages->memory_fd = open_proc(task, "mem");
+	pages->pagemap_fd = pages->memory_fd < 0 ? -1 : open_proc(task, "pagemap");
+	if (pages->pagemap_fd >= 0)
+		return 0;
+	int result = -errno;
+	pages_close(pages);
+	return result;
+}
+
+void pages_close(struct pages *pages)
+{
+	file_close(&pages->memory_fd);
+	file_close(&pages->pagemap_fd);
+}
+
+int pages_read(const struct pages *pages, uint64_t address, void *out, size_t size)
+{
+	if (!size)
+		return 0;
+	if (address > INT64_MAX || size > INT64_MAX - address)
+		return -EFAULT;
+	int64_t wanted = (address + size - 1) / getpagesize() - address / getpagesize() + 1;
+	int64_t found = count_pages(pages, address, address + size, is_private);
+	if (found != wanted)
+		return found < 0 ? (int)found : -EFAULT;
+	return pread(pages->memory_fd, out, size, (off_t)address) == (ssize_t)size ? 0 : -EFAULT;
+}
+
+int64_t pages_resident_bytes(const struct pages *pages, uint64_t start, uint64_t end)
+{
+	int64_t count = count_pages(pages, start, end, is_resident);
+	return count < 0 ? UNKNOWN : count * getpagesize();
+}
+
+int pages_group(const struct pages *pages, uint64_t address, struct page_group *group)
+{
+	/* The last group of the address space is cut short. */
+	uint64_t entries[PAGES_PER_GROUP] = {0};
+	off_t offset = (off_t)(address / getpagesize() * sizeof(*entries));
+	*group = (struct page_group){0};
+	/* Nothing comes back above the address space either. */
+	if (pread(pages->pagemap_fd, entries, sizeof(entries), offset) <= 0)
+		return read_entries(pages->pagemap_fd, 0, entries, 1);
+	for (size_t i = 0; i < PAGES_PER_GROUP; i++) {
+		uint64_t entry = entries[i], bit = 1ULL << i;
+		group->resident |= is_resident(entry) ? bit : 0;
+		group->anonymous |= is_resident(entry) && is_private(entry) ? bit : 0;
+		group->swapped |= (entry & (SWAPPED | GUARD)) == SWAPPED ? bit : 0;
+		group->guard |= entry & GUARD ? bit : 0;
+	}
+	return 0;
+}
