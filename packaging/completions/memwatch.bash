@@ -8,7 +8,7 @@ _memwatch_offer() {
 _memwatch() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} word
 	local options='--pid --name --cgroup --exclude --interval --duration --top --overhead --exact
-		--max-blocks --max-stacks --max-processes
+		--holders --debuginfod --max-blocks --max-stacks --max-processes
 		--group --batch --json --output --stream --base --listen --state-dir --state-limit
 		--max-groups --config --token-file --tls-cert --tls-key --help --version'
 
@@ -21,6 +21,7 @@ _memwatch() {
 	case $previous in
 	-p | --pid) _memwatch_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	--group) _memwatch_offer -W 'name tree cgroup' ;;
+	--holders) _memwatch_offer -W 'auto always never' ;;
 	--state-dir) compopt -o dirnames +o default ;;
 	-o | --output | --stream | --base | --config | --token-file | --tls-cert | --tls-key) ;;
 	-[idT] | --name | --cgroup | --exclude | --interval | --duration | --top | --overhead | \

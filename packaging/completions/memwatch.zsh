@@ -18,6 +18,8 @@ _arguments -s \
 	{-T+,--top=}'[sites shown for each process]:count:' \
 	'(--exact)--overhead=[most of its time that a thread may lose]:percent:' \
 	'(--overhead)--exact[trace every call, whatever it costs]' \
+	'--holders=[when to find what holds the heap]:when:(auto always never)' \
+	'--debuginfod[fetch missing debug files]' \
 	'--max-blocks=[most live blocks traced exactly]:count:' \
 	'--max-stacks=[most distinct stacks]:count:' \
 	'--max-processes=[most processes watched]:count:' \

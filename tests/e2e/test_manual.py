@@ -65,6 +65,7 @@ def test_zsh_is_told_of_every_option(options):
 @pytest.mark.parametrize("complete", [by_bash, by_fish])
 @pytest.mark.parametrize("line, offer", [("memwatch do", "doctor"), ("memwatch -p ", "1"),
                                          ("memwatch --group t", "tree"),
+                                         ("memwatch --holders n", "never"),
                                          ("memwatch -- slee", "sleep")])
 def test_commands_and_values_are_completed(complete, line, offer):
     assert offer in complete(line)

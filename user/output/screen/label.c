@@ -9,18 +9,18 @@
 #define SHORT_ID_DIGITS 12
 
 const struct mark label_marks[] = {
-	[FINDING_LEAK] = {"!", "a leak, with its stack", STYLE_ALARM, 5},
+	[FINDING_LEAK] = {"!", "a leak, with its stack", STYLE_ALARM, 7},
 	[FINDING_FRAGMENTATION] = {"F", "much of the heap is free, but held", STYLE_WARNING, 2},
 	[FINDING_SPARSE_MAPPING] = {"S", "large mappings with little in them", STYLE_WARNING, 1},
-	[FINDING_NEAR_LIMIT] = {"L", "near its cgroup's memory limit", STYLE_ALARM, 4},
+	[FINDING_NEAR_LIMIT] = {"L", "near a limit on its memory", STYLE_ALARM, 6},
 	[FINDING_GROWTH] = {"+", "it grows, and the site is not known", STYLE_WARNING, 3},
-	[FINDING_LOST] = {"X", "it has blocks that nothing points to", STYLE_WARNING, 2},
-	[FINDING_THREADS] = {"T", "its threads pile up", STYLE_WARNING, 2},
+	[FINDING_LOST] = {"X", "lost blocks, which nothing points to", STYLE_WARNING, 4},
+	[FINDING_THREADS] = {"T", "its threads pile up", STYLE_WARNING, 4},
 	[FINDING_HUGE_PAGES] = {"H", "its huge pages are mostly unused", STYLE_WARNING, 2},
-	[FINDING_OPEN_FILES] = {"O", "it keeps memory in open files", STYLE_WARNING, 2},
-	[FINDING_COPY_ON_WRITE] = {"C", "it unshares the pages of its parent", STYLE_WARNING, 2},
-	[FINDING_KERNEL_MEMORY] = {"K", "the kernel holds memory for it", STYLE_WARNING, 2},
-	[FINDING_FAILING_CALLS] = {"E", "its mapping calls fail", STYLE_WARNING, 2},
+	[FINDING_OPEN_FILES] = {"O", "it keeps memory in open files", STYLE_WARNING, 4},
+	[FINDING_COPY_ON_WRITE] = {"C", "it unshares the pages of its parent", STYLE_WARNING, 4},
+	[FINDING_KERNEL_MEMORY] = {"N", "the kernel holds memory for it", STYLE_WARNING, 2},
+	[FINDING_FAILING_CALLS] = {"E", "its mapping calls fail", STYLE_ALARM, 5},
 	{0},
 };
 
