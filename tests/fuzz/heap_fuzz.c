@@ -128,7 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct census_request request = {.glibc = true,
 					 .pass_cpu_ns = size % 2 ? 400 * MICROSECOND : SECOND};
 	struct scanner *scanner = scanner_new(&pages, &maps, &request);
-	struct heap_reading heap;
+	struct glibc_reading heap;
 	heap_read(&heap, &(struct roots){0}, scanner, true);
 	bool sane = heap.in_use_bytes >= 0 && heap.free_bytes >= 0 && isfinite(heap.error_bytes) &&
 		    heap.resident_in_use_bytes >= 0 && heap.resident_free_bytes >= 0;

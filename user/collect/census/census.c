@@ -80,7 +80,7 @@ static int64_t take(int64_t *left, double wanted)
 }
 
 static struct resident_breakdown break_down(const struct status *status, const struct maps *maps,
-					    const struct heap_reading *heap)
+					    const struct glibc_reading *heap)
 {
 	struct resident_breakdown parts = {UNKNOWN, UNKNOWN, UNKNOWN,
 					   .files_bytes = status->file_bytes,
@@ -103,7 +103,7 @@ static struct resident_breakdown break_down(const struct status *status, const s
 }
 
 static void keep_heap(struct census *census, struct census_result *result,
-		      struct heap_reading *heap)
+		      struct glibc_reading *heap)
 {
 	result->unavailable = heap->unavailable;
 	if (heap->unavailable) {
@@ -144,7 +144,7 @@ static int read_process(struct census *census, struct census_result *result,
 	int failure = read_layout(result, &status, scanner);
 	if (failure)
 		return failure;
-	struct heap_reading heap;
+	struct glibc_reading heap;
 	heap_read(&heap, &census->roots, scanner, status.threads > 1);
 	if (heap.unavailable && census->taken && !census->result.unavailable) {
 		/* Most likely it shrank as it was read. */

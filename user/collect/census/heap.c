@@ -9,7 +9,7 @@
 #define MIN_SAMPLED_CHUNKS 100
 
 /* Returns the bytes in fastbins, and takes their chunks out of the sizes. */
-static double subtract_fastbins(struct heap_reading *reading, const struct fastbins *fastbins,
+static double subtract_fastbins(struct glibc_reading *reading, const struct fastbins *fastbins,
 				const struct walk_totals *totals)
 {
 	double bytes = 0;
@@ -25,7 +25,7 @@ static double subtract_fastbins(struct heap_reading *reading, const struct fastb
 	return bytes;
 }
 
-static void count_arenas(struct heap_reading *reading, const struct arenas *arenas,
+static void count_arenas(struct glibc_reading *reading, const struct arenas *arenas,
 			 struct roots *roots, struct scanner *scanner)
 {
 	double top_bytes = 0, resident_top_bytes = 0, chunk_bytes = 0;
@@ -76,7 +76,7 @@ static void count_arenas(struct heap_reading *reading, const struct arenas *aren
 }
 
 /* glibc keeps their total. Those that were not found are taken to be like the rest. */
-static void count_mmapped(struct heap_reading *reading, const struct arenas *arenas,
+static void count_mmapped(struct glibc_reading *reading, const struct arenas *arenas,
 			  const struct anonymous *found)
 {
 	double bytes = (double)arenas->mmapped_bytes, found_bytes = (double)found->mmapped_bytes;
@@ -96,12 +96,12 @@ static bool fits_mappings(const struct arenas *arenas, const struct maps *maps)
 	return (double)(arenas->system_bytes + arenas->mmapped_bytes) <= 2 * mapped_bytes + 4 * GIB;
 }
 
-void heap_read(struct heap_reading *reading, struct roots *roots, struct scanner *scanner,
+void heap_read(struct glibc_reading *reading, struct roots *roots, struct scanner *scanner,
 	       bool threaded)
 {
 	struct arenas arenas = {0};
 	*reading =
-		(struct heap_reading){.unavailable = "only glibc's heap can be read from outside"};
+		(struct glibc_reading){.unavailable = "only glibc's heap can be read from outside"};
 	if (scanner->request->glibc)
 		reading->unavailable = arenas_read(&arenas, roots, scanner);
 	if (!reading->unavailable && !fits_mappings(&arenas, scanner->maps))
@@ -121,7 +121,7 @@ void heap_read(struct heap_reading *reading, struct roots *roots, struct scanner
 	arenas_free(&arenas);
 }
 
-void heap_reading_free(struct heap_reading *reading)
+void heap_reading_free(struct glibc_reading *reading)
 {
 	tally_free(&reading->sizes);
 	tally_free(&reading->vtables);

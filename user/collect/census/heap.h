@@ -4,7 +4,7 @@
 #include "collect/census/arenas.h"
 #include "collect/census/tally.h"
 
-struct heap_reading {
+struct glibc_reading {
 	const char *unavailable; /* if set, only stack_resident_bytes is known */
 	double in_use_bytes, free_bytes, error_bytes;
 	bool estimated;
@@ -14,6 +14,6 @@ struct heap_reading {
 };
 
 /* The scanner's request says whether there is a glibc heap to read. */
-void heap_read(struct heap_reading *reading, struct roots *roots, struct scanner *scanner,
+void heap_read(struct glibc_reading *reading, struct roots *roots, struct scanner *scanner,
 	       bool threaded);
-void heap_reading_free(struct heap_reading *reading);
+void heap_reading_free(struct glibc_reading *reading);

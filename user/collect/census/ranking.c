@@ -63,7 +63,7 @@ static struct rows rank(struct tally *tally, struct rows last, struct interval i
 }
 
 void ranking_fill(struct ranking *ranking, struct census_result *result,
-		  const struct census_result *last, struct heap_reading *heap)
+		  const struct census_result *last, struct glibc_reading *heap)
 {
 	struct interval interval =
 		measure_interval(ranking, last, result->taken_ns, heap->coverage);

@@ -11,4 +11,4 @@ struct ranking {
 
 /* Fills the lists of `result`, which owns them. `last` is zeroed if there was no pass before. */
 void ranking_fill(struct ranking *ranking, struct census_result *result,
-		  const struct census_result *last, struct heap_reading *heap);
+		  const struct census_result *last, struct glibc_reading *heap);

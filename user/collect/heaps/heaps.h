@@ -1,0 +1,61 @@
+/* The heaps of every allocator that has a model, block by block. These functions read the target
+ * through `pages` alone, open nothing, and make no system call but pread, the clocks and malloc's,
+ * so they also run in a sandbox. The target is not paused: each part is as it was when read. */
+#pragma once
+
+#include "ledger/heaps.h"
+#include "target/maps.h"
+#include "target/pages.h"
+
+enum block_state {
+	BLOCK_IN_USE,
+	/* Freed, but kept in a cache of the allocator. Caches that can be seen only by following
+	 * pointers from a thread's own data (glibc's tcache) may show as in use. */
+	BLOCK_CACHED,
+	BLOCK_FREE,
+	BLOCK_UNKNOWN, /* swapped out, damaged or changing */
+};
+
+enum extent_kind {
+	EXTENT_BLOCKS,	 /* holds blocks, or is free: no root of the program's lies in it */
+	EXTENT_METADATA, /* the allocator's own: it points to blocks, but keeps none alive */
+};
+
+struct heap_visitor {
+	/* Extents come in any order, and may overlap. Each comes before the blocks in it. */
+	void (*extent)(void *context, uint64_t start, uint64_t end, enum extent_kind kind);
+	/* `address` is what malloc returned, unless the block was aligned. Blocks rise within an
+	 * extent. Free or unknown memory may come as one large block, and free memory not at all.
+	 */
+	void (*block)(void *context, uint64_t address, uint64_t usable_bytes,
+		      enum block_state state);
+	/* Called after each few milliseconds of work; it may sleep. False ends the walk. Optional.
+	 */
+	bool (*yield)(void *context);
+	void *context;
+};
+
+/* Searches for every allocator whose state checks out, and returns how many were found. The ledger
+ * has the result of the last census in heaps.roots. */
+size_t heaps_find(struct heap_root roots[HEAPS_MAX], const struct pages *pages,
+		  const struct maps *maps);
+/* "glibc", "jemalloc"... */
+const char *heaps_allocator(const struct heap_root *root);
+
+/* Visits every extent and block. Returns 0; -ECANCELED; -ESRCH if the process has gone; or -EIO if
+ * the allocator's state did not check out, so that whole extents may be missing. */
+int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
+		    const struct maps *maps, const struct heap_visitor *visitor);
+
+/* Whether a block that fits the request is still handed out at `address`, by whichever heap owns
+ * it. A freed block whose address was handed out again for a like size looks in use. */
+enum block_state heaps_check_block(const struct heap_root *roots, size_t count,
+				   const struct pages *pages, uint64_t address,
+				   uint64_t requested_bytes);
+
+/* Finds up to `most` aligned 8-byte words that the allocator writes when it serves `size_bytes`, a
+ * size of the census, and seldom otherwise: one for each arena or thread. Returns how many. They
+ * may be written on a free of that size too, and hold only for a few seconds. */
+size_t heaps_class_words(const struct heap_root *root, const struct pages *pages,
+			 const struct maps *maps, uint64_t size_bytes, uint64_t *words,
+			 size_t most);
