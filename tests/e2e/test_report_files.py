@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MEMWATCH, ROOT
+from harness import MEMWATCH, ROOT, memwatch
 from saved_runs import FIXTURE, OUTPUTS, frame, process, refusal, report, site, view, write_run
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing owners and mounting need root")
@@ -67,6 +67,14 @@ def test_a_rewritten_file_reads_the_same(rewrite, tmp_path):
     assert reread(tmp_path / "saved.json", tmp_path) == reread(FIXTURE, tmp_path)
 
 
+def test_a_stream_whose_last_line_is_cut_gives_its_last_whole_line(tmp_path):
+    line = json.dumps(json.loads(FIXTURE.read_text()))
+    (tmp_path / "stream.json").write_text(f"{line}\n{line[:500]}")
+    result = memwatch("report", tmp_path / "stream.json")
+    assert (result.returncode, result.stdout) == (0, report(FIXTURE))
+    assert "the snapshot on line 2 does not end" in result.stderr
+
+
 def test_a_run_can_come_through_a_pipe():
     assert report("/dev/stdin", input=FIXTURE.read_text()) == report(FIXTURE)
 
@@ -88,7 +96,6 @@ def with_site(text):
 BAD_FILES = {
     "is empty": b" \n",
     "is truncated": with_site(b'{"kind":"he')[:-4],
-    "line 2 does not end; remove it": b'{"schema":1,"processes":[]}\n{"schema":1,"proc',
     "line 1 does not start a JSON object": b"desc: (none)\ncmd: ls\n",
     "is compressed": gzip.compress(b"{}"),
     'no "schema" number': b'{"name":"some-package"}',

@@ -62,6 +62,12 @@ def test_a_signal_saves_the_run(ending, tmp_path):
     assert process_in(json.loads((tmp_path / "run.json").read_text()), target.pid)["timeline"]
 
 
+def test_a_run_shorter_than_its_interval_prints_a_last_snapshot():
+    result = memwatch("--json", "-i", 10, "-d", 0.3, "--", "sleep", 1)
+    [line] = result.stderr.splitlines()
+    assert [each["name"] for each in json.loads(line)["processes"]] == ["sleep"]
+
+
 @pytest.mark.parametrize("output", ["run.txt", "missing/run.json"])
 def test_a_bad_output_is_refused_before_the_command_starts(output, tmp_path):
     result = memwatch("-o", tmp_path / output, "--", "touch", tmp_path / "started")

@@ -104,7 +104,7 @@ static void leaks_and_failures_have_a_bounded_number_of_series(void **state)
 {
 	struct host *host = *state;
 	struct pool *pool = &host->snapshot->pool;
-	for (int pid = 1; pid <= TALLY_MAX_ENTRIES + 10; pid++) {
+	for (int pid = 1; pid <= SUMS_MAX_ENTRIES + 10; pid++) {
 		struct process *process = start(host, pid, "/app");
 		struct frame frame = {.function = pool_format(pool, "f%d", pid)};
 		struct site site = {.frames = pool_copy(pool, &frame, 1, sizeof(frame)),

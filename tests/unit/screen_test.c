@@ -12,8 +12,6 @@
 #define ID "3f2a9c1b7d0e5566778899aabbccddeeff00112233445566778899aabbccddee"
 #define RANDOM_STEPS 2000
 
-static const struct options options;
-
 static struct snapshot *new_snapshot(int64_t time_ms)
 {
 	struct snapshot *snapshot = snapshot_new();
@@ -54,7 +52,7 @@ static struct figure figure_at(const struct view *view, int index, enum column_i
 
 static int start_view(void **state)
 {
-	view_init(*state = malloc(sizeof(struct view)), &options);
+	view_init(*state = malloc(sizeof(struct view)), &(struct view_settings){0});
 	return 0;
 }
 

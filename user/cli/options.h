@@ -2,6 +2,7 @@
 #pragma once
 
 #include "observer/observer.h"
+#include "output/grouping.h"
 
 #define OPTIONS_MAX_OUTPUTS 16
 
@@ -12,14 +13,6 @@ enum command {
 	COMMAND_DOCTOR,
 	COMMAND_HELP,
 	COMMAND_VERSION,
-};
-
-/* How processes are summed, on the screen and in metrics. */
-enum grouping {
-	GROUP_DEFAULT, /* the screen: not at all; metrics: by name and cgroup */
-	GROUP_NAME,
-	GROUP_TREE,
-	GROUP_CGROUP,
 };
 
 struct options {

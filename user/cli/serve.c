@@ -1,4 +1,4 @@
-/* `memwatch serve`: posts each snapshot for the HTTP server, until it is told to stop. */
+/* `memwatch serve`: stores each snapshot for the HTTP server, until it is told to stop. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -31,7 +31,7 @@ struct daemon {
 	struct listener listener;
 	struct credentials *credentials;
 	struct observer *observer;
-	struct board *board;
+	struct store *store;
 	struct server *server;
 	struct recorder recorder;
 	bool ready, reload_failed;
@@ -59,7 +59,7 @@ static void configure_outputs(struct daemon *daemon, const struct options *optio
 	struct group_settings groups = {.by_name = options->grouping != GROUP_CGROUP,
 					.by_cgroup = options->grouping != GROUP_NAME,
 					.max_groups = (size_t)options->max_groups};
-	board_configure(daemon->board, &groups, options->observer.interval_ns + PATIENCE_NS);
+	store_configure(daemon->store, &groups, options->observer.interval_ns + PATIENCE_NS);
 	daemon->recorder.folder = options->state_dir;
 	daemon->recorder.limit_bytes = options->state_limit_bytes;
 	recorder_trim(&daemon->recorder);
@@ -107,7 +107,7 @@ static enum exit_status start(struct daemon *daemon, struct error *error)
 		daemon->observer = observer_start(&options->observer, error);
 	if (daemon->observer)
 		daemon->server = server_start(daemon->listener.fd, daemon->credentials,
-					      daemon->board, error);
+					      daemon->store, error);
 	return daemon->server ? EXIT_DONE : EXIT_FAILED;
 }
 
@@ -120,7 +120,7 @@ static int apply(struct daemon *daemon, const struct options *options, struct er
 	struct server *server = NULL;
 	int result = 0;
 	if (!credentials_equal(credentials, daemon->credentials)) {
-		server = server_start(daemon->listener.fd, credentials, daemon->board, error);
+		server = server_start(daemon->listener.fd, credentials, daemon->store, error);
 		result = server ? 0 : -EINVAL;
 	}
 	if (!result)
@@ -191,7 +191,7 @@ static void take_snapshots(struct daemon *daemon)
 {
 	for (struct snapshot *snapshot; (snapshot = observer_take(daemon->observer));) {
 		recorder_record(&daemon->recorder, snapshot);
-		board_post(daemon->board, snapshot);
+		store_set_snapshot(daemon->store, snapshot);
 		if (!daemon->ready)
 			announce(daemon);
 	}
@@ -216,11 +216,11 @@ static void run(struct daemon *daemon)
 	int64_t fed_ns = 0;
 	while (take_signals(daemon)) {
 		take_snapshots(daemon);
-		board_post_status(daemon->board, &(struct daemon_status){daemon->recorder.saved,
-									 daemon->recorder.not_saved,
-									 daemon->reload_failed});
+		store_set_status(daemon->store, &(struct daemon_status){daemon->recorder.saved,
+									daemon->recorder.not_saved,
+									daemon->reload_failed});
 		server_hang_up_overdue(daemon->server);
-		if (board_is_fresh(daemon->board))
+		if (store_is_fresh(daemon->store))
 			notify_feed_watchdog(&fed_ns);
 		poll(sources, COUNT_OF(sources), TICK_MS);
 	}
@@ -234,7 +234,7 @@ int command_serve(const struct options *options, int argc, char **argv)
 				.first = options,
 				.signal_fd = -1,
 				.listener.fd = -1,
-				.board = board_new()};
+				.store = store_new()};
 	struct error error;
 	enum exit_status status = start(&daemon, &error);
 	if (status == EXIT_DONE)
@@ -247,7 +247,7 @@ int command_serve(const struct options *options, int argc, char **argv)
 	if (daemon.observer)
 		observer_stop(daemon.observer);
 	file_close(&daemon.signal_fd);
-	board_free(daemon.board);
+	store_free(daemon.store);
 	free(daemon.credentials);
 	options_free(&daemon.reloaded);
 	return status;

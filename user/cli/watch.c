@@ -10,10 +10,10 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
+#include "cli/interactive.h"
 #include "cli/launch.h"
 #include "output/formats/formats.h"
 #include "output/save.h"
-#include "output/screen/screen.h"
 #include "output/stream.h"
 
 struct run {
@@ -101,14 +101,17 @@ static int stream_snapshots(struct run *run)
 	const struct options *options = run->options;
 	bool only_last =
 		options->observer.command && !options->batch && !options->json && !options->stream;
+	bool printed = false;
 	int result = 0;
 	for (struct snapshot *snapshot; !result && (snapshot = next_snapshot(run));) {
-		if (only_last)
-			snapshot_free(snapshot);
-		else
+		printed = !only_last;
+		if (printed)
 			result = print(run, snapshot);
+		else
+			snapshot_free(snapshot);
 	}
-	if (!result && only_last)
+	/* A run that is shorter than its interval still gets a snapshot. */
+	if (!printed)
 		result = print(run, observer_summary(run->observer));
 	/* A reader that has gone, or a stop while it would not read, is no failure. */
 	return result == -EPIPE || result == -EINTR ? 0 : result;
@@ -128,8 +131,9 @@ static int watch(struct run *run)
 	const struct itimerspec end = {
 		.it_value = {options->duration_ns / SECOND, options->duration_ns % SECOND}};
 	timerfd_settime(run->timer_fd, 0, &end, NULL);
-	return options->on_screen ? screen_run(run->observer, options, run->stop_fd, &run->error)
-				  : stream_snapshots(run);
+	return options->on_screen
+		       ? interactive_run(run->observer, options, run->stop_fd, &run->error)
+		       : stream_snapshots(run);
 }
 
 /* One file that cannot be written does not cost the others. */

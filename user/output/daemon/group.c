@@ -36,7 +36,7 @@ void group_clear_gauges(struct group *group)
 		.limit_used_bytes = NAN,
 		.overhead_ratio = NAN,
 	};
-	tally_clear(&group->leaks);
+	sums_clear(&group->leaks);
 }
 
 static void add_limit(struct group_gauges *gauges, const struct process *process)
@@ -80,42 +80,42 @@ static void add_leaks(struct group *group, const struct process *process)
 		char name[LABEL_VALUE_BYTES];
 		struct labels labels = {0};
 		labels_add(&labels, "function", headline_frame_name(name, sizeof(name), frame));
-		*tally_sum(&group->leaks, labels.text, OTHER_LEAK) += site->growth_bytes_per_second;
+		*sums_find(&group->leaks, labels.text, OTHER_LEAK) += site->growth_bytes_per_second;
 	}
 }
 
-/* Adds to `counter` what `count` has gained on `*given`. */
-static void give(double *counter, double *given, double count)
+/* Adds to `counter` what `count` has gained on `*counted`. */
+static void add_gain(double *counter, double *counted, double count)
 {
 	if (isnan(count))
 		return;
-	add(counter, count > *given ? count - *given : 0);
-	*given = count;
+	add(counter, count > *counted ? count - *counted : 0);
+	*counted = count;
 }
 
-static void add_failures(struct group *group, const struct process *process, struct tally *given)
+static void add_failures(struct group *group, const struct process *process, struct sums *counted)
 {
 	/* One call and errno may be listed under several causes. */
-	struct tally counts = {0};
+	struct sums counts = {0};
 	EACH (failure, process->failures, process->failure_count) {
 		struct labels labels = {0};
 		labels_add(&labels, "call", failure->call);
 		labels_add(&labels, "errno", failure->errno_name);
-		*tally_sum(&counts, labels.text, OTHER_FAILURE) += (double)failure->count;
+		*sums_find(&counts, labels.text, OTHER_FAILURE) += (double)failure->count;
 	}
 	EACH (entry, counts.entries, counts.count)
-		give(tally_sum(&group->failures, entry->labels, OTHER_FAILURE),
-		     tally_sum(given, entry->labels, OTHER_FAILURE), entry->sum);
-	tally_clear(&counts);
+		add_gain(sums_find(&group->failures, entry->labels, OTHER_FAILURE),
+			 sums_find(counted, entry->labels, OTHER_FAILURE), entry->value);
+	sums_clear(&counts);
 }
 
-void group_add(struct group *group, const struct process *process, struct group_given *given)
+void group_add(struct group *group, const struct process *process, struct group_counted *counted)
 {
 	int64_t calls[GROUP_CALLS];
 	memcpy(calls, &process->syscalls, sizeof(calls));
 	for (size_t i = 0; i < GROUP_CALLS; i++)
-		give(&group->calls[i], &given->calls[i], group_figure(calls[i]));
-	add_failures(group, process, &given->failures);
+		add_gain(&group->calls[i], &counted->calls[i], group_figure(calls[i]));
+	add_failures(group, process, &counted->failures);
 	group->oom_kills += process->state == PROCESS_OOM_KILLED;
 
 	if (process->state == PROCESS_RUNNING) {
@@ -136,8 +136,8 @@ struct group *group_new(const char *labels)
 
 void group_free(struct group *group)
 {
-	tally_clear(&group->leaks);
-	tally_clear(&group->failures);
+	sums_clear(&group->leaks);
+	sums_clear(&group->failures);
 	free(group->labels);
 	free(group);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
-#include "output/daemon/tally.h"
+#include "output/daemon/sums.h"
 
 #define GROUP_TRACING_MODES (TRACING_EXACT + 1)
 #define GROUP_CALLS (sizeof(struct syscall_counts) / sizeof(int64_t))
@@ -21,17 +21,17 @@ struct group {
 	char *labels;
 	int64_t occupied_ns;
 	struct group_gauges gauges;
-	struct tally leaks;
+	struct sums leaks;
 
 	double calls[GROUP_CALLS], oom_kills;
-	struct tally failures;
+	struct sums failures;
 	UT_hash_handle hh;
 };
 
 /* How much of one process's counts has been added to groups. It starts zeroed. */
-struct group_given {
+struct group_counted {
 	double calls[GROUP_CALLS];
-	struct tally failures;
+	struct sums failures;
 };
 
 /* Indexes group.calls, and ends with a null. */
@@ -43,5 +43,5 @@ double group_figure(int64_t figure);
 struct group *group_new(const char *labels);
 void group_free(struct group *group);
 void group_clear_gauges(struct group *group);
-/* Adds to the gauges if the process is running, and to the counters what has not been given. */
-void group_add(struct group *group, const struct process *process, struct group_given *given);
+/* Adds to the gauges if the process is running, and to the counters what has not been counted. */
+void group_add(struct group *group, const struct process *process, struct group_counted *counted);

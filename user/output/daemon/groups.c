@@ -10,14 +10,14 @@ struct member {
 	uint64_t seen_in_update;
 	char *executable, *cgroup; /* what `group` was chosen by */
 	struct group *group;
-	struct group_given given;
+	struct group_counted counted;
 	UT_hash_handle hh;
 };
 
 static void add_member(struct member *member, int64_t now_ns)
 {
 	member->group->occupied_ns = now_ns;
-	group_add(member->group, member->process, &member->given);
+	group_add(member->group, member->process, &member->counted);
 }
 
 static size_t own_group_count(const struct groups *groups)
@@ -92,7 +92,7 @@ static struct member *member_for(struct groups *groups, const struct process *pr
 
 static void free_member(struct member *member)
 {
-	tally_clear(&member->given.failures);
+	sums_clear(&member->counted.failures);
 	free(member->executable);
 	free(member->cgroup);
 	free(member);

@@ -7,7 +7,7 @@
 /* Counters are the metrics whose names end in _total. */
 struct group_metric {
 	const char *name, *help;
-	size_t offset; /* in struct group: of a double, an array of them, or a tally */
+	size_t offset; /* in struct group: of a double, an array of them, or struct sums */
 	void (*write)(FILE *out, const struct group_metric *metric, const char *labels,
 		      const void *field);
 	const char *label, *const *label_values; /* for an array */
@@ -63,12 +63,12 @@ static void write_nonzero(FILE *out, const struct group_metric *metric, const ch
 			write_element(out, metric, labels, field, i);
 }
 
-static void write_tally(FILE *out, const struct group_metric *metric, const char *labels,
-			const void *field)
+static void write_sums(FILE *out, const struct group_metric *metric, const char *labels,
+		       const void *field)
 {
-	const struct tally *tally = field;
-	EACH (entry, tally->entries, tally->count)
-		write_sample(out, metric->name, labels, entry->labels, entry->sum);
+	const struct sums *sums = field;
+	EACH (entry, sums->entries, sums->count)
+		write_sample(out, metric->name, labels, entry->labels, entry->value);
 }
 
 #define FIELD(field, writer) .offset = offsetof(struct group, field), .write = (writer)
@@ -93,7 +93,7 @@ static const struct group_metric group_metrics[] = {
 	{"limit_bytes", "The cgroup memory limit that leaves the least room.", GAUGE(limit_bytes)},
 	{"limit_used_bytes", "Use of that limit, apart from file pages.", GAUGE(limit_used_bytes)},
 	{"leak_bytes_per_second", "Estimated growth of the suspected leaks in a function.",
-	 FIELD(leaks, write_tally)},
+	 FIELD(leaks, write_sums)},
 	{"findings", "Current findings, by kind.", FIELD(gauges.findings, write_nonzero), "kind",
 	 finding_kind_names},
 	{"tracing_processes", "Processes, by how their allocations are traced.",
@@ -102,7 +102,7 @@ static const struct group_metric group_metrics[] = {
 	 GAUGE(overhead_ratio)},
 	{"syscalls_total", "System calls that map or unmap memory.", FIELD(calls, write_all),
 	 "call", group_call_names},
-	{"syscall_failures_total", "Those of them that failed.", FIELD(failures, write_tally)},
+	{"syscall_failures_total", "Those of them that failed.", FIELD(failures, write_sums)},
 	{"oom_kills_total", "Processes ended by the OOM killer.", FIELD(oom_kills, write_one)},
 };
 

@@ -107,7 +107,7 @@ static unsigned write_excerpt(FILE *out, const struct request *request, const st
 		return say(out, MHD_HTTP_BAD_REQUEST,
 			   "the parameters are pid=NUMBER, name=NAME and cgroup=PATH, once each");
 
-	int result = board_read(request->board, format_excerpt, &excerpt);
+	int result = store_read(request->store, format_excerpt, &excerpt);
 	if (result == -EAGAIN)
 		return say(out, MHD_HTTP_SERVICE_UNAVAILABLE, NOT_READY);
 	if (result == -ESRCH)
@@ -121,7 +121,7 @@ static unsigned write_excerpt(FILE *out, const struct request *request, const st
 static unsigned write_metrics(FILE *out, const struct request *request, const struct route *route)
 {
 	(void)route;
-	if (board_write_metrics(request->board, out))
+	if (store_write_metrics(request->store, out))
 		return say(out, MHD_HTTP_SERVICE_UNAVAILABLE, NOT_READY);
 	return MHD_HTTP_OK;
 }
@@ -129,7 +129,7 @@ static unsigned write_metrics(FILE *out, const struct request *request, const st
 static unsigned write_health(FILE *out, const struct request *request, const struct route *route)
 {
 	(void)route;
-	if (!board_is_fresh(request->board))
+	if (!store_is_fresh(request->store))
 		return say(out, MHD_HTTP_SERVICE_UNAVAILABLE, "there is no recent snapshot");
 	return say(out, MHD_HTTP_OK, "ok");
 }

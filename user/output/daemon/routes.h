@@ -3,14 +3,14 @@
 
 #include <microhttpd.h>
 
-#include "output/daemon/board.h"
 #include "output/daemon/credentials.h"
+#include "output/daemon/store.h"
 
 struct request {
 	struct MHD_Connection *connection;
 	const char *method, *path;
 	const struct credentials *credentials;
-	struct board *board;
+	struct store *store;
 };
 
 bool routes_has_body(struct MHD_Connection *connection);

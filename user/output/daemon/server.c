@@ -16,7 +16,7 @@ struct server {
 	struct MHD_Daemon *daemon;
 	struct clients clients;
 	const struct credentials *credentials;
-	struct board *board;
+	struct store *store;
 };
 
 static void on_connection(void *user, struct MHD_Connection *connection, void **client,
@@ -46,7 +46,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
 			     MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 				     ->socket_context);
 	return routes_answer(
-		&(struct request){connection, method, path, server->credentials, server->board});
+		&(struct request){connection, method, path, server->credentials, server->store});
 }
 
 static struct MHD_Daemon *start_daemon(struct server *server, int fd)
@@ -75,10 +75,10 @@ static struct MHD_Daemon *start_daemon(struct server *server, int fd)
 }
 
 struct server *server_start(int listen_fd, const struct credentials *credentials,
-			    struct board *board, struct error *error)
+			    struct store *store, struct error *error)
 {
 	struct server *server = memory_new(1, sizeof(*server));
-	*server = (struct server){.credentials = credentials, .board = board};
+	*server = (struct server){.credentials = credentials, .store = store};
 	pthread_mutex_init(&server->clients.lock, NULL);
 	/* libmicrohttpd closes its descriptor when it stops, and when it fails to start. */
 	int fd = fcntl(listen_fd, F_DUPFD_CLOEXEC, 0);

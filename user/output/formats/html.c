@@ -2,8 +2,8 @@
 
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
+#include "output/formats/frame_cache.h"
 #include "output/formats/json.h"
-#include "output/formats/memo.h"
 #include "snapshot/headline.h"
 
 #define FILE_BYTES(name) ".incbin \"user/output/formats/page/" name "\"\n"
@@ -26,12 +26,12 @@ struct frame_key {
 /* The page names each string and frame once, which keeps it a fifth the size of the JSON. */
 struct page {
 	struct catalog strings, frames;
-	struct memo numbers; /* each plus 1 */
+	struct frame_cache numbers; /* each plus 1 */
 };
 
 static uint32_t frame_number(struct page *page, const struct frame *frame)
 {
-	uint32_t *next = memo_find(&page->numbers, NULL, frame);
+	uint32_t *next = frame_cache_find(&page->numbers, NULL, frame);
 	if (!*next) {
 		struct frame_key key = {catalog_add_text(&page->strings, frame->function),
 					catalog_add_text(&page->strings, frame->file),
@@ -73,7 +73,7 @@ static void put_data(FILE *out, const struct snapshot *snapshot)
 	fputs("]}", out);
 	catalog_free(&page.strings);
 	catalog_free(&page.frames);
-	memo_free(&page.numbers);
+	frame_cache_free(&page.numbers);
 }
 
 int format_html(FILE *out, const struct snapshot *snapshot)

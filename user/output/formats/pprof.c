@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
-#include "output/formats/memo.h"
+#include "output/formats/frame_cache.h"
 #include "pprof.pb-c.h"
 #include "snapshot/headline.h"
 
@@ -50,7 +50,7 @@ struct builder {
 	struct catalog modules;
 	uint32_t *mapping_ids;
 	size_t mapping_id_count;
-	struct memo location_ids;
+	struct frame_cache location_ids;
 	Pprof__Profile profile;
 };
 
@@ -115,7 +115,7 @@ static void add_sample(struct builder *builder, const struct process *process,
 	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
 	sample->location_ids = pool_new(&builder->pool, site->frame_count + 1, sizeof(uint64_t));
 	EACH (frame, site->frames, site->frame_count) {
-		uint32_t *id = memo_find(&builder->location_ids, process, frame);
+		uint32_t *id = frame_cache_find(&builder->location_ids, process, frame);
 		if (!*id)
 			*id = location_id(builder, frame);
 		sample->location_ids[sample->n_location_ids++] = *id;
@@ -280,7 +280,7 @@ int format_pprof(FILE *out, const struct snapshot *snapshot)
 	write_gzipped(out, profile);
 
 	free(profile->samples);
-	memo_free(&builder.location_ids);
+	frame_cache_free(&builder.location_ids);
 	catalog_free(&builder.strings);
 	catalog_free(&builder.mappings);
 	catalog_free(&builder.functions);

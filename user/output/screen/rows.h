@@ -1,7 +1,7 @@
 /* The rows of the process list: filtered, grouped and sorted, but not yet formatted. */
 #pragma once
 
-#include "cli/options.h"
+#include "output/grouping.h"
 #include "output/screen/columns.h"
 
 /* A process, or a group of them. */

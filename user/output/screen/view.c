@@ -13,9 +13,9 @@ static void (*const pages[])(struct view *view, struct area area) = {
 	[PAGE_HELP] = help_draw,
 };
 
-void view_init(struct view *view, const struct options *options)
+void view_init(struct view *view, const struct view_settings *settings)
 {
-	*view = (struct view){.options = options, .arrangement.grouping = options->grouping};
+	*view = (struct view){.settings = *settings, .arrangement.grouping = settings->grouping};
 }
 
 void view_free(struct view *view)
@@ -28,7 +28,7 @@ void view_free(struct view *view)
 static bool stays_after_end(const struct process *process, const void *context)
 {
 	const struct view *view = context;
-	EACH (pid, view->options->observer.pids, view->options->observer.pid_count)
+	EACH (pid, view->settings.pids, view->settings.pid_count)
 		if (*pid == process->pid)
 			return true;
 	return view->finished || history_key(process) == view->open_key;
@@ -36,7 +36,7 @@ static bool stays_after_end(const struct process *process, const void *context)
 
 void view_add(struct view *view, struct snapshot *snapshot)
 {
-	const struct observer_settings *settings = &view->options->observer;
+	const struct view_settings *settings = &view->settings;
 	bool opens_process = !view->history.latest && settings->pid_count == 1;
 	history_add(&view->history, snapshot, stays_after_end, view);
 	view->rows_are_current = false;

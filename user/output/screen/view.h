@@ -1,6 +1,8 @@
 /* What is on the screen. Keys and snapshots change it, and it is drawn anew after each. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "output/screen/rows.h"
 #include "output/screen/scroll.h"
 
@@ -27,8 +29,15 @@ enum prompt {
 	PROMPT_SAVE,
 };
 
+struct view_settings {
+	/* The processes that the user named. One alone opens at once; all stay after their end. */
+	const pid_t *pids;
+	size_t pid_count;
+	enum grouping grouping;
+};
+
 struct view {
-	const struct options *options;
+	struct view_settings settings;
 	struct history history;
 	struct arrangement arrangement;
 	struct rows rows;
@@ -48,10 +57,11 @@ struct view {
 
 	bool paused;
 	bool finished; /* every watched process has ended */
+	/* What a key asks of the loop, which does it and clears the flag. */
 	bool wants_save, wants_quit;
 };
 
-void view_init(struct view *view, const struct options *options);
+void view_init(struct view *view, const struct view_settings *settings);
 void view_free(struct view *view);
 /* Takes the snapshot over. */
 void view_add(struct view *view, struct snapshot *snapshot);

@@ -63,8 +63,9 @@ size_t outline_line(struct span file, const char *position)
 	return line;
 }
 
-static int find_snapshot(struct span *snapshot, struct span file, struct error *error)
+static int find_snapshot(struct outline *outline, struct span file, struct error *error)
 {
+	struct span *snapshot = &outline->snapshot;
 	for (const char *at = file.start; (at = skip_space(at, file.end)) < file.end;) {
 		const char *start = at;
 		if (*at != '{')
@@ -78,13 +79,15 @@ static int find_snapshot(struct span *snapshot, struct span file, struct error *
 			return error_set(error, ELOOP,
 					 "is not a saved run: it is nested more than %d deep",
 					 MAX_DEPTH);
-		if (status)
+		if (status && !snapshot->start)
 			return error_set(error, ENODATA,
 					 "is truncated: the snapshot that starts on line %zu does "
-					 "not end; %s",
-					 outline_line(file, start),
-					 snapshot->start ? "remove it to read the one before"
-							 : "copy or save the run again");
+					 "not end; copy or save the run again",
+					 outline_line(file, start));
+		if (status) {
+			outline->cut_line = outline_line(file, start);
+			break;
+		}
 		*snapshot = (struct span){start, at};
 	}
 	return snapshot->start ? 0
@@ -167,7 +170,7 @@ static void count_values(struct span text, size_t *values, size_t *containers)
 int outline_make(struct outline *outline, struct span file, struct error *error)
 {
 	*outline = (struct outline){0};
-	int status = find_snapshot(&outline->snapshot, file, error);
+	int status = find_snapshot(outline, file, error);
 	if (status)
 		return status;
 

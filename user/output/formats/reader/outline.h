@@ -15,6 +15,7 @@ struct outline {
 	struct span snapshot;
 	struct span *frames;
 	size_t frame_count;
+	size_t cut_line; /* where a later snapshot starts that does not end, or 0 */
 };
 
 /* Finds the last whole object in `file` and enforces the limits. Call outline_free() even on

@@ -99,6 +99,11 @@ static struct snapshot *parse_utf8(struct span file, struct error *error)
 	    !decode(&reading, &schema_snapshot, root, snapshot, NULL)) {
 		snapshot_free(snapshot);
 		snapshot = NULL;
+	} else if (outline->cut_line) {
+		error_set(error, ENODATA,
+			  "is cut off: the snapshot on line %zu does not end, so the one before it "
+			  "is used",
+			  outline->cut_line);
 	}
 	json_decref(root);
 	outline_free(outline);
@@ -182,7 +187,7 @@ struct snapshot *reader_load(const char *path, struct error *error)
 		close(fd);
 
 	struct snapshot *snapshot = NULL;
-	struct error cause;
+	struct error cause = {0};
 	if (size == -EFBIG)
 		error_set(error, EFBIG,
 			  "%.200s is too large: the limit is %s; of a --json stream, keep the last "
@@ -194,6 +199,8 @@ struct snapshot *reader_load(const char *path, struct error *error)
 			  strerror((int)-size));
 	else if (snapshot = reader_parse(bytes, (size_t)size, &cause), !snapshot)
 		error_set(error, EINVAL, "%.200s %s", path, cause.text);
+	else if (*cause.text)
+		log_line("%.200s %s", path, cause.text);
 	free(bytes);
 	return snapshot;
 }

@@ -4,11 +4,11 @@
 
 #include "snapshot/snapshot.h"
 
-/* A zeroed memo is empty. */
-struct memo {
-	struct memo_slot *slots;
+/* A zeroed cache is empty. */
+struct frame_cache {
+	struct frame_cache_slot *slots;
 };
 
 /* The number stored for `frame` in `scope`, or a 0 for the caller to replace. */
-uint32_t *memo_find(struct memo *memo, const void *scope, const struct frame *frame);
-void memo_free(struct memo *memo);
+uint32_t *frame_cache_find(struct frame_cache *cache, const void *scope, const struct frame *frame);
+void frame_cache_free(struct frame_cache *cache);

@@ -1,5 +1,5 @@
 /* The loop that joins the observer, the terminal and the view. */
-#include "output/screen/screen.h"
+#include "cli/interactive.h"
 
 #include <curses.h>
 #include <errno.h>
@@ -83,11 +83,12 @@ static int run(struct view *view, struct observer *observer, int stop_fd, struct
 	return 0;
 }
 
-int screen_run(struct observer *observer, const struct options *options, int stop_fd,
-	       struct error *error)
+int interactive_run(struct observer *observer, const struct options *options, int stop_fd,
+		    struct error *error)
 {
 	struct view view;
-	view_init(&view, options);
+	view_init(&view, &(struct view_settings){options->observer.pids,
+						 options->observer.pid_count, options->grouping});
 	int result = terminal_open(error);
 	if (!result) {
 		paint_start();

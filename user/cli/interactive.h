@@ -5,5 +5,5 @@
 
 /* Returns 0 when the user quits, the terminal hangs up or `stop_fd` turns readable, however slow
  * the terminal is. The caller blocks SIGINT, SIGTERM and SIGHUP; other signals are handled here. */
-int screen_run(struct observer *observer, const struct options *options, int stop_fd,
-	       struct error *error);
+int interactive_run(struct observer *observer, const struct options *options, int stop_fd,
+		    struct error *error);

@@ -1,0 +1,20 @@
+/* The daemon's last snapshot and its metrics: the main thread writes, the server's threads read. */
+#pragma once
+
+#include "output/daemon/metrics.h"
+
+struct store *store_new(void);
+void store_free(struct store *store);
+
+/* A snapshot older than `stale_ns` means that the observer hangs. */
+void store_configure(struct store *store, const struct group_settings *settings, int64_t stale_ns);
+/* Takes over `snapshot`. */
+void store_set_snapshot(struct store *store, struct snapshot *snapshot);
+void store_set_status(struct store *store, const struct daemon_status *status);
+
+bool store_is_fresh(struct store *store);
+/* These two write nothing and return -EAGAIN until a snapshot has been stored. */
+int store_write_metrics(struct store *store, FILE *out);
+/* Calls `read` on the last snapshot. Readers take turns, but hold up no write and no scrape. */
+int store_read(struct store *store, int (*read)(const struct snapshot *snapshot, void *context),
+	       void *context);
