@@ -1,38 +1,87 @@
 #include "collect/elf/answers.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "collect/elf/allocators.h"
 #include "collect/elf/cfi.h"
 #include "collect/elf/source.h"
+#include "collect/elf/symbols.h"
 #include "collect/elf/vtable.h"
+
+#define QUICK_NS (10 * SECOND)
+/* The first question about debug info may have to unpack gigabytes. */
+#define DEBUG_INFO_NS (30 * SECOND)
+
+static size_t answer_summary(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	(void)request;
+	elf_file_summarise(file, answer);
+	allocators_identify(file, answer);
+	return sizeof(struct elf_summary);
+}
+
+static size_t answer_hooks(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	(void)request;
+	allocators_hook(file, answer);
+	return sizeof(struct elf_hooks);
+}
+
+static size_t answer_rule(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	*(struct unwind_rule *)answer = cfi_rule(file, request->address);
+	return sizeof(struct unwind_rule);
+}
+
+static size_t answer_frames(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	struct elf_frames *frames = answer;
+	source_frames(file, request->address, !request->skip_debug_info, frames);
+	return offsetof(struct elf_frames, frames) + frames->count * sizeof(struct elf_frame);
+}
+
+static size_t answer_type(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	return vtable_type_name(file->elf, request->address, answer, ELF_NAME_BYTES)
+		       ? strlen(answer) + 1
+		       : 0;
+}
+
+static size_t answer_symbols(struct elf_file *file, const struct elf_request *request, void *answer)
+{
+	char text[sizeof(request->text)], *rest = text;
+	const char *names[ELF_MAX_SYMBOLS], *name;
+	size_t count = 0;
+	snprintf(text, sizeof(text), "%s", request->text);
+	while (count < COUNT_OF(names) && (name = strtok_r(rest, " ", &rest)))
+		names[count++] = name;
+	symbols_look_up(file, names, count, answer);
+	return count * sizeof(struct elf_symbol);
+}
+
+/* `answer` has room for ELF_MAX_ANSWER_BYTES, and is zeroed. A handler returns how many to send. */
+static const struct question {
+	size_t (*handle)(struct elf_file *file, const struct elf_request *request, void *answer);
+	int64_t timeout_ns;
+} questions[ASK_COUNT] = {
+	[ASK_SUMMARY] = {answer_summary, QUICK_NS}, [ASK_HOOKS] = {answer_hooks, QUICK_NS},
+	[ASK_RULE] = {answer_rule, QUICK_NS},	    [ASK_FRAMES] = {answer_frames, DEBUG_INFO_NS},
+	[ASK_TYPE] = {answer_type, QUICK_NS},	    [ASK_SYMBOLS] = {answer_symbols, QUICK_NS},
+};
+
+int64_t answer_timeout_ns(enum elf_question question)
+{
+	return questions[question].timeout_ns;
+}
 
 size_t answer_request(struct elf_file *file, const struct elf_request *request,
 		      union elf_answer *answer)
 {
-	switch (file ? (int)request->question : -1) {
-	case ASK_SUMMARY:
-		elf_file_summarise(file, &answer->summary);
-		allocators_identify(file, &answer->summary);
-		return sizeof(answer->summary);
-	case ASK_HOOKS:
-		allocators_hook(file, &answer->hooks);
-		return sizeof(answer->hooks);
-	case ASK_RULE:
-		answer->rule = cfi_rule(file, request->address);
-		return sizeof(answer->rule);
-	case ASK_FRAMES:
-		source_frames(file, request->address, !request->skip_debug_info, &answer->frames);
-		return offsetof(struct elf_frames, frames) +
-		       answer->frames.count * sizeof(struct elf_frame);
-	case ASK_TYPE:
-		if (vtable_type_name(file->elf, request->address, answer->type,
-				     sizeof(answer->type)))
-			return strlen(answer->type) + 1;
-		break;
-	default:
-		break;
-	}
-	answer->type[0] = '\0';
-	return 1;
+	memset(answer, 0, sizeof(*answer));
+	size_t size = file ? questions[request->question].handle(file, request, answer) : 0;
+	/* An empty message would read as the channel's end. */
+	if (!size)
+		answer->bytes[size++] = 0;
+	return size;
 }

@@ -53,10 +53,20 @@ void elf_file_close(struct elf_file *file)
 		return;
 	source_free(file->source);
 	dwarf_cfi_end(file->cfi);
+	dwarf_end(file->dwarf);
 	free(file->symbols);
 	elf_end(file->debug);
 	elf_end(file->elf);
 	free(file);
+}
+
+Dwarf *elf_file_dwarf(struct elf_file *file)
+{
+	if (!file->dwarf_read)
+		file->dwarf =
+			dwarf_begin_elf(file->debug ? file->debug : file->elf, DWARF_C_READ, NULL);
+	file->dwarf_read = true;
+	return file->dwarf;
 }
 
 bool elf_file_is_native(const struct elf_file *file)

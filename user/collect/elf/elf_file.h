@@ -17,9 +17,10 @@ struct elf_file {
 	/* These are read when first needed. */
 	struct symbol *symbols; /* functions, by address */
 	size_t symbol_count;
+	Dwarf *dwarf;
 	Dwarf_CFI *cfi;
 	struct source *source;
-	bool symbols_read, cfi_read;
+	bool symbols_read, dwarf_read, cfi_read;
 };
 
 /* The descriptors must outlive the file; `debug_fd` may be -1. Null if it is not ELF. */
@@ -27,6 +28,8 @@ struct elf_file *elf_file_open(int fd, int debug_fd);
 void elf_file_close(struct elf_file *file);
 
 void elf_file_summarise(struct elf_file *file, struct elf_summary *summary);
+/* The file's debug info, wherever that is kept, or null. It lasts as long as the file. */
+Dwarf *elf_file_dwarf(struct elf_file *file);
 /* True if it is for the machine that we run on. */
 bool elf_file_is_native(const struct elf_file *file);
 Elf_Scn *elf_file_section(Elf *elf, const char *name);

@@ -36,7 +36,7 @@ static struct named_address *ask_for_name(struct namer *namer, struct module *mo
 	answer.count = 0;
 	while (module->naming_failures < MOST_FAILURES) {
 		const struct elf_request request = {ASK_FRAMES, module->naming_failures > 0,
-						    module->id, address};
+						    module->id, address, ""};
 		if (!worker_ask(&namer->worker, &request, module->fds, &answer, sizeof(answer)))
 			break;
 		module->naming_failures++;

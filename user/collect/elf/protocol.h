@@ -9,13 +9,19 @@
 #define ELF_MAX_ALLOCATOR_RANGES 256
 #define ELF_MAX_INLINED 16
 #define ELF_NAME_BYTES 1024
+#define ELF_MAX_SYMBOLS 64
+/* An answer is one message, and Linux gives a socket 208 KiB by default. */
+#define ELF_MAX_ANSWER_BYTES (128 * KIB)
 
+/* Each has a row in answers.c. */
 enum elf_question {
-	ASK_SUMMARY,
-	ASK_HOOKS,
-	ASK_RULE,
-	ASK_FRAMES,
-	ASK_TYPE,
+	ASK_SUMMARY, /* struct elf_summary */
+	ASK_HOOKS,   /* struct elf_hooks */
+	ASK_RULE,    /* struct unwind_rule, at `address` */
+	ASK_FRAMES,  /* struct elf_frames, at `address` */
+	ASK_TYPE,    /* the name of the class whose vtable pointer is `address` */
+	ASK_SYMBOLS, /* struct elf_symbols, for the names in `text`, which spaces separate */
+	ASK_COUNT,
 };
 
 /* Comes with the file's descriptor, and that of its debug file if there is one. */
@@ -23,6 +29,7 @@ struct elf_request {
 	enum elf_question question;
 	bool skip_debug_info; /* it has failed or hung before */
 	uint64_t module, address;
+	char text[2 * KIB];
 };
 
 enum allocator {
@@ -70,7 +77,16 @@ struct elf_frames {
 	} frames[ELF_MAX_INLINED];
 };
 
+/* In the order asked. The address of a thread-local variable is its offset in the file's block. */
+struct elf_symbols {
+	struct elf_symbol {
+		uint64_t address, size;
+		uint64_t found;
+	} symbols[ELF_MAX_SYMBOLS];
+};
+
 union elf_answer {
+	char bytes[ELF_MAX_ANSWER_BYTES];
 	struct elf_summary summary;
 	struct elf_hooks hooks;
 	struct unwind_rule rule;

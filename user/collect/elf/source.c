@@ -19,7 +19,6 @@ struct unit_range {
 
 /* Not every compiler writes .debug_aranges, so the units are indexed here. */
 struct source {
-	Dwarf *dwarf;
 	struct unit_range *ranges;
 	size_t range_count;
 };
@@ -36,14 +35,13 @@ static int by_start(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-static struct source *source_open(const struct elf_file *file)
+static struct source *source_open(struct elf_file *file)
 {
 	struct source *source = memory_new(1, sizeof(*source));
-	source->dwarf = dwarf_begin_elf(file->debug ? file->debug : file->elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = elf_file_dwarf(file);
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
-	while (source->dwarf &&
-	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL)) {
+	while (dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL)) {
 		Dwarf_Addr base, start, end;
 		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
 			/* Code that the linker dropped is left at address 0 or 1. */
@@ -60,7 +58,6 @@ void source_free(struct source *source)
 {
 	if (!source)
 		return;
-	dwarf_end(source->dwarf);
 	free(source->ranges);
 	free(source);
 }

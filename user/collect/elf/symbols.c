@@ -8,10 +8,11 @@
 
 #define MOST_SYMBOLS (8 << 20)
 
-void symbols_each(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
-		  void *context)
+/* `visit` gets the entries of every type that `elf` defines. */
+static void each_entry(Elf *elf, void (*visit)(void *, const GElf_Sym *, const char *name),
+		       void *context)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 		if (!gelf_getshdr(section, &header) ||
 		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
@@ -20,17 +21,68 @@ void symbols_each(Elf *elf, void (*visit)(void *context, const struct symbol *sy
 		GElf_Sym entry;
 		for (int index = 0; index < MOST_SYMBOLS && gelf_getsym(table, index, &entry);
 		     index++) {
-			if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
-				continue;
 			const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
-			if (!name || !*name)
-				continue;
-			/* Prefer the name that callers use: exported, and with few underscores. */
-			int underscores = (int)strnlen(name, MIN(strspn(name, "_"), 3));
-			int rank = (GELF_ST_BIND(entry.st_info) != STB_LOCAL) * 4 - underscores;
-			visit(context, &(struct symbol){entry.st_value, entry.st_size, name, rank});
+			if (entry.st_shndx != SHN_UNDEF && name && *name)
+				visit(context, &entry, name);
 		}
 	}
+}
+
+struct visitor {
+	int type;
+	void (*visit)(void *context, const struct symbol *symbol);
+	void *context;
+};
+
+static void visit_entry(void *context, const GElf_Sym *entry, const char *name)
+{
+	const struct visitor *visitor = context;
+	if (GELF_ST_TYPE(entry->st_info) != visitor->type)
+		return;
+	/* Prefer the name that callers use: exported, and with few underscores. */
+	int rank = (GELF_ST_BIND(entry->st_info) != STB_LOCAL) * 4 - (int)MIN(strspn(name, "_"), 3);
+	visitor->visit(visitor->context,
+		       &(struct symbol){entry->st_value, entry->st_size, name, rank});
+}
+
+void symbols_each(Elf *elf, void (*visit)(void *context, const struct symbol *symbol),
+		  void *context)
+{
+	each_entry(elf, visit_entry, &(struct visitor){STT_FUNC, visit, context});
+}
+
+void symbols_each_of_type(struct elf_file *file, int type,
+			  void (*visit)(void *context, const struct symbol *symbol), void *context)
+{
+	Elf *const tables[] = {file->elf, file->debug};
+	EACH (elf, tables, COUNT_OF(tables))
+		each_entry(*elf, visit_entry, &(struct visitor){type, visit, context});
+}
+
+struct search {
+	const char *const *names;
+	size_t count;
+	struct elf_symbol *found;
+};
+
+/* Of several with one name, the exported one wins. */
+static void match_entry(void *context, const GElf_Sym *entry, const char *name)
+{
+	const struct search *search = context;
+	for (size_t i = 0; i < search->count; i++)
+		if (*name == *search->names[i] && strcmp(name, search->names[i]) == 0 &&
+		    (!search->found[i].found || GELF_ST_BIND(entry->st_info) != STB_LOCAL))
+			search->found[i] =
+				(struct elf_symbol){entry->st_value, entry->st_size, true};
+}
+
+void symbols_look_up(struct elf_file *file, const char *const *names, size_t count,
+		     struct elf_symbol *found)
+{
+	memset(found, 0, count * sizeof(*found));
+	Elf *const tables[] = {file->elf, file->debug};
+	EACH (elf, tables, COUNT_OF(tables))
+		each_entry(*elf, match_entry, &(struct search){names, count, found});
 }
 
 static void collect(void *context, const struct symbol *symbol)
@@ -52,9 +104,7 @@ const struct symbol *symbols_find(struct elf_file *file, uint64_t address)
 {
 	if (!file->symbols_read) {
 		file->symbols_read = true;
-		symbols_each(file->elf, collect, file);
-		if (file->debug)
-			symbols_each(file->debug, collect, file);
+		symbols_each_of_type(file, STT_FUNC, collect, file);
 		if (file->symbols)
 			qsort(file->symbols, file->symbol_count, sizeof(struct symbol),
 			      by_address_then_rank);

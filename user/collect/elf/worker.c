@@ -1,52 +1,24 @@
 #include "collect/elf/worker.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/channel.h"
 #include "base/clock.h"
-
-#define ANSWER_TIMEOUT_NS (10 * SECOND)
-/* The first question about debug info may have to unpack gigabytes. */
-#define DEBUG_INFO_TIMEOUT_NS (30 * SECOND)
+#include "collect/elf/answers.h"
+#include "collect/sandbox/sandbox.h"
 
 static int start(struct worker *worker)
 {
-	int ends[2];
-	int result = channel_pair(ends);
-	if (result)
-		return result;
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-	char *const argv[] = {WORKER_NAME, NULL}, *const environment[] = {NULL};
-	result = -posix_spawn(&worker->pid, "/proc/self/exe", &actions, NULL, argv, environment);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	if (result) {
-		close(ends[0]);
-		worker->pid = 0;
-	}
-	worker->channel = ends[0];
-	return result;
+	pid_t child = sandbox_start(WORKER_NAME, &worker->channel);
+	worker->pid = MAX(child, 0);
+	return MIN(child, 0);
 }
 
 void worker_stop(struct worker *worker)
 {
-	if (!worker->pid)
-		return;
-	close(worker->channel);
-	kill(worker->pid, SIGKILL);
-	/* One that is stuck in a filesystem may never end. */
-	for (int attempt = 0; attempt < 500 && waitpid(worker->pid, NULL, WNOHANG) == 0; attempt++)
-		clock_sleep_ns(MILLISECOND);
+	if (worker->pid)
+		sandbox_stop(worker->pid, worker->channel);
 	worker->pid = 0;
 }
 
@@ -64,10 +36,8 @@ int worker_ask(struct worker *worker, const struct elf_request *request, const i
 	if (!result)
 		result = channel_send(worker->channel, request, sizeof(*request), fds);
 	if (!result) {
-		ssize_t got =
-			channel_receive(worker->channel, answer, size, NULL,
-					request->question == ASK_FRAMES ? DEBUG_INFO_TIMEOUT_NS
-									: ANSWER_TIMEOUT_NS);
+		ssize_t got = channel_receive(worker->channel, answer, size, NULL,
+					      answer_timeout_ns(request->question));
 		result = got > 0 ? 0 : got ? (int)got : -EPIPE;
 	}
 	if (result)

@@ -1,18 +1,12 @@
-#include <grp.h>
-#include <linux/capability.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/channel.h"
 #include "base/file.h"
 #include "collect/elf/answers.h"
 #include "collect/elf/worker.h"
+#include "collect/sandbox/sandbox.h"
 
-#define NOBODY 65534
 #define OPEN_FILES 64
 #define DATA_LIMIT_BYTES (4 * GIB)
 /* Ends a worker that is lost in a file after memwatch has gone. */
@@ -23,18 +17,6 @@ struct open_file {
 	int fds[CHANNEL_MAX_FDS];
 	struct elf_file *file;
 };
-
-static bool drop_privileges(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-	setrlimit(RLIMIT_DATA, &(struct rlimit){DATA_LIMIT_BYTES, DATA_LIMIT_BYTES});
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-	if (geteuid() == 0 && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY)))
-		return false;
-	return !syscall(SYS_capset, &header, none) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	       !prctl(PR_SET_DUMPABLE, 0);
-}
 
 static void close_all(int *fds)
 {
@@ -48,11 +30,14 @@ static struct elf_file *open_module(struct open_file *files, uint64_t module, in
 	static uint64_t uses;
 	struct open_file *chosen = files;
 	EACH (file, files, OPEN_FILES) {
-		if (file->module == module) {
+		if (file->module == module && (fds[1] < 0 || file->fds[1] >= 0)) {
 			close_all(fds);
 			file->used = ++uses;
 			return file->file;
 		}
+		/* Its debug file has been found since. */
+		if (file->module == module)
+			file->used = 0;
 		chosen = file->used < chosen->used ? file : chosen;
 	}
 	if (chosen->module) {
@@ -68,22 +53,17 @@ int worker_main(void)
 {
 	static struct open_file files[OPEN_FILES];
 	static union elf_answer answer;
-	sigset_t none;
-	sigemptyset(&none);
-	setsid();
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	prctl(PR_SET_NAME, WORKER_NAME);
-	if (!drop_privileges())
+	if (sandbox_enter(WORKER_NAME, DATA_LIMIT_BYTES))
 		return EXIT_FAILURE;
 
 	struct elf_request request;
 	int fds[CHANNEL_MAX_FDS];
-	while (channel_receive(STDIN_FILENO, &request, sizeof(request), fds, -1) > 0) {
+	while (channel_receive(SANDBOX_CHANNEL, &request, sizeof(request), fds, -1) > 0) {
 		alarm(LONGEST_ANSWER_SECONDS);
 		size_t size =
 			answer_request(open_module(files, request.module, fds), &request, &answer);
 		alarm(0);
-		channel_send(STDIN_FILENO, &answer, size, NULL);
+		channel_send(SANDBOX_CHANNEL, &answer, size, NULL);
 	}
 	return EXIT_SUCCESS;
 }

@@ -1,0 +1,20 @@
+/* A child for work on untrusted bytes. It is memwatch run again under another name, so it holds
+ * none of memwatch's memory. It can compute, and read the descriptors that it is sent: it cannot
+ * open, write, connect, signal or execute, and only root can signal it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/basics.h"
+
+/* The child's end of its channel: see base/channel.h. */
+#define SANDBOX_CHANNEL 0
+
+/* main() must know `name`. Returns the child's PID and sets `channel`, or a negative errno. */
+pid_t sandbox_start(const char *name, int *channel);
+/* Ends the child, whatever it is doing, and closes the channel. */
+void sandbox_stop(pid_t child, int channel);
+
+/* The child calls this first, and exits unless it returns 0. It may then have one thread, and
+ * allocate `data_bytes`, or less if memwatch's own cgroup lacks the room. */
+int sandbox_enter(const char *name, int64_t data_bytes);
