@@ -1,0 +1,277 @@
+#include "analysis/growth.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+/* Most start-ups are over sooner. */
+#define SHORTEST_NS (15 * SECOND)
+/* Fewer steps than this do not show a pace. */
+#define FEWEST_RISES 4
+/* Four even steps span three waits, so this leaves room for one that is late. */
+#define LONGEST_WAIT_SHARE 0.45
+/* Noise hardly ever gains this many times its deepest fall while rising at every other reading.
+ * A few steps are less evidence, so they must stand out more. */
+#define GAIN_PER_FALL 4
+#define STEPS_GAIN_PER_FALL 10
+/* Floors over fewer periods than this would rise in order by chance. */
+#define FEWEST_PERIODS 12
+/* How far back, in lengths of a rise, to look for one fall that it may only be making up, and for
+ * repeated falls, which show a cycle. */
+#define ONE_FALL_SPANS 3
+#define CYCLE_SPANS 100
+/* A pace that changes by this factor has another cause. */
+#define PACE_CHANGE 4
+/* Filling gains at most this share of each third's gain in the next. A young rise gets the benefit
+ * of the doubt; an old one stands unless it clearly slows. */
+#define YOUNG_FILLING_RATIO 0.88
+#define OLD_FILLING_RATIO 0.75
+#define YOUNG_NS (60 * SECOND)
+/* With GROWTH_LEAST_BYTES, these are 1 KiB a second and 16 MiB. */
+#define SLOWEST_SECONDS 256
+#define SLOW_GAIN_FACTOR 64
+#define RECENT_NS (10 * SECOND)
+
+/* Of the 21 pairwise means of six slopes, the third from each end bound a 90.6% interval
+ * (Wilcoxon's signed ranks), and the median is the Hodges-Lehmann estimate. */
+#define PARTS 6
+#define PAIRS (PARTS * (PARTS + 1) / 2)
+#define INTERVAL_RANK 2
+
+/* A span that ends now, over which the floor rose. */
+struct rise {
+	int64_t period_ns; /* of the floors that show it; 0 if there is none */
+	int64_t since_ns;
+	double fall; /* the deepest within it */
+};
+
+static const struct reading *last_of(const struct series *series)
+{
+	return &series->readings[series->count - 1];
+}
+
+static int ascending(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+	return (a > b) - (a < b);
+}
+
+struct rate growth_rate_since(const struct series *series, int64_t since_ns)
+{
+	if (series->count < 2 || since_ns >= last_of(series)->time_ns - PARTS)
+		return (struct rate){NAN, NAN, NAN};
+	since_ns = MAX(since_ns, series->readings->time_ns);
+	int64_t part_ns = MAX((last_of(series)->time_ns - since_ns) / PARTS, 1);
+	double slopes[PARTS], means[PAIRS], *mean = means;
+	for (int i = 0; i < PARTS; i++) {
+		int64_t start_ns = since_ns + i * part_ns;
+		slopes[i] = (series_at(series, start_ns + part_ns) - series_at(series, start_ns)) *
+			    SECOND / (double)part_ns;
+		for (int j = 0; j <= i; j++)
+			*mean++ = (slopes[i] + slopes[j]) / 2;
+	}
+	qsort(means, PAIRS, sizeof(*means), ascending);
+	return (struct rate){means[PAIRS / 2], means[INTERVAL_RANK],
+			     means[PAIRS - 1 - INTERVAL_RANK]};
+}
+
+double growth_recent_rate(const struct series *series)
+{
+	if (series->count < 2)
+		return NAN;
+	const struct reading *last = last_of(series), *third = last - MIN(series->count - 1, 2);
+	int64_t since_ns = last->time_ns - RECENT_NS;
+	if (last[-1].value != last->value)
+		since_ns = MIN(since_ns, third->time_ns);
+	return growth_rate_since(series, since_ns).per_second;
+}
+
+/* The lowest reading of each period. One that is under way may not have seen its lowest yet, so it
+ * counts only if it is down, or is too short to have more. */
+static void take_floors(const struct series *series, int64_t period_ns, struct series *floors)
+{
+	struct reading *out = floors->readings;
+	size_t count = 0;
+	EACH (reading, series->readings, series->count) {
+		if (!count || reading->time_ns / period_ns != out[count - 1].time_ns / period_ns)
+			out[count++] = *reading;
+		else if (reading->value <= out[count - 1].value)
+			out[count - 1] = *reading;
+	}
+	floors->count = count - (period_ns > SECOND && count > 1 &&
+				 out[count - 1].value > out[count - 2].value);
+}
+
+/* True if the figure has given back as much as `gain` before, so that this may be one more tooth
+ * of a saw. */
+static bool has_fallen_before(const struct series *floors, const struct reading *start, double gain)
+{
+	int64_t span_ns = last_of(floors)->time_ns - start->time_ns;
+	double low = (double)start->value, high = -INFINITY;
+	int falls = 0;
+	/* The first period was seen only in part. */
+	for (const struct reading *floor = start; floor-- > floors->readings + 1;) {
+		int64_t spans = (start->time_ns - floor[1].time_ns) / span_ns;
+		double value = (double)floor->value;
+		if (spans >= CYCLE_SPANS)
+			break;
+		if (isinf(high) && value - low >= gain / 2) {
+			if (spans < ONE_FALL_SPANS || ++falls == 2)
+				return true;
+			high = value;
+		} else if (high - value >= gain / 2) {
+			high = -INFINITY;
+			low = value;
+		}
+		low = fmin(low, value);
+		high = isinf(high) ? high : fmax(high, value);
+	}
+	return false;
+}
+
+/* Goes back in time through the readings that the figure has never returned to. */
+static struct rise longest_rise(const struct series *floors, int64_t period_ns, int64_t from_ns)
+{
+	const struct reading *last = last_of(floors), *low = last, *start = NULL;
+	int64_t longest_wait_ns = 0, shortest_ns = MAX(SHORTEST_NS, FEWEST_PERIODS * period_ns);
+	struct rise rise = {0};
+	/* One high reading at the end is no gain yet. */
+	double fall = 0, sure_high = (double)MIN(last->value, last[-(floors->count > 1)].value);
+	int rises = 0;
+	for (const struct reading *floor = last;
+	     floor-- > floors->readings && floor->time_ns >= from_ns;) {
+		fall = fmax(fall, (double)floor->value - (double)low->value);
+		if (floor->value >= low->value)
+			continue;
+		longest_wait_ns = MAX(longest_wait_ns, low->time_ns - floor->time_ns);
+		low = floor;
+		int64_t span_ns = last->time_ns - low->time_ns;
+		bool mostly_rises = 2 * ++rises >= last - low;
+		if (rises >= FEWEST_RISES && span_ns >= shortest_ns &&
+		    (double)longest_wait_ns <= LONGEST_WAIT_SHARE * (double)span_ns &&
+		    sure_high - (double)low->value >=
+			    (mostly_rises ? GAIN_PER_FALL : STEPS_GAIN_PER_FALL) * fall) {
+			start = low;
+			rise = (struct rise){period_ns, low->time_ns, fall};
+		}
+	}
+	if (start && has_fallen_before(floors, start, (double)last->value - (double)start->value))
+		return (struct rise){0};
+	return rise;
+}
+
+/* Keeps only the readings that the figure has never returned to. A line through them runs under
+ * a sawtooth, and turns a staircase into a ramp. */
+static void keep_lasting(struct series *floors)
+{
+	struct reading *readings = floors->readings;
+	size_t first = floors->count - 1;
+	for (size_t i = first; i--;)
+		if (readings[i].value < readings[first].value)
+			readings[--first] = readings[i];
+	floors->count -= first;
+	for (size_t i = 0; i < floors->count; i++)
+		readings[i] = readings[first + i];
+}
+
+/* Longer periods see under larger teeth, but later, so they must show a much longer rise. Leaves
+ * its lasting floors in `floors`. */
+static struct rise find_rise(const struct series *series, int64_t from_ns, struct series *floors)
+{
+	int64_t now_ns = last_of(series)->time_ns;
+	struct rise best = {.since_ns = now_ns};
+	for (int64_t period_ns = SECOND / 2; period_ns * FEWEST_PERIODS <= now_ns - from_ns;
+	     period_ns *= 2) {
+		take_floors(series, period_ns, floors);
+		struct rise rise = longest_rise(floors, period_ns, from_ns);
+		if (rise.period_ns && 2 * (now_ns - rise.since_ns) > 3 * (now_ns - best.since_ns))
+			best = rise;
+	}
+	if (best.period_ns) {
+		take_floors(series, best.period_ns, floors);
+		keep_lasting(floors);
+	}
+	return best;
+}
+
+/* How far a reading typically lies from the line through its neighbours. */
+static double roughness(const struct series *floors, int64_t since_ns)
+{
+	double squares = 0, count = 0;
+	for (size_t i = floors->count - 1; i >= 2 && floors->readings[i - 2].time_ns >= since_ns;
+	     i--, count++) {
+		const struct reading *middle = &floors->readings[i - 1];
+		struct reading ends[] = {middle[-1], middle[1]};
+		squares += pow((double)middle->value -
+				       series_at(&(struct series){ends, 2}, middle->time_ns),
+			       2);
+	}
+	return count ? sqrt(squares / count) : 0;
+}
+
+static bool matters(struct growth growth, int64_t least)
+{
+	double per_second = growth.rate.per_second;
+	bool slow = per_second * SLOWEST_SECONDS < (double)least;
+	return per_second > 0 &&
+	       per_second * growth.seconds >= (double)least * (slow ? SLOW_GAIN_FACTOR : 1);
+}
+
+struct growth growth_of(const struct series *series, int64_t least)
+{
+	struct growth growth = {0};
+	if (series->count <= FEWEST_RISES)
+		return growth;
+	struct series floors = {memory_new(series->count, sizeof(struct reading)), 0};
+	/* Where the pace has changed, the later part is judged by itself. */
+	for (int64_t from_ns = series->readings->time_ns;;) {
+		struct rise rise = find_rise(series, from_ns, &floors);
+		if (!rise.period_ns)
+			break;
+		int64_t span_ns = last_of(&floors)->time_ns - rise.since_ns, third_ns = span_ns / 3;
+		double gains[3];
+		for (int i = 0; i < 3; i++)
+			gains[i] = series_at(&floors, rise.since_ns + (i + 1) * third_ns) -
+				   series_at(&floors, rise.since_ns + i * third_ns);
+		bool slowed_late = (gains[2] + rise.fall / 2) * PACE_CHANGE < gains[1];
+		bool slowed_early = (gains[1] + rise.fall / 2) * PACE_CHANGE < gains[0];
+		bool quickened = gains[2] + gains[1] > 2 * PACE_CHANGE * gains[0];
+		from_ns = rise.since_ns + (slowed_late ? 2 : 1) * third_ns;
+		if (slowed_late || slowed_early)
+			continue;
+		double ratio = span_ns < YOUNG_NS ? YOUNG_FILLING_RATIO : OLD_FILLING_RATIO;
+		if (gains[1] < ratio * gains[0] && gains[2] < ratio * gains[1] &&
+		    gains[2] + rise.fall + 3 * roughness(&floors, rise.since_ns) <
+			    ratio * ratio * gains[0]) {
+			growth = (struct growth){.filling = true};
+			break;
+		}
+		struct growth found = {true, false, growth_rate_since(&floors, rise.since_ns),
+				       rise.since_ns, (double)span_ns / SECOND};
+		if (matters(found, least))
+			growth = found;
+		if (!quickened)
+			break;
+	}
+	free(floors.readings);
+	return growth;
+}
+
+bool growth_is_likely(const struct series *series, int64_t least)
+{
+	if (!series->count)
+		return false;
+	const struct reading *last = last_of(series), *first = last;
+	while (first > series->readings && last->time_ns - first->time_ns < 2 * SHORTEST_NS)
+		first--;
+	const struct reading *high = first;
+	int highs = 0;
+	for (const struct reading *reading = first; reading <= last; reading++)
+		if (reading->value > high->value) {
+			high = reading;
+			highs++;
+		}
+	return highs >= FEWEST_RISES - 1 && last->time_ns - high->time_ns <= RECENT_NS / 2 &&
+	       (double)high->value - (double)first->value >= (double)least / FEWEST_RISES;
+}

@@ -1,0 +1,35 @@
+/* Whether a figure grows, and how fast. These are pure functions of its history, as of its latest
+ * reading, and take some microseconds. docs/verdicts.md explains the test. */
+#pragma once
+
+#include "ledger/series.h"
+
+/* Less than this is within what allocators' caches and a few new pages add to a healthy process. */
+#define GROWTH_LEAST_BYTES (256 * KIB)
+
+/* A change per second, and its 90% interval. */
+struct rate {
+	double per_second, low, high;
+};
+
+/* All zero, but for `filling`, unless it grows. */
+struct growth {
+	bool growing;
+	bool filling; /* it rises, but ever more slowly */
+	struct rate rate;
+	int64_t since_ns;
+	double seconds;
+};
+
+/* Growth is a rise of the figure's floor that has lasted, stands out from its falls, is not
+ * levelling off, and comes to `least`: the smallest gain that matters, in the figure's own unit.
+ * For a figure that is an estimate, add four times its error. Slower than `least` in four minutes,
+ * it must come to 64 times as much. */
+struct growth growth_of(const struct series *series, int64_t least);
+/* An early sign, for choosing what to look at: it has set several new highs, and one just now. */
+bool growth_is_likely(const struct series *series, int64_t least);
+/* The change since a time, up or down, whether or not it is growth. A single jump does not move
+ * it. NAN with fewer than two readings. */
+struct rate growth_rate_since(const struct series *series, int64_t since_ns);
+/* The same for the last ten seconds or three readings, as a figure to show. */
+double growth_recent_rate(const struct series *series);
