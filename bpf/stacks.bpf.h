@@ -43,18 +43,14 @@ static __always_inline const struct unwind_rule *find_rule(struct thread *thread
 static __always_inline enum walk_state walk_frame(struct thread *thread)
 {
 	struct stack_record *walk = &thread->walk;
-	__u64 count = walk->frame_count;
-	if (count >= MAX_FRAMES)
+	if (walk->frame_count >= MAX_FRAMES)
 		return WALK_CUT;
 	struct rule_key key = {.code_version = walk->code_version, .pc = walk->cursor.pc};
 	const struct unwind_rule *rule = find_rule(thread, &key);
 	if (!rule)
 		return WALK_NEEDS_RULE;
 
-	walk->frames[count & (MAX_FRAMES - 1)] = key.pc;
-	walk->frame_count = count + 1;
-	__u64 mixed = (walk->stack ^ key.pc) * 0x9e3779b97f4a7c15ULL;
-	walk->stack = mixed ^ mixed >> 29;
+	walk_add_frame(walk, unwind_frame(&walk->cursor, rule, &thread->piece));
 	return unwind_step(&walk->cursor, rule, &thread->piece);
 }
 

@@ -1,6 +1,7 @@
 /* One step of a stack walk. BPF takes it on the live stack, and user space on a copy. */
 #pragma once
 
+#include "bpf/unwind_frame.h"
 #include "bpf/unwind_rule.h"
 
 #define MAX_FRAME_BYTES (16ULL << 20)
@@ -8,6 +9,27 @@
 
 /* Whoever includes this file defines it. */
 static inline bool read_stack_word(void *stack, __u64 address, __u64 *word);
+
+/* Where HotSpot's interpreter keeps these, below its frame pointer: see frame_ARCH.hpp. */
+#define JAVA_METHOD_SLOT 3
+#if defined(TARGET_x86_64) || defined(__x86_64__)
+#define JAVA_BYTECODE_SLOT 8
+#else
+#define JAVA_BYTECODE_SLOT 9
+#endif
+
+/* What a walk records of the frame at `cursor`. */
+static inline __attribute__((always_inline)) __u64
+unwind_frame(const struct cursor *cursor, const struct unwind_rule *rule, void *stack)
+{
+	__u64 method, bytecode;
+	if ((rule->flags & RULE_JAVA_INTERPRETER) &&
+	    read_stack_word(stack, cursor->fp - JAVA_BYTECODE_SLOT * 8ULL, &bytecode) &&
+	    read_stack_word(stack, cursor->fp - JAVA_METHOD_SLOT * 8ULL, &method))
+		return frame_pack(FRAME_JAVA, method, (__u16)bytecode);
+	/* A stray word must not pass for a frame of another kind. */
+	return cursor->pc & ADDRESS_MASK;
+}
 
 static inline __attribute__((always_inline)) enum walk_state
 unwind_step(struct cursor *cursor, const struct unwind_rule *rule, void *stack)

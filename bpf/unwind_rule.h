@@ -12,6 +12,7 @@ enum rule_flag {
 	RULE_RETURN_FROM_BASE = 1 << 6,
 	RULE_RETURN_IN_LINK = 1 << 7,
 	RULE_SIGNAL = 1 << 8,
+	RULE_JAVA_INTERPRETER = 1 << 9, /* the frame is that of the method that it runs */
 };
 
 /* How to find the caller's registers at one address: a row of .eh_frame. */

@@ -1,0 +1,57 @@
+#include "collect/runtimes/process.h"
+
+#include <string.h>
+#include <unistd.h>
+
+uint64_t runtime_address(const struct runtime_process *process, size_t index)
+{
+	return process->file.addresses[index] ? process->file.addresses[index] + process->bias : 0;
+}
+
+bool runtime_read(const struct runtime_process *process, uint64_t address, void *out, size_t size)
+{
+	if (!size || address > INT64_MAX || size > INT64_MAX - address)
+		return !size;
+	uint64_t page_bytes = getpagesize();
+	int64_t wanted =
+		(int64_t)(roundup(address + size, page_bytes) - address / page_bytes * page_bytes);
+	return pages_resident_bytes(&process->pages, address, address + size) == wanted &&
+	       pread(process->pages.memory_fd, out, size, (off_t)address) == (ssize_t)size;
+}
+
+uint64_t runtime_read_number(const struct runtime_process *process, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+	return runtime_read(process, address, &number, MIN(size, sizeof(number))) ? number : 0;
+}
+
+uint64_t runtime_read_word(const struct runtime_process *process, uint64_t address)
+{
+	return runtime_read_number(process, address, sizeof(uint64_t));
+}
+
+void runtime_read_sparse(const struct runtime_process *process, uint64_t address, void *out,
+			 size_t size)
+{
+	if (runtime_read(process, address, out, size))
+		return;
+	size_t page_bytes = getpagesize();
+	for (size_t done = 0, piece; done < size; done += piece) {
+		piece = MIN(size - done, page_bytes - (address + done) % page_bytes);
+		if (!runtime_read(process, address + done, (char *)out + done, piece))
+			memset((char *)out + done, 0, piece);
+	}
+}
+
+bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
+			   size_t size)
+{
+	EACH (segment, process->segments, process->segment_count) {
+		uint64_t into = address - process->bias - segment->address;
+		if (into >= segment->size)
+			continue;
+		ssize_t got = pread(process->file_fd, out, size, (off_t)(segment->offset + into));
+		return got > 0 && memchr(out, '\0', got);
+	}
+	return false;
+}

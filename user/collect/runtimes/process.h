@@ -1,0 +1,32 @@
+/* A process as a runtime's readers see it. Nothing that it holds can be trusted. */
+#pragma once
+
+#include "collect/elf/protocol.h"
+#include "collect/runtimes/runtime_file.h"
+#include "target/pages.h"
+
+struct runtime_process {
+	pid_t task; /* a live thread */
+	struct pages pages;
+	/* The file that holds the runtime, and what to add to its addresses. */
+	struct runtime_file file;
+	uint64_t bias;
+	int file_fd;
+	struct elf_segment segments[ELF_MAX_SEGMENTS];
+	size_t segment_count;
+};
+
+/* Where `file.addresses[index]` is in the process, or 0. */
+uint64_t runtime_address(const struct runtime_process *process, size_t index);
+
+/* Copies `size` bytes if all are resident, whether private, shared or a file's. */
+bool runtime_read(const struct runtime_process *process, uint64_t address, void *out, size_t size);
+/* An unsigned number of 1, 2, 4 or 8 bytes; 0 if it cannot be read. */
+uint64_t runtime_read_number(const struct runtime_process *process, uint64_t address, size_t size);
+uint64_t runtime_read_word(const struct runtime_process *process, uint64_t address);
+/* The same for a large span of variables, where a page that is not resident reads as zeros. */
+void runtime_read_sparse(const struct runtime_process *process, uint64_t address, void *out,
+			 size_t size);
+/* Copies a constant string of the runtime's file, which need not be resident. */
+bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
+			   size_t size);

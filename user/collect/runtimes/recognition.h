@@ -1,0 +1,19 @@
+/* What the runtimes share to recognise their files. It runs in the worker. */
+#pragma once
+
+#include "collect/elf/elf_file.h"
+#include "collect/runtimes/runtime_file.h"
+
+/* Puts the addresses of these exported symbols first in `found`. True if the first is defined. */
+bool recognition_find_symbols(struct elf_file *file, const char *const *names, size_t count,
+			      struct runtime_file *found);
+/* Takes the digits and dots that `text` starts with as the version. */
+void recognition_set_version(struct runtime_file *found, const void *text, size_t size);
+/* Takes the version from the first constant in which one follows `prefix`. */
+void recognition_find_version(struct elf_file *file, const char *prefix,
+			      struct runtime_file *found);
+/* Finds the version of CPython, for its row. */
+void recognition_find_python_version(struct elf_file *file, struct runtime_file *found);
+/* The bytes of a section, or null. */
+const uint8_t *recognition_section(struct elf_file *file, const char *name, uint64_t *address,
+				   size_t *size);

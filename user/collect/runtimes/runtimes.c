@@ -1,0 +1,43 @@
+#include "collect/runtimes/runtimes.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "collect/elf/elf_file.h"
+
+static const struct runtime *const rows[RUNTIME_COUNT] = {
+	[RUNTIME_GO] = &go_runtime,	[RUNTIME_JVM] = &hotspot_runtime,
+	[RUNTIME_NODE] = &node_runtime, [RUNTIME_PYTHON] = &python_runtime,
+	[RUNTIME_RUBY] = &ruby_runtime, [RUNTIME_PERL] = &perl_runtime,
+	[RUNTIME_PHP] = &php_runtime,
+};
+
+const struct runtime *runtimes_row(enum runtime_kind kind)
+{
+	return rows[kind];
+}
+
+bool runtimes_may_be_in(const char *path)
+{
+	EACH (row, rows + 1, RUNTIME_COUNT - 1)
+		if ((*row)->library && text_starts_with(text_base_name(path), (*row)->library))
+			return true;
+	return false;
+}
+
+void runtimes_recognise(struct elf_file *file, struct runtime_file *found)
+{
+	for (uint32_t kind = 1; kind < RUNTIME_COUNT && elf_file_is_native(file); kind++) {
+		*found = (struct runtime_file){.kind = kind};
+		if (rows[kind]->recognise(file, found))
+			return;
+	}
+	*found = (struct runtime_file){0};
+}
+
+void runtimes_check_answer(struct runtime_file *found)
+{
+	found->kind %= RUNTIME_COUNT;
+	found->version[sizeof(found->version) - 1] = '\0';
+	found->version[strspn(found->version, "0123456789.")] = '\0';
+}
