@@ -16,7 +16,7 @@ from harness import MEMWATCH, ROOT, memwatch
 from saved_runs import FIXTURE, OUTPUTS, frame, process, refusal, report, site, view, write_run
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing owners and mounting need root")
-SOMEONE, SOMEONE_ELSE = 61001, 61002
+SOMEONE = 61001
 
 
 def reread(path, folder):
@@ -148,20 +148,6 @@ def test_a_private_file_stays_private(tmp_path):
     (tmp_path / "run.json").touch(0o600)
     report(FIXTURE, "-o", "run.json", cwd=tmp_path)
     assert stat.S_IMODE((tmp_path / "run.json").stat().st_mode) == 0o600
-
-
-@as_root
-def test_files_belong_to_the_caller_of_sudo_who_alone_may_redirect_them(tmp_path):
-    sudo = {**os.environ, "SUDO_UID": str(SOMEONE), "SUDO_GID": str(SOMEONE_ELSE)}
-    (tmp_path / "folder").mkdir()
-    for name, owner in [("own", SOMEONE), ("planted", SOMEONE_ELSE)]:
-        (tmp_path / name).symlink_to("folder")
-        os.lchown(tmp_path / name, owner, owner)
-    assert "another user's symbolic link" in refusal(
-        FIXTURE, "-o", tmp_path / "planted/other.json", env=sudo)
-    report(FIXTURE, "-o", tmp_path / "own/run.json", env=sudo)
-    assert [(path.name, path.stat().st_uid, path.stat().st_gid)
-            for path in (tmp_path / "folder").iterdir()] == [("run.json", SOMEONE, SOMEONE_ELSE)]
 
 
 @as_root

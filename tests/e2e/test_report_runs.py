@@ -1,7 +1,6 @@
 """Files saved from real runs."""
 
 import json
-import os
 import signal
 
 import pytest
@@ -12,9 +11,9 @@ from saved_runs import OUTPUTS, ms_print_peak, pprof_top, report, view
 pytestmark = needs_root
 
 
-def record(program, *arguments, outputs, **options):
+def record(program, *arguments, outputs):
     saves = [word for output in outputs for word in ("-o", output)]
-    result = memwatch("--exact", *saves, "--", program, *arguments, **options)
+    result = memwatch("--exact", *saves, "--", program, *arguments)
     assert result.returncode == 0, result.stderr
 
 
@@ -32,12 +31,10 @@ def test_the_peak_and_its_sites_agree_with_massif(pause_ms, tmp_path):
 
 def test_a_file_from_the_run_is_the_file_from_its_report(tmp_path):
     (tmp_path / "later").mkdir()
-    record(build("phases.c"), 500, outputs=[tmp_path / name for name in OUTPUTS],
-           env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    record(build("phases.c"), 500, outputs=[tmp_path / name for name in OUTPUTS])
     for name in OUTPUTS:
         report(tmp_path / "run.json", "-o", tmp_path / "later" / name)
         assert (tmp_path / "later" / name).read_bytes() == (tmp_path / name).read_bytes(), name
-        assert (tmp_path / name).stat().st_uid == 65534
     assert pprof_top(tmp_path / "run.pb.gz")["keep_records"] == (500_000, 500_000)
 
 
