@@ -8,6 +8,7 @@
 #include "collect/elf/source.h"
 #include "collect/elf/symbols.h"
 #include "collect/elf/vtable.h"
+#include "collect/runtimes/runtimes.h"
 
 #define QUICK_NS (10 * SECOND)
 /* The first question about debug info may have to unpack gigabytes. */
@@ -18,6 +19,7 @@ static size_t answer_summary(struct elf_file *file, const struct elf_request *re
 	(void)request;
 	elf_file_summarise(file, answer);
 	allocators_identify(file, answer);
+	runtimes_recognise(file, &((struct elf_summary *)answer)->runtime);
 	return sizeof(struct elf_summary);
 }
 

@@ -54,6 +54,7 @@ void elf_file_close(struct elf_file *file)
 	source_free(file->source);
 	dwarf_cfi_end(file->cfi);
 	dwarf_end(file->dwarf);
+	free(file->go);
 	free(file->symbols);
 	elf_end(file->debug);
 	elf_end(file->elf);

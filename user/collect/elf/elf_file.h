@@ -20,7 +20,8 @@ struct elf_file {
 	Dwarf *dwarf;
 	Dwarf_CFI *cfi;
 	struct source *source;
-	bool symbols_read, dwarf_read, cfi_read;
+	struct go_module *go;
+	bool symbols_read, dwarf_read, cfi_read, go_read;
 };
 
 /* The descriptors must outlive the file; `debug_fd` may be -1. Null if it is not ELF. */

@@ -4,6 +4,7 @@
 
 #include "bpf/unwind_rule.h"
 #include "collect/probes/plan.h"
+#include "collect/runtimes/runtime_file.h"
 
 #define ELF_MAX_SEGMENTS 16
 #define ELF_MAX_ALLOCATOR_RANGES 256
@@ -49,6 +50,7 @@ struct elf_summary {
 	uint8_t is_allocator_library; /* all of its code is the allocator's */
 	uint8_t defines_malloc;	      /* under that very name */
 	uint32_t allocator;
+	struct runtime_file runtime;
 	uint32_t segment_count;
 	struct elf_segment {
 		uint64_t address, offset, size;
@@ -73,6 +75,7 @@ struct elf_frames {
 	uint32_t count;
 	struct elf_frame {
 		int32_t line;
+		uint8_t is_go, is_library;
 		char function[ELF_NAME_BYTES], file[512];
 	} frames[ELF_MAX_INLINED];
 };
