@@ -4,10 +4,12 @@
 #define RECORD struct holder
 DEFINE(schema_holder,
 	{PLAIN(CHOICE, root), .choices = holder_root_names},
+	{PLAIN(TEXT, module)},
 	{TEXTS(path, path_count)},
 	{TEXTS(types, type_count)},
 	{PLAIN(AMOUNT, bytes)},
 	{PLAIN(AMOUNT, blocks)},
+	{PLAIN(AMOUNT, block_bytes)},
 	{PLAIN(REAL, growth_bytes_per_second)});
 #undef RECORD
 // clang-format on
