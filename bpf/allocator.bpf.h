@@ -3,16 +3,9 @@
 #pragma once
 
 #include "bpf/blocks.bpf.h"
+#include "bpf/pending_call.bpf.h"
 
-/* With no return address on the stack to check, a call that threw is known only by its age. */
-#define LONGEST_CALL_NS 10000000
 #define LONGEST_HIT_TRAPS 64
-
-enum stepping {
-	EMULATED,
-	STEPPED,
-	BY_ROLE
-};
 
 struct hit {
 	struct trace *trace;
@@ -43,8 +36,7 @@ static __always_inline bool begin_hit(struct hit *hit)
 	return hit->thread;
 }
 
-/* `role` is ROLE_COUNT for a return probe, whose trap is charged with its entry. */
-static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping stepping)
+static __always_inline int end_hit(struct hit *hit, bool stepped)
 {
 	struct trace *trace = hit->trace;
 	if (!trace)
@@ -53,12 +45,7 @@ static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping st
 	/* Longer than this, the thread was preempted: that time is not ours. */
 	if (cost > (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns)
 		cost = (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns;
-	if (role < ROLE_COUNT) {
-		bool stepped = stepping == BY_ROLE ? trace->stepped_roles >> role & 1
-						   : stepping == STEPPED;
-		cost += stepped ? trace->stepped_ns : trace->emulated_ns;
-		cost += trace->return_probed >> role & 1 ? trace->return_ns : 0;
-	}
+	cost += stepped ? trace->stepped_ns : trace->emulated_ns;
 	ADD(trace->spent_ns, cost);
 	if (!trace->stretch ||
 	    owe(&trace->paid_at_ns, now, cost * trace->stretch) <= trace->credit_ns ||
@@ -71,7 +58,7 @@ static __always_inline int end_hit(struct hit *hit, __u32 role, enum stepping st
 	return 0;
 }
 
-/* The caller's registers, seen from a function's first or last instruction. */
+/* The caller's registers, seen from a function's first instructions. */
 static __always_inline struct cursor caller_of(const struct pt_regs *regs)
 {
 #ifdef REG_LINK
@@ -83,24 +70,6 @@ static __always_inline struct cursor caller_of(const struct pt_regs *regs)
 #endif
 }
 
-/* True if a call at `slot` is made from within the pending one. */
-static __always_inline bool is_nested(const struct hit *hit, __u64 slot)
-{
-	const struct pending_call *call = &hit->thread->call;
-	if (call->epoch != hit->trace->epoch || slot > call->slot)
-		return false;
-	if (call->return_probed)
-		return true;
-#ifdef REG_LINK
-	return slot < call->slot && hit->began_ns - call->entered_ns < LONGEST_CALL_NS;
-#else
-	/* It may have thrown. If so, its caller has since used the stack for something else. */
-	__u64 return_address;
-	return slot < call->slot && read_user_word(call->slot, &return_address) &&
-	       return_address - 1 == call->caller.pc;
-#endif
-}
-
 static __always_inline __u64 product(__u64 count, __u64 size)
 {
 	/* A product that overflows is never served, but must not look like a resize to nothing. */
@@ -108,10 +77,10 @@ static __always_inline __u64 product(__u64 count, __u64 size)
 	return bytes || !count || !size ? bytes : ~0ULL;
 }
 
-static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role)
+static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role, __u64 first)
 {
 	struct pending_call *call = &hit->thread->call;
-	__u64 first = regs->REG_ARG0, second = regs->REG_ARG1, third = regs->REG_ARG2;
+	__u64 second = regs->REG_ARG1, third = regs->REG_ARG2;
 	bool resizes = role == ROLE_REALLOC || role == ROLE_REALLOCARRAY;
 	/* After a tail call from one resizing function to another, the block is already held. */
 	bool held =
@@ -121,7 +90,6 @@ static __always_inline void begin_call(struct hit *hit, const struct pt_regs *re
 	call->caller = caller_of(regs);
 	call->epoch = hit->trace->epoch;
 	call->entered_ns = hit->began_ns;
-	call->return_probed = hit->trace->return_probed >> role & 1;
 	call->result_at = role == ROLE_POSIX_MEMALIGN ? first : 0;
 	call->size = role == ROLE_CALLOC		? product(first, second)
 		     : role == ROLE_REALLOCARRAY	? product(second, third)
@@ -136,10 +104,9 @@ static __always_inline void begin_call(struct hit *hit, const struct pt_regs *re
 		release_block(hit->process, hit->trace, hit->thread, first, &call->old_block);
 }
 
-static __always_inline void begin_free(struct hit *hit, const struct pt_regs *regs)
+static __always_inline void begin_free(struct hit *hit, __u64 address)
 {
 	struct pending_call *call = &hit->thread->call;
-	__u64 address = regs->REG_ARG0;
 	if (!address)
 		return;
 	/* One freeing function may lead to another, and so may a resize to nothing. */
@@ -155,16 +122,16 @@ static __always_inline void begin_free(struct hit *hit, const struct pt_regs *re
 	call->epoch = hit->trace->epoch;
 }
 
-static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role)
+static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role, __u64 first)
 {
 	if (hit->thread->call.epoch != hit->trace->epoch)
 		hit->thread->last_address = 0;
-	if (is_nested(hit, regs->REG_SP))
+	if (is_within_call(&hit->thread->call, hit->trace, regs->REG_SP))
 		return;
 	if (role == ROLE_FREE)
-		begin_free(hit, regs);
+		begin_free(hit, first);
 	else
-		begin_call(hit, regs, role);
+		begin_call(hit, regs, role, first);
 }
 
 static __always_inline void end_call(struct hit *hit, __u64 result)
@@ -186,19 +153,36 @@ static __always_inline void end_call(struct hit *hit, __u64 result)
 		note_allocation(hit->process, hit->trace, hit->thread, address, hit->began_ns);
 }
 
-/* `slot` is what the stack pointer was at the function's entry. */
-static __always_inline void on_result(struct hit *hit, const struct pt_regs *regs, __u64 slot)
+static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 number)
 {
-	if (hit->thread->call.slot == slot && hit->thread->call.epoch == hit->trace->epoch)
-		end_call(hit, regs->REG_RESULT);
+	__u64 value = 0;
+	bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs + number % 32);
+	return value;
 }
 
-static __always_inline int on_return(const struct pt_regs *regs)
+/* Conditions come in pairs, and the odd one of each negates the even one. */
+static __always_inline bool meets_condition(const struct pt_regs *regs, __u8 condition)
 {
-	struct hit hit;
-	if (begin_hit(&hit))
-		on_result(&hit, regs, regs->REG_SP - RETURN_ADDRESS_BYTES);
-	return end_hit(&hit, ROLE_COUNT, EMULATED);
+#ifdef REG_FLAGS
+	__u64 flags = regs->REG_FLAGS;
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u64 even = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		     parity << 5 | less << 6 | (less | zero) << 7;
+	return condition == CONDITION_ALWAYS || ((even >> (condition % 16 / 2)) ^ condition) & 1;
+#else
+	(void)regs;
+	return condition == CONDITION_ALWAYS;
+#endif
+}
+
+/* The exits of nested calls are known by their deeper frames. */
+static __always_inline bool ends_pending_call(const struct hit *hit, const struct pt_regs *regs,
+					      struct probe probe)
+{
+	const struct pending_call *call = &hit->thread->call;
+	return call->epoch == hit->trace->epoch && meets_condition(regs, probe.condition) &&
+	       call->slot == read_register(regs, probe.frame_register) + probe.frame_offset;
 }
 
 static __always_inline void note_point(struct trace *trace, __u64 address)
@@ -208,55 +192,38 @@ static __always_inline void note_point(struct trace *trace, __u64 address)
 		*word |= HIT_BIT(address);
 }
 
-static __always_inline int on_probe(const struct pt_regs *regs, __u32 role, enum stepping stepping)
+static __always_inline int on_probe(const struct pt_regs *regs, __u64 cookie)
 {
+	struct probe probe = (union probe_cookie){.bits = cookie}.probe;
 	struct hit hit;
 	bool recorded = begin_hit(&hit);
 	if (hit.trace)
 		note_point(hit.trace, regs->REG_PC);
-	if (recorded && role == ROLE_EXIT)
-		on_result(&hit, regs, regs->REG_SP);
-	else if (recorded)
-		on_entry(&hit, regs, role);
-	return end_hit(&hit, role, stepping);
+	if (recorded) {
+		__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
+		if (probe.role != ROLE_EXIT)
+			on_entry(&hit, regs, probe.role, value);
+		else if (ends_pending_call(&hit, regs, probe))
+			end_call(&hit, value);
+	}
+	return end_hit(&hit, probe.stepped);
 }
 
-/* For uprobe_multi links, which carry each probe's role as its cookie. */
 SEC("uprobe")
 int link_probe(struct pt_regs *regs)
 {
-	__u32 cookie = (__u32)bpf_get_attach_cookie(regs);
-	return on_probe(regs, cookie % COOKIE_STEPPED,
-			cookie & COOKIE_STEPPED ? STEPPED : EMULATED);
+	return on_probe(regs, bpf_get_attach_cookie(regs));
 }
 
 SEC("uprobe")
-int link_return(struct pt_regs *regs)
+int event_probe(struct pt_regs *regs)
 {
-	return on_return(regs);
-}
-
-/* For tracefs events, which have no cookies. */
-#define EVENT_PROBE(name, role)                       \
-	SEC("uprobe")                                 \
-	int event_##name(struct pt_regs *regs)        \
-	{                                             \
-		return on_probe(regs, role, BY_ROLE); \
-	}
-
-EVENT_PROBE(malloc, ROLE_MALLOC)
-EVENT_PROBE(calloc, ROLE_CALLOC)
-EVENT_PROBE(realloc, ROLE_REALLOC)
-EVENT_PROBE(reallocarray, ROLE_REALLOCARRAY)
-EVENT_PROBE(memalign, ROLE_MEMALIGN)
-EVENT_PROBE(posix_memalign, ROLE_POSIX_MEMALIGN)
-EVENT_PROBE(valloc, ROLE_VALLOC)
-EVENT_PROBE(new, ROLE_NEW)
-EVENT_PROBE(free, ROLE_FREE)
-EVENT_PROBE(exit, ROLE_EXIT)
-
-SEC("uprobe")
-int event_return(struct pt_regs *regs)
-{
-	return on_return(regs);
+	if (events_have_cookies)
+		return on_probe(regs, bpf_get_attach_cookie(regs));
+	/* uprobe_dispatcher() leaves the event that fired where the task can find it. */
+	struct task_struct *task = current_task();
+	struct uprobe_dispatch_data *fired = (void *)BPF_CORE_READ(task, utask, vaddr);
+	__u32 id = BPF_CORE_READ(fired, tu, tp.event, call.event.type);
+	const __u64 *cookie = bpf_map_lookup_elem(&event_cookies, &id);
+	return cookie ? on_probe(regs, *cookie) : 0;
 }

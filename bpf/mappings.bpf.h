@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/code.bpf.h"
+#include "bpf/pending_call.bpf.h"
 #include "bpf/stacks.bpf.h"
 
 /* Stacks may take a thousandth of the time, in bursts of 10 ms. */
@@ -96,7 +97,7 @@ static __always_inline void find_ranges(struct range_record *range, struct watch
 	}
 }
 
-/* Return probes and single steps run through that page: without it they would kill the process. */
+/* Single steps run through that page: without it they would kill the process. */
 static __always_inline void check_probe_page(struct watched *process, struct mm_struct *mm,
 					     const struct range_record *range)
 {
@@ -123,15 +124,12 @@ static __always_inline void check_code_version(struct watched *process, struct m
 	process->code_pages = code_pages;
 }
 
-/* A call that outlasts its window is never seen to end, so the kernel must confirm it. */
 static __always_inline bool is_in_probed_call(const struct pending_call *call,
 					      const struct pt_regs *regs)
 {
 	__u32 slot;
 	const struct trace *trace = find_trace(&slot);
-	struct task_struct *task = current_task();
-	return trace && call->slot > regs->REG_SP && call->epoch == trace->epoch &&
-	       call->return_probed && BPF_CORE_READ(task, utask, depth);
+	return trace && trace->mode != TRACE_CLOSED && is_within_call(call, trace, regs->REG_SP);
 }
 
 static __always_inline void add_stack(struct range_record *range, struct watched *process,
@@ -147,7 +145,7 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 		ADD(lost.stacks, 1);
 		return;
 	}
-	/* A return probe has replaced the allocator's return address, so start from its caller. */
+	/* Starting from the allocator's caller gives the stack that its block will have. */
 	struct cursor *cursor = &thread->walk.cursor;
 	bool in_allocator = is_in_probed_call(&thread->call, regs);
 	if (in_allocator) {

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #endif
 
+#include "bpf/probe.h"
+
 #define MAX_FRAMES 128
 #define MAX_TRACES 256
 #define MAX_STACK_COPY 65536
@@ -30,24 +32,6 @@ enum syscall {
 	CALL_MPROTECT,
 	CALL_COUNT,
 };
-
-/* What a probe means; the comments give the arguments of the functions it is placed on. */
-enum role {
-	ROLE_MALLOC,	     /* size */
-	ROLE_CALLOC,	     /* count, size */
-	ROLE_REALLOC,	     /* block, size */
-	ROLE_REALLOCARRAY,   /* block, count, size */
-	ROLE_MEMALIGN,	     /* alignment, size */
-	ROLE_POSIX_MEMALIGN, /* &block, alignment, size */
-	ROLE_VALLOC,	     /* size; so rare that windows go without it */
-	ROLE_NEW,	     /* size; may throw */
-	ROLE_FREE,	     /* block */
-	ROLE_EXIT,	     /* a return instruction, in place of a return probe */
-	ROLE_COUNT,
-};
-
-/* A link's cookie is a role, and this if the instruction is single-stepped. */
-#define COOKIE_STEPPED 0x10
 
 enum trace_mode {
 	TRACE_CLOSED, /* hits are only charged: the probes are going in or coming out */
@@ -77,12 +61,9 @@ struct trace {
 	__u32 mode;
 	__u32 epoch; /* changes whenever a call may have been missed */
 	__u32 tgid;
-	__u32 return_probed; /* the roles whose results come from return probes */
 	__u32 has_samples;   /* user space holds blocks whose frees it must hear of */
 	__s32 error;	     /* why the probes could not be placed */
-	__u32 stepped_roles; /* those with any probe that is single-stepped */
-	__u32 emulated_ns, stepped_ns, return_ns;
-	__u32 padding;
+	__u32 emulated_ns, stepped_ns; /* what a trap costs */
 };
 
 struct counts {
@@ -277,7 +258,7 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 	return (words[0] * 0x9e3779b97f4a7c15ULL + (size >= 16 ? words[1] : 0)) * 2 + 1;
 }
 
-_Static_assert(sizeof(struct trace) == 152, "no hidden padding");
+_Static_assert(sizeof(struct trace) == 136, "no hidden padding");
 _Static_assert(sizeof(struct process_record) == 248, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");

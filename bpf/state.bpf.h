@@ -17,6 +17,7 @@ const volatile bool watch_everything;
 /* Every watched process gets stacks and ranges, not only the `detailed` ones. */
 const volatile bool detail_everything;
 const volatile bool unpaced;
+const volatile bool events_have_cookies;
 
 struct losses lost;
 __u64 failed_calls;
@@ -29,7 +30,7 @@ struct pending_call {
 	__u64 old_address;
 	struct block old_block; /* held here, since another thread may be given its address */
 	__u32 epoch;
-	bool return_probed, has_old_block;
+	bool has_old_block;
 };
 
 /* Reading user memory and hashing are most of a walk's cost, so both are cached. */
@@ -80,6 +81,8 @@ MAP(rules, LRU_HASH, struct rule_key, struct unwind_rule, 1, 0);
 MAP(sites, HASH, struct site_key, struct site_totals, 1, BPF_F_NO_PREALLOC);
 MAP(blocks, HASH, struct block_key, struct block, 1, BPF_F_NO_PREALLOC);
 MAP(slots, HASH, __u32, __u32, MAX_TRACES, 0);
+/* By event id, on kernels whose perf events carry no cookie. */
+MAP(event_cookies, HASH, __u32, __u64, 8192, BPF_F_NO_PREALLOC);
 MAP(traces, ARRAY, __u32, struct trace, MAX_TRACES, BPF_F_MMAPABLE);
 RING(records, 1);
 RING(alarms, 65536);

@@ -13,8 +13,7 @@ struct pt_regs {
 #define REG_PC ip
 #define REG_SP sp
 #define REG_FP bp
-#define REG_RESULT ax
-#define REG_ARG0 di
+#define REG_FLAGS flags
 #define REG_ARG1 si
 #define REG_ARG2 dx
 #define REG_SYSCALL orig_ax
@@ -22,7 +21,6 @@ struct pt_regs {
 #define REG_SYSCALL_ARG3 r10
 #define REG_SYSCALL_ARG4 r8
 #define REG_SYSCALL_ARG5 r9
-#define RETURN_ADDRESS_BYTES 8 /* that a call pushes */
 #define SYSCALL_PREFIX "__x64_sys_"
 
 enum {
@@ -46,8 +44,6 @@ struct pt_regs {
 #define REG_SP sp
 #define REG_FP regs[29]
 #define REG_LINK regs[30]
-#define REG_RESULT regs[0]
-#define REG_ARG0 regs[0]
 #define REG_ARG1 regs[1]
 #define REG_ARG2 regs[2]
 #define REG_SYSCALL syscallno
@@ -55,7 +51,6 @@ struct pt_regs {
 #define REG_SYSCALL_ARG3 regs[3]
 #define REG_SYSCALL_ARG4 regs[4]
 #define REG_SYSCALL_ARG5 regs[5]
-#define RETURN_ADDRESS_BYTES 0
 #define SYSCALL_PREFIX "__arm64_sys_"
 
 enum {

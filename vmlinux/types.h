@@ -78,7 +78,31 @@ struct xol_area {
 };
 
 struct uprobe_task {
-	unsigned int depth; /* of the return addresses that probes have replaced */
+	unsigned long vaddr; /* while a tracefs event's program runs, a uprobe_dispatch_data */
+};
+
+struct trace_event {
+	int type;
+};
+
+struct trace_event_call {
+	struct trace_event event;
+};
+
+struct trace_probe_event {
+	struct trace_event_call call;
+};
+
+struct trace_probe {
+	struct trace_probe_event *event;
+};
+
+struct trace_uprobe {
+	struct trace_probe tp;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
 };
 
 struct uprobes_state {

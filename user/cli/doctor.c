@@ -47,18 +47,12 @@ static bool examine_probes(const struct programs *programs)
 			   strerror(result ? -result : costs.error));
 
 	say(WORKS, "uprobes",
-	    "by %s; a hit costs %.1f us (%.1f single-stepped), and a return %.1f more",
+	    "by %s; a hit costs %.1f us (%.1f single-stepped)",
 	    programs->features.uprobe_links ? "uprobe_multi links" : "tracefs events",
-	    costs.emulated_ns / 1e3, costs.stepped_ns / 1e3, costs.return_ns / 1e3);
-	if (costs.return_probes_safe)
-		say(WORKS, "return probes", "are safe for processes with seccomp filters");
-	else
-		say(LIMITED, "return probes",
-		    "kill processes with seccomp filters on this kernel, so exit instructions are "
-		    "probed instead, at a higher cost; a newer kernel fixes this");
+	    costs.emulated_ns / 1e3, costs.stepped_ns / 1e3);
 
 	struct events events;
-	events_start(&events);
+	events_start(&events, programs);
 	if (events.tracefs < 0)
 		say(LIMITED, "tracefs",
 		    "cannot be mounted (%s), so a process whose main thread has ended gets no heap "

@@ -51,7 +51,7 @@ static const struct {
 	{"reallocn", ROLE_REALLOCARRAY, PREFIXED},
 	{"free_size", ROLE_FREE, PREFIXED},
 	{"free_aligned", ROLE_FREE, PREFIXED},
-	{"new", ROLE_NEW, PREFIXED},
+	{"new", ROLE_MALLOC, PREFIXED},
 	{"delete", ROLE_FREE, PREFIXED},
 };
 
@@ -150,7 +150,7 @@ static int operator_role(const char *name)
 	if (strchr(name, '.'))
 		return -1;
 	if (text_starts_with(name, "_Znwm") || text_starts_with(name, "_Znam"))
-		return !name[5] || name[5] == 'S' || name[5] == 'R' ? ROLE_NEW : -1;
+		return !name[5] || name[5] == 'S' || name[5] == 'R' ? ROLE_MALLOC : -1;
 	if (text_starts_with(name, "_ZdlPv") || text_starts_with(name, "_ZdaPv"))
 		return strcmp(name + 6, "S_") != 0 ? ROLE_FREE : -1;
 	return -1;
@@ -190,11 +190,8 @@ static void note_function(void *context, const struct symbol *symbol)
 	if (role < 0)
 		return;
 	EACH (known, search->found, search->count)
-		if (known->address == symbol->address) {
-			/* If any name for it may throw, it gets no return probe. */
-			known->role = role == ROLE_NEW ? ROLE_NEW : known->role;
+		if (known->address == symbol->address)
 			return;
-		}
 	if (search->count < PLAN_MAX_ENTRIES)
 		search->found[search->count++] = (struct hooked_function){symbol->address, role};
 }

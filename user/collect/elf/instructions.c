@@ -20,64 +20,134 @@ static bool in_group(const struct decoder *decoder, unsigned int group)
 #ifdef __x86_64__
 #define ARCHITECTURE CS_ARCH_X86, CS_MODE_64
 
-enum {
-	STACK_BIT = 1 << 3
+/* Each register's names, widest first, by its number. */
+static const uint16_t REGISTER_NAMES[][5] = {
+	{X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+	{X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+	{X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+	{X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+	[REGISTER_FP] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+	{X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+	{X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+	{X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+	{X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+	{X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+	[REGISTER_RESULT] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+	{X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+	[REGISTER_ARG2] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+	[REGISTER_ARG1] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+	[REGISTER_ARG0] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+	[REGISTER_SP] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
 };
 
-/* A bit for each argument register that the instruction writes, and STACK_BIT. */
-static uint8_t registers_written(const struct decoder *decoder)
+/* With `whole`, a name for part of a register has no number. */
+static uint8_t register_number(unsigned int name, bool whole)
 {
-	static const uint16_t names[][8] = {
-		{X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
-		{X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
-		{X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
-		{X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL, X86_REG_RBP, X86_REG_EBP,
-		 X86_REG_BP, X86_REG_BPL}};
-	cs_regs read, written;
-	uint8_t read_count, written_count, bits = 0;
-	if (cs_regs_access(decoder->capstone, decoder->current, read, &read_count, written,
-			   &written_count))
-		return UINT8_MAX;
-	EACH (reg, written, written_count)
-		for (size_t bit = 0; bit < COUNT_OF(names); bit++)
-			EACH (name, names[bit], COUNT_OF(*names))
-				bits |= (*reg == *name) << bit;
-	return bits;
+	for (size_t number = 0; name && number < COUNT_OF(REGISTER_NAMES); number++)
+		EACH (known, REGISTER_NAMES[number], whole ? 1 : COUNT_OF(*REGISTER_NAMES))
+			if (*known == name)
+				return number;
+	return NO_REGISTER;
 }
 
-static bool is_plain(unsigned int id)
+static bool is_among(unsigned int id, const uint16_t *ids, size_t count)
 {
-	return id == X86_INS_ENDBR64 || id == X86_INS_TEST || id == X86_INS_CMP ||
-	       id == X86_INS_MOV || id == X86_INS_LEA || id == X86_INS_ADD || id == X86_INS_SUB ||
-	       id == X86_INS_AND || id == X86_INS_XOR || id == X86_INS_SHR || id == X86_INS_MOVZX ||
-	       id == X86_INS_MOVABS;
+	EACH (known, ids, count)
+		if (*known == id)
+			return true;
+	return false;
+}
+
+/* Capstone's own lists of the registers written have gaps, so only these are trusted. */
+static void find_written(const struct decoder *decoder, struct instruction *out)
+{
+	static const uint16_t write_none[] = {X86_INS_NOP,	  X86_INS_ENDBR64,
+					      X86_INS_TEST,	  X86_INS_CMP,
+					      X86_INS_PREFETCHT0, X86_INS_PREFETCHNTA,
+					      X86_INS_VZEROUPPER, X86_INS_LEAVE};
+	static const uint16_t write_first[] = {
+		X86_INS_MOV,	X86_INS_MOVZX,	X86_INS_MOVSXD,	 X86_INS_MOVABS,  X86_INS_LEA,
+		X86_INS_ADD,	X86_INS_SUB,	X86_INS_INC,	 X86_INS_DEC,	  X86_INS_NEG,
+		X86_INS_AND,	X86_INS_OR,	X86_INS_XOR,	 X86_INS_NOT,	  X86_INS_SHL,
+		X86_INS_SHR,	X86_INS_SAR,	X86_INS_POP,	 X86_INS_MOVQ,	  X86_INS_MOVUPS,
+		X86_INS_MOVAPS, X86_INS_MOVDQU, X86_INS_VMOVUPS, X86_INS_VMOVDQU, X86_INS_PXOR,
+		X86_INS_XORPS};
+	unsigned int id = decoder->current->id;
+	const cs_x86_op *first = &decoder->current->detail->x86.operands[0];
+	bool writes = is_among(id, write_first, COUNT_OF(write_first)) ||
+		      in_group(decoder, X86_GRP_CMOV);
+	out->understood = writes || is_among(id, write_none, COUNT_OF(write_none));
+	uint8_t number = writes && first->type == X86_OP_REG ? register_number(first->reg, false)
+							     : NO_REGISTER;
+	out->written = number == NO_REGISTER ? 0 : REGISTER_BIT(number);
+	if (id == X86_INS_POP)
+		out->written |= REGISTER_BIT(REGISTER_SP);
+	if (id == X86_INS_LEAVE)
+		out->written |= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+}
+
+static void assign(struct instruction *out, uint8_t to, uint8_t from, int64_t offset)
+{
+	out->assigned = from == NO_REGISTER ? NO_REGISTER : to;
+	out->source = (struct operand){from, offset};
+}
+
+static void find_assignment(const cs_insn *current, struct instruction *out)
+{
+	const cs_x86_op *first = &current->detail->x86.operands[0], *second = first + 1;
+	uint8_t to = first->type == X86_OP_REG ? register_number(first->reg, true) : NO_REGISTER;
+	bool adds = current->id == X86_INS_ADD || current->id == X86_INS_SUB;
+	if (current->id == X86_INS_LEAVE)
+		assign(out, REGISTER_SP, REGISTER_FP, sizeof(uint64_t));
+	else if (current->id == X86_INS_POP && to != NO_REGISTER && to != REGISTER_SP)
+		assign(out, REGISTER_SP, REGISTER_SP, sizeof(uint64_t));
+	else if (current->id == X86_INS_MOV && second->type == X86_OP_REG)
+		assign(out, to, register_number(second->reg, true), 0);
+	else if (current->id == X86_INS_LEA && !second->mem.index)
+		assign(out, to, register_number(second->mem.base, true), second->mem.disp);
+	else if (adds && second->type == X86_OP_IMM)
+		assign(out, to, to, (current->id == X86_INS_ADD ? 1LL : -1LL) * (int32_t)second->imm);
+}
+
+/* The kernel emulates direct jumps, but for those that test a counter and not the flags. */
+static void classify_jump(const cs_insn *current, struct instruction *out)
+{
+	const cs_x86 *detail = &current->detail->x86;
+	const cs_x86_op *operand = &detail->operands[0];
+	uint8_t opcode = detail->opcode[0] == 0x0f ? detail->opcode[1] : detail->opcode[0];
+	out->falls_through = current->id != X86_INS_JMP;
+	bool tests_flags = out->falls_through && (opcode >> 4 == 0x7 || opcode >> 4 == 0x8);
+	if (operand->type == X86_OP_IMM) {
+		out->jump_target = (uint64_t)operand->imm;
+		out->condition = tests_flags ? CONDITION_X86 + opcode % 16 : CONDITION_ALWAYS;
+		out->emulated = tests_flags || !out->falls_through;
+	} else if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP) {
+		out->jump_slot = out->next + operand->mem.disp;
+	} else {
+		out->jumps_anywhere = true;
+	}
 }
 
 static void classify(struct decoder *decoder, struct instruction *out)
 {
 	const cs_insn *current = decoder->current;
-	const cs_x86_op *operand = &current->detail->x86.operands[0];
-	bool jumps = in_group(decoder, CS_GRP_JUMP);
+	if (in_group(decoder, CS_GRP_JUMP)) {
+		classify_jump(current, out);
+		return;
+	}
 	out->returns = current->id == X86_INS_RET;
-	if (jumps && operand->type == X86_OP_IMM)
-		out->jump_target = (uint64_t)operand->imm;
-	if (jumps && operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
-		out->jump_slot = out->next + operand->mem.disp;
-	out->emulated = out->jump_target || (current->id == X86_INS_PUSH && current->size <= 2 &&
-					     operand->type == X86_OP_REG);
-	uint8_t written = registers_written(decoder);
-	out->plain = is_plain(current->id) && !(written & STACK_BIT);
-	out->arguments_written = written & ~STACK_BIT;
-	out->copies_first_to_second = current->id == X86_INS_MOV && operand[0].type == X86_OP_REG &&
-				      operand[0].reg == X86_REG_RSI &&
-				      operand[1].type == X86_OP_REG &&
-				      operand[1].reg == X86_REG_RDI;
+	out->falls_through =
+		!out->returns && current->id != X86_INS_UD2 && current->id != X86_INS_INT3;
+	out->emulated = current->id == X86_INS_PUSH && current->size <= 2 &&
+			current->detail->x86.operands[0].type == X86_OP_REG;
+	find_written(decoder, out);
+	find_assignment(current, out);
 }
 
 #else
 #define ARCHITECTURE CS_ARCH_ARM64, CS_MODE_ARM
 
-/* Only branches are emulated here, and functions rarely reach one with their stack unmoved. */
+/* Branches are emulated here, and returns with them, so no register needs to be followed. */
 static void classify(struct decoder *decoder, struct instruction *out)
 {
 	const cs_insn *current = decoder->current;
@@ -93,7 +163,7 @@ static void classify(struct decoder *decoder, struct instruction *out)
 		out->jump_slot = decoder->slot;
 	else if (!calls && in_group(decoder, CS_GRP_JUMP) && last->type == ARM64_OP_IMM)
 		out->jump_target = (uint64_t)last->imm;
-	out->emulated = out->jump_target;
+	out->emulated = out->jump_target || out->returns;
 }
 #endif
 
@@ -119,7 +189,7 @@ bool decoder_read(struct decoder *decoder, uint64_t address, uint64_t end, struc
 {
 	size_t size = address < end ? MIN(end - address, 16) : 0;
 	const uint8_t *code = elf_file_bytes(decoder->file, address, size, NULL);
-	*out = (struct instruction){.address = address, .next = address};
+	*out = (struct instruction){.address = address, .next = address, .assigned = NO_REGISTER};
 	if (!code || !size)
 		return false;
 	if (cs_disasm_iter(decoder->capstone, &code, &size, &out->next, decoder->current)) {

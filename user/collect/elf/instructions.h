@@ -1,19 +1,35 @@
-/* What probe placement needs to know of this machine's instructions. */
+/* What probe placement needs to know of this machine's instructions. Registers are numbered as in
+ * struct probe. */
 #pragma once
 
 #include "collect/elf/elf_file.h"
 
+#define NO_REGISTER UINT8_MAX
+#define REGISTER_BIT(number) (1U << (number))
+
+/* A register plus a constant. */
+struct operand {
+	uint8_t base;
+	int64_t offset;
+};
+
 struct instruction {
 	uint64_t address, next;
-	bool returns;
+	bool returns, falls_through;
 	/* The kernel emulates it at a breakpoint, which is four times as quick as stepping it. */
 	bool emulated;
-	/* Falls through, and leaves the stack and frame pointers as they were. */
-	bool plain;
-	uint8_t arguments_written; /* one bit for each of the first three */
-	bool copies_first_to_second;
+
 	uint64_t jump_target; /* of a direct jump, or 0 */
+	uint8_t condition;    /* under which that is taken */
 	uint64_t jump_slot;   /* the memory that an indirect jump goes through, or 0 */
+	bool jumps_anywhere;  /* by a register or a table */
+
+	/* It falls through, and changes no register but those in `written`. */
+	bool understood;
+	uint32_t written;
+	/* If not NO_REGISTER, `assigned` is among them and gets the value that `source` had. */
+	uint8_t assigned;
+	struct operand source;
 };
 
 struct decoder *decoder_new(const struct elf_file *file);

@@ -6,6 +6,8 @@
 struct features {
 	/* uprobe_multi links exist, and follow a whole process. */
 	bool uprobe_links;
+	/* A program can be attached to a perf event with a cookie. */
+	bool event_cookies;
 	/* Hash maps may allocate as they fill, even in tracing programs. */
 	bool growing_maps;
 	/* Programs may be attached to the ends of single syscalls. */

@@ -134,6 +134,7 @@ static int load_and_attach(struct programs *programs, const struct program_setti
 	object->rodata->watch_everything = settings->watch_everything;
 	object->rodata->detail_everything = settings->detail_everything;
 	object->rodata->unpaced = settings->unpaced;
+	object->rodata->events_have_cookies = programs->features.event_cookies;
 	choose_programs(programs);
 	size_maps(programs, settings);
 
@@ -155,28 +156,13 @@ static void note_descriptors(struct programs *programs)
 	NOTE_MAP(sites);
 	NOTE_MAP(blocks);
 	NOTE_MAP(slots);
+	NOTE_MAP(event_cookies);
 	NOTE_MAP(records);
 	NOTE_MAP(alarms);
 
-	const struct bpf_program *by_role[ROLE_COUNT] = {
-		[ROLE_MALLOC] = object->progs.event_malloc,
-		[ROLE_CALLOC] = object->progs.event_calloc,
-		[ROLE_REALLOC] = object->progs.event_realloc,
-		[ROLE_REALLOCARRAY] = object->progs.event_reallocarray,
-		[ROLE_MEMALIGN] = object->progs.event_memalign,
-		[ROLE_POSIX_MEMALIGN] = object->progs.event_posix_memalign,
-		[ROLE_VALLOC] = object->progs.event_valloc,
-		[ROLE_NEW] = object->progs.event_new,
-		[ROLE_FREE] = object->progs.event_free,
-		[ROLE_EXIT] = object->progs.event_exit,
-	};
-	for (int role = 0; role < ROLE_COUNT; role++)
-		programs->uprobes.event_probe[role] = bpf_program__fd(by_role[role]);
-	programs->uprobes.event_return = bpf_program__fd(object->progs.event_return);
-	if (programs->features.uprobe_links) {
+	programs->uprobes.event_probe = bpf_program__fd(object->progs.event_probe);
+	if (programs->features.uprobe_links)
 		programs->uprobes.link_probe = bpf_program__fd(object->progs.link_probe);
-		programs->uprobes.link_return = bpf_program__fd(object->progs.link_return);
-	}
 }
 
 int programs_load(struct programs *programs, const struct program_settings *settings,

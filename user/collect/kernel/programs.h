@@ -16,11 +16,11 @@ struct programs {
 
 	struct {
 		int wanted, processes, detailed, failures, rules, sites, blocks, slots;
-		int records, alarms;
+		int event_cookies, records, alarms;
 	} maps;
 	struct {
-		int link_probe, link_return; /* if features.uprobe_links */
-		int event_probe[ROLE_COUNT], event_return;
+		int link_probe; /* if features.uprobe_links */
+		int event_probe;
 	} uprobes;
 	/* MAX_TRACES of them, shared with the kernel and the guard. */
 	volatile struct trace *traces;

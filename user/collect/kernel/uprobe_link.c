@@ -18,7 +18,6 @@ int uprobe_link_create(const struct uprobe_link *link)
 		.offsets = (uintptr_t)link->offsets,
 		.cookies = (uintptr_t)link->cookies,
 		.count = link->count,
-		.flags = link->on_return,
 		.pid = link->pid,
 	};
 	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));

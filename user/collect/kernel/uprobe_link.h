@@ -12,7 +12,6 @@ struct uprobe_link {
 	const char *path;
 	const uint64_t *offsets, *cookies;
 	uint32_t count;
-	bool on_return;
 	pid_t pid;
 };
 

@@ -11,33 +11,19 @@
 
 #define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
 #define BUSIEST_ROLES \
-	(ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_NEW) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
-
-static bool uses_return_probes(const struct governor *governor, const struct target *target)
-{
-	return governor->costs.return_probes_safe && !target->order.no_return_probes;
-}
+	(ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
 
 void arming_price(const struct governor *governor, struct target *target)
 {
 	const struct probe_costs *costs = &governor->costs;
 	volatile struct trace *trace = target->trace;
-	uint32_t stepped_roles = EXITS_ARE_STEPPED ? ROLE_BIT(ROLE_EXIT) : 0;
-	EACH (use, target->files, target->file_count)
-		EACH (entry, use->file->plan.entries, use->file->plan.entry_count)
-			stepped_roles |= entry->stepped ? ROLE_BIT(entry->role) : 0;
-	trace->stepped_roles = stepped_roles;
 	trace->emulated_ns = (uint32_t)(costs->emulated_ns * TRAP_MARGIN);
 	trace->stepped_ns = (uint32_t)(costs->stepped_ns * TRAP_MARGIN);
-	trace->return_ns = (uint32_t)(costs->return_ns * TRAP_MARGIN);
-	trace->return_probed = uses_return_probes(governor, target) ? RETURNING_ROLES : 0;
 }
 
-static struct arming arming_of(const struct governor *governor, const struct target *target,
-			       struct roles roles)
+static struct arming arming_of(const struct target *target, struct roles roles)
 {
-	return (struct arming){target->order.pid, target->order.task, roles,
-			       uses_return_probes(governor, target), target->busy};
+	return (struct arming){target->order.pid, target->order.task, roles, target->busy};
 }
 
 static int arm_roles(struct governor *governor, struct target *target, struct roles roles,
@@ -46,8 +32,7 @@ static int arm_roles(struct governor *governor, struct target *target, struct ro
 	int result = 0;
 	EACH (use, target->files, target->file_count) {
 		struct roles *armed = &use->armed_roles;
-		const struct arming arming = arming_of(
-			governor, target,
+		const struct arming arming = arming_of(target,
 			(struct roles){roles.busy & ~armed->busy, roles.idle & ~armed->idle});
 		if (result || (window && !use->in_windows))
 			continue;
@@ -74,7 +59,7 @@ int arming_arm(struct governor *governor, struct target *target, enum trace_mode
 	bool slow = target->arming_ns > SLOW_ARMING_NS;
 	bool partial = window && slow && knows_busy && ++target->windows % FULL_WINDOW_EVERY != 0;
 	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
-	const struct arming all = arming_of(governor, target, (struct roles){roles, roles});
+	const struct arming all = arming_of(target, (struct roles){roles, roles});
 
 	int result = 0;
 	EACH (use, target->files, target->file_count)

@@ -1,5 +1,6 @@
 #include "collect/probes/events.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -69,9 +70,9 @@ void events_sweep(const struct events *events)
 	free(found);
 }
 
-void events_start(struct events *events)
+void events_start(struct events *events, const struct programs *programs)
 {
-	*events = (struct events){.tracefs = mount_tracefs()};
+	*events = (struct events){.programs = programs, .tracefs = mount_tracefs()};
 	if (getrandom(&events->group, sizeof(events->group), GRND_INSECURE) < 0)
 		events->group = getpid();
 	events_sweep(events);
@@ -96,13 +97,12 @@ static void *open_holder(void *argument)
 	return NULL;
 }
 
-static int define(struct events *events, struct event *event, int file, uint64_t offset,
-		  bool on_return)
+static int define(struct events *events, struct event *event, int file, uint64_t offset)
 {
 	snprintf(event->name, sizeof(event->name), GROUP_PREFIX "%016" PRIx64 "/p%" PRIu32,
 		 events->group, events->made++);
-	int result = command(events, "%c:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
-			     on_return ? 'r' : 'p', event->name, file, offset);
+	int result = command(events, "p:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
+			     event->name, file, offset);
 	if (result)
 		return result;
 
@@ -118,17 +118,35 @@ static int define(struct events *events, struct event *event, int file, uint64_t
 	return MIN(event->holder, 0);
 }
 
-struct event *events_create(struct events *events, int file, uint64_t offset, bool on_return,
-			    int program)
+static int attach_program(const struct programs *programs, struct event *event, uint64_t cookie)
+{
+	int program = programs->uprobes.event_probe;
+	if (!programs->features.event_cookies) {
+		int result = bpf_map_update_elem(programs->maps.event_cookies, &event->id, &cookie,
+						 BPF_ANY);
+		return !result && ioctl(event->holder, PERF_EVENT_IOC_SET_BPF, program) ? -errno
+											: result;
+	}
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+	int link = bpf_link_create(program, event->holder, BPF_PERF_EVENT, &options);
+	if (link < 0)
+		return link;
+	/* The link keeps the perf event open. */
+	close(event->holder);
+	event->holder = link;
+	return 0;
+}
+
+struct event *events_create(struct events *events, int file, const struct plan_point *point)
 {
 	struct event *event = memory_new(1, sizeof(*event));
 	int result = MIN(events->tracefs, 0);
 	/* Another memwatch's sweep may take the event before we hold it. */
 	for (int attempt = 0; events->tracefs >= 0 && attempt < CREATE_ATTEMPTS; attempt++) {
 		event->holder = -1;
-		result = define(events, event, file, offset, on_return);
-		if (!result && ioctl(event->holder, PERF_EVENT_IOC_SET_BPF, program))
-			result = -errno;
+		result = define(events, event, file, point->offset);
+		if (!result)
+			result = attach_program(events->programs, event, (union probe_cookie){point->probe}.bits);
 		if (!result)
 			return event;
 		file_close(&event->holder);
@@ -146,6 +164,7 @@ int events_arm(const struct event *event, pid_t task)
 
 void events_drop(const struct events *events, struct event *event)
 {
+	bpf_map_delete_elem(events->programs->maps.event_cookies, &event->id);
 	close(event->holder);
 	command(events, "-:%s\n", event->name);
 	free(event);

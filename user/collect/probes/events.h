@@ -9,9 +9,11 @@
 
 #include <sys/types.h>
 
-#include "base/basics.h"
+#include "collect/kernel/programs.h"
+#include "collect/probes/plan.h"
 
 struct events {
+	const struct programs *programs;
 	int tracefs; /* a private mount, or a negative errno */
 	uint64_t group;
 	uint32_t made;
@@ -24,9 +26,8 @@ struct event {
 };
 
 /* Also removes the events that a killed memwatch left. */
-void events_start(struct events *events);
-struct event *events_create(struct events *events, int file, uint64_t offset, bool on_return,
-			    int program);
+void events_start(struct events *events, const struct programs *programs);
+struct event *events_create(struct events *events, int file, const struct plan_point *point);
 /* The probe is in until the returned descriptor is closed, or `task` ends. */
 int events_arm(const struct event *event, pid_t task);
 /* Blocks. An event that is still armed stays in the kernel until a sweep finds it unused. */

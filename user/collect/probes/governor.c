@@ -218,8 +218,7 @@ static struct target *new_target(struct governor *governor, const struct trace_o
 static void change_order(struct governor *governor, struct target *target,
 			 const struct trace_order *order)
 {
-	bool rearm = order->no_return_probes != target->order.no_return_probes ||
-		     (target->armed.by_events && order->task != target->order.task);
+	bool rearm = target->armed.by_events && order->task != target->order.task;
 	if (rearm)
 		arming_disarm(target);
 	/* The bucket's level is kept in units of its stretch. */

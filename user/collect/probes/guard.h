@@ -17,8 +17,7 @@
 /* What one hit costs on this machine. */
 struct probe_costs {
 	int32_t error; /* why probes cannot be placed at all */
-	uint32_t emulated_ns, stepped_ns, return_ns;
-	bool return_probes_safe;
+	uint32_t emulated_ns, stepped_ns;
 };
 
 /* Starts tracing a process, or changes how. Files are added to those that it has. */

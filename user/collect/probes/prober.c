@@ -10,13 +10,6 @@
 #include "collect/kernel/uprobe_link.h"
 #include "collect/probes/closer.h"
 
-struct points {
-	uint64_t offsets[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
-	uint64_t cookies[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
-	uint16_t events[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES]; /* places in probe_file.events */
-	uint32_t count;
-};
-
 struct dropped_event {
 	struct event *event;
 	struct prober *prober;
@@ -26,7 +19,7 @@ void prober_start(struct prober *prober, const struct programs *programs)
 {
 	*prober = (struct prober){.programs = programs};
 	sem_init(&prober->dropping_turns, 0, 1);
-	events_start(&prober->events);
+	events_start(&prober->events, programs);
 }
 
 void prober_finish(struct prober *prober)
@@ -97,36 +90,17 @@ void probe_files_drop_unused(struct prober *prober)
 	}
 }
 
-static void add_point(struct points *points, uint64_t offset, uint32_t role, size_t event,
-		      bool stepped)
-{
-	points->events[points->count] = event;
-	points->offsets[points->count] = offset;
-	points->cookies[points->count++] = role | (stepped ? COOKIE_STEPPED : 0);
-}
-
-static bool is_wanted(const struct arming *arming, uint64_t offset, uint32_t role)
-{
-	bool busy = arming->busy.words[HIT_WORD(offset)] & HIT_BIT(offset);
-	return (busy ? arming->roles.busy : arming->roles.idle) & ROLE_BIT(role);
-}
-
 /* Exits come before entries, so that no call is seen to begin and not to end. */
-static void choose_points(struct points *points, const struct plan *plan,
-			  const struct arming *arming, bool returns)
+static const struct plan_point *point_of(const struct plan *plan, uint32_t index)
 {
-	uint32_t possible = !returns ? ALL_ROLES : arming->return_probes ? RETURNING_ROLES : 0;
-	points->count = 0;
-	EACH (exit, plan->exits, returns ? 0 : plan->exit_count)
-		if (is_wanted(arming, exit->offset, ROLE_EXIT) &&
-		    (exit->of_new || !arming->return_probes))
-			add_point(points, exit->offset, ROLE_EXIT,
-				  2 * PLAN_MAX_ENTRIES + (exit - plan->exits), EXITS_ARE_STEPPED);
-	EACH (entry, plan->entries, plan->entry_count)
-		if (is_wanted(arming, entry->offset, entry->role) &&
-		    possible & ROLE_BIT(entry->role))
-			add_point(points, entry->offset, entry->role,
-				  2 * (entry - plan->entries) + returns, entry->stepped);
+	return index < plan->exit_count ? &plan->exits[index]
+					: &plan->entries[index - plan->exit_count];
+}
+
+static bool is_wanted(const struct arming *arming, const struct plan_point *point)
+{
+	bool busy = arming->busy.words[HIT_WORD(point->offset)] & HIT_BIT(point->offset);
+	return (busy ? arming->roles.busy : arming->roles.idle) & ROLE_BIT(point->probe.role);
 }
 
 static int keep(struct armed *armed, int fd)
@@ -137,44 +111,37 @@ static int keep(struct armed *armed, int fd)
 }
 
 static int arm_link(const struct prober *prober, const struct probe_file *file,
-		    const struct arming *arming, bool returns, struct armed *armed)
+		    const struct arming *arming, struct armed *armed)
 {
-	struct points points;
-	choose_points(&points, &file->plan, arming, returns);
-	if (!points.count)
-		return 0;
+	uint64_t offsets[COUNT_OF(file->events)], cookies[COUNT_OF(file->events)];
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
-	const struct uprobe_link link = {
-		.program = returns ? prober->programs->uprobes.link_return
-				   : prober->programs->uprobes.link_probe,
-		.path = path,
-		.offsets = points.offsets,
-		.cookies = points.cookies,
-		.count = points.count,
-		.on_return = returns,
-		.pid = arming->pid,
-	};
-	return keep(armed, uprobe_link_create(&link));
+	struct uprobe_link link = {.program = prober->programs->uprobes.link_probe,
+				   .path = path,
+				   .offsets = offsets,
+				   .cookies = cookies,
+				   .pid = arming->pid};
+	for (uint32_t i = 0; i < file->plan.exit_count + file->plan.entry_count; i++) {
+		const struct plan_point *point = point_of(&file->plan, i);
+		if (!is_wanted(arming, point))
+			continue;
+		offsets[link.count] = point->offset;
+		cookies[link.count++] = (union probe_cookie){point->probe}.bits;
+	}
+	return link.count ? keep(armed, uprobe_link_create(&link)) : 0;
 }
 
 /* Makes the events that are missing, and arms them if `armed` is not null. */
 static int arm_events(struct prober *prober, struct probe_file *file, const struct arming *arming,
-		      bool returns, struct armed *armed)
+		      struct armed *armed)
 {
-	const struct programs *programs = prober->programs;
-	struct points points;
-	choose_points(&points, &file->plan, arming, returns);
 	int result = 0;
-	for (uint32_t i = 0; i < points.count && !result; i++) {
-		struct event **event = &file->events[points.events[i]];
-		uint64_t role = points.cookies[i] & ~COOKIE_STEPPED;
-		int program = returns ? programs->uprobes.event_return
-				      : programs->uprobes.event_probe[role];
-		if (!*event)
-			*event = events_create(&prober->events, file->fd, points.offsets[i],
-					       returns, program);
-		if (!*event)
+	for (uint32_t i = 0; i < file->plan.exit_count + file->plan.entry_count && !result; i++) {
+		const struct plan_point *point = point_of(&file->plan, i);
+		struct event **event = &file->events[i];
+		if (!is_wanted(arming, point))
+			continue;
+		if (!*event && !(*event = events_create(&prober->events, file->fd, point)))
 			return -errno;
 		if (armed) {
 			armed->by_events = true;
@@ -192,18 +159,13 @@ static bool can_link(const struct prober *prober, const struct arming *arming)
 
 int prober_prepare(struct prober *prober, struct probe_file *file, const struct arming *arming)
 {
-	return can_link(prober, arming) ? 0 : prober_arm(prober, file, arming, NULL);
+	return can_link(prober, arming) ? 0 : arm_events(prober, file, arming, NULL);
 }
 
 int prober_arm(struct prober *prober, struct probe_file *file, const struct arming *arming,
 	       struct armed *armed)
 {
-	int result = 0;
-	for (int returns = 1; returns >= 0 && !result; returns--)
-		result = armed && can_link(prober, arming)
-				 ? arm_link(prober, file, arming, returns, armed)
-				 : arm_events(prober, file, arming, returns, armed);
-	return result;
+	return can_link(prober, arming) ? arm_link(prober, file, arming, armed) : arm_events(prober, file, arming, armed);
 }
 
 void prober_disarm(struct armed *armed, volatile struct trace *trace)

@@ -14,8 +14,8 @@ struct probe_file {
 	int fd;
 	int users;
 	struct plan plan;
-	/* Made when first needed. For each entry, a probe and a return probe; then the exits. */
-	struct event *events[2 * PLAN_MAX_ENTRIES + PLAN_MAX_EXITS];
+	/* Made when first needed: those of the exits, then those of the entries. */
+	struct event *events[PLAN_MAX_EXITS + PLAN_MAX_ENTRIES];
 };
 
 struct prober {
@@ -42,7 +42,6 @@ struct roles {
 struct arming {
 	pid_t pid, task;
 	struct roles roles;
-	bool return_probes;
 	struct hit_points busy;
 };
 

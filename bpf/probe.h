@@ -1,0 +1,65 @@
+/* What a probe on an allocator means. Each probe carries this to BPF as its cookie. */
+#pragma once
+
+#ifdef __bpf__
+#include "vmlinux/uapi.h"
+#else
+#include <linux/types.h>
+#endif
+
+/* The comments give the arguments of the functions that a role's probes are placed on. */
+enum role {
+	ROLE_MALLOC,	     /* size */
+	ROLE_CALLOC,	     /* count, size */
+	ROLE_REALLOC,	     /* block, size */
+	ROLE_REALLOCARRAY,   /* block, count, size */
+	ROLE_MEMALIGN,	     /* alignment, size */
+	ROLE_POSIX_MEMALIGN, /* &block, alignment, size */
+	ROLE_VALLOC,	     /* size; so rare that windows go without it */
+	ROLE_FREE,	     /* block */
+	ROLE_EXIT,	     /* a point at which an allocating function's result is known */
+	ROLE_COUNT,
+};
+
+/* A register's number is its place among the words of the kernel's struct pt_regs. */
+enum {
+#if defined(__x86_64__) || defined(TARGET_x86_64)
+	REGISTER_FP = 4,
+	REGISTER_RESULT = 10,
+	REGISTER_ARG2 = 12,
+	REGISTER_ARG1 = 13,
+	REGISTER_ARG0 = 14,
+	REGISTER_SP = 19,
+#else
+	REGISTER_RESULT = 0,
+	REGISTER_ARG0 = 0,
+	REGISTER_ARG1 = 1,
+	REGISTER_ARG2 = 2,
+	REGISTER_FP = 29,
+	REGISTER_SP = 31,
+#endif
+};
+
+/* Any other condition is CONDITION_X86 plus the low four bits of a jump's opcode. */
+#define CONDITION_ALWAYS 0
+#define CONDITION_X86 16
+#define CONDITION_NEGATED(condition) ((condition) ^ 1)
+
+struct probe {
+	__u8 role;
+	__u8 stepped;	/* the kernel cannot emulate the instruction, so a hit costs more */
+	__u8 condition; /* a hit counts only if the processor's flags meet it */
+	/* An entry's first argument, or an exit's result, is a register plus an offset. */
+	__u8 value_register;
+	__s8 value_offset;
+	/* So is the stack pointer that the function was entered with. */
+	__u8 frame_register;
+	__s16 frame_offset;
+};
+
+union probe_cookie {
+	struct probe probe;
+	__u64 bits;
+};
+
+_Static_assert(sizeof(struct probe) == sizeof(__u64), "it fills a cookie");
