@@ -77,7 +77,8 @@ static __always_inline __u64 product(__u64 count, __u64 size)
 	return bytes || !count || !size ? bytes : ~0ULL;
 }
 
-static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role, __u64 first)
+static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role,
+				       __u64 first)
 {
 	struct pending_call *call = &hit->thread->call;
 	__u64 second = regs->REG_ARG1, third = regs->REG_ARG2;
@@ -122,7 +123,8 @@ static __always_inline void begin_free(struct hit *hit, __u64 address)
 	call->epoch = hit->trace->epoch;
 }
 
-static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role, __u64 first)
+static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role,
+				     __u64 first)
 {
 	if (hit->thread->call.epoch != hit->trace->epoch)
 		hit->thread->last_address = 0;

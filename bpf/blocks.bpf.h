@@ -105,7 +105,8 @@ static __always_inline void send_block(struct thread *thread, struct block_recor
 
 static __always_inline void send_free(struct thread *thread, __u64 image, __u64 address)
 {
-	struct block_record record = {header_for(RECORD_FREE, image), .address = address};
+	struct block_record record = {header_for(RECORD_FREE, image), .address = address,
+				      .time_ns = bpf_ktime_get_ns()};
 	send_block(thread, &record);
 }
 

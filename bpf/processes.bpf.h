@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/code.bpf.h"
+#include "bpf/footprint.bpf.h"
 
 #define MAX_NAMESPACE_DEPTH 32
 
@@ -152,6 +153,9 @@ int list_processes(struct bpf_iter__task *context)
 	}
 	struct process_record record;
 	describe(&record, RECORD_PROCESS, task, process);
+	record.space = address_space_of(task);
+	if (is_detailed(process))
+		sum_resident_pages(&record, task);
 	bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	return 0;
 }

@@ -11,6 +11,8 @@
 
 #include "bpf/probe.h"
 
+#include "bpf/footprint.h"
+
 #define MAX_FRAMES 128
 #define MAX_TRACES 256
 #define MAX_STACK_COPY 65536
@@ -61,8 +63,8 @@ struct trace {
 	__u32 mode;
 	__u32 epoch; /* changes whenever a call may have been missed */
 	__u32 tgid;
-	__u32 has_samples;   /* user space holds blocks whose frees it must hear of */
-	__s32 error;	     /* why the probes could not be placed */
+	__u32 has_samples;	       /* user space holds blocks whose frees it must hear of */
+	__s32 error;		       /* why the probes could not be placed */
 	__u32 emulated_ns, stepped_ns; /* what a trap costs */
 };
 
@@ -114,6 +116,7 @@ struct process_record {
 	__u64 mapped_pages, anon_pages, file_pages, shmem_pages, swap_pages, peak_pages;
 	__u64 probe_page;  /* the address of [uprobes], if it ever had one */
 	__u64 cgroups_tag; /* changes when it moves to another cgroup */
+	struct address_space space;
 	struct counts counts;
 	__u32 tgid, pid, parent_pid;
 	__s32 exit_code;
@@ -259,7 +262,7 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 }
 
 _Static_assert(sizeof(struct trace) == 136, "no hidden padding");
-_Static_assert(sizeof(struct process_record) == 248, "no hidden padding");
+_Static_assert(sizeof(struct process_record) == 272, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");
 _Static_assert(sizeof(struct failure_key) == 16, "no hidden padding");

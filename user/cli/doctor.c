@@ -46,8 +46,7 @@ static bool examine_probes(const struct programs *programs)
 			   "CAP_SYS_ADMIN, and a kernel with CONFIG_UPROBE_EVENTS",
 			   strerror(result ? -result : costs.error));
 
-	say(WORKS, "uprobes",
-	    "by %s; a hit costs %.1f us (%.1f single-stepped)",
+	say(WORKS, "uprobes", "by %s; a hit costs %.1f us (%.1f single-stepped)",
 	    programs->features.uprobe_links ? "uprobe_multi links" : "tracefs events",
 	    costs.emulated_ns / 1e3, costs.stepped_ns / 1e3);
 

@@ -11,13 +11,13 @@ static struct plan_point point_at(const struct instruction *at, const struct out
 				  uint8_t condition)
 {
 	return (struct plan_point){at->address,
-				   {.role = ROLE_EXIT,
-				    .stepped = !at->emulated,
-				    .condition = condition,
-				    .value_register = outcome->result.base,
-				    .value_offset = (int8_t)outcome->result.offset,
-				    .frame_register = outcome->frame.base,
-				    .frame_offset = (int16_t)outcome->frame.offset}};
+				   .probe = {.role = ROLE_EXIT,
+					     .stepped = !at->emulated,
+					     .condition = condition,
+					     .value_register = outcome->result.base,
+					     .value_offset = (int8_t)outcome->result.offset,
+					     .frame_register = outcome->frame.base,
+					     .frame_offset = (int16_t)outcome->frame.offset}};
 }
 
 struct plan_point exits_at_return(const struct instruction *ret)

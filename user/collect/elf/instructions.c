@@ -61,10 +61,9 @@ static bool is_among(unsigned int id, const uint16_t *ids, size_t count)
 /* Capstone's own lists of the registers written have gaps, so only these are trusted. */
 static void find_written(const struct decoder *decoder, struct instruction *out)
 {
-	static const uint16_t write_none[] = {X86_INS_NOP,	  X86_INS_ENDBR64,
-					      X86_INS_TEST,	  X86_INS_CMP,
-					      X86_INS_PREFETCHT0, X86_INS_PREFETCHNTA,
-					      X86_INS_VZEROUPPER, X86_INS_LEAVE};
+	static const uint16_t write_none[] = {
+		X86_INS_NOP,	    X86_INS_ENDBR64,	 X86_INS_TEST,	     X86_INS_CMP,
+		X86_INS_PREFETCHT0, X86_INS_PREFETCHNTA, X86_INS_VZEROUPPER, X86_INS_LEAVE};
 	static const uint16_t write_first[] = {
 		X86_INS_MOV,	X86_INS_MOVZX,	X86_INS_MOVSXD,	 X86_INS_MOVABS,  X86_INS_LEA,
 		X86_INS_ADD,	X86_INS_SUB,	X86_INS_INC,	 X86_INS_DEC,	  X86_INS_NEG,
@@ -74,8 +73,8 @@ static void find_written(const struct decoder *decoder, struct instruction *out)
 		X86_INS_XORPS};
 	unsigned int id = decoder->current->id;
 	const cs_x86_op *first = &decoder->current->detail->x86.operands[0];
-	bool writes = is_among(id, write_first, COUNT_OF(write_first)) ||
-		      in_group(decoder, X86_GRP_CMOV);
+	bool writes =
+		is_among(id, write_first, COUNT_OF(write_first)) || in_group(decoder, X86_GRP_CMOV);
 	out->understood = writes || is_among(id, write_none, COUNT_OF(write_none));
 	uint8_t number = writes && first->type == X86_OP_REG ? register_number(first->reg, false)
 							     : NO_REGISTER;
@@ -106,7 +105,8 @@ static void find_assignment(const cs_insn *current, struct instruction *out)
 	else if (current->id == X86_INS_LEA && !second->mem.index)
 		assign(out, to, register_number(second->mem.base, true), second->mem.disp);
 	else if (adds && second->type == X86_OP_IMM)
-		assign(out, to, to, (current->id == X86_INS_ADD ? 1LL : -1LL) * (int32_t)second->imm);
+		assign(out, to, to,
+		       (current->id == X86_INS_ADD ? 1LL : -1LL) * (int32_t)second->imm);
 }
 
 /* The kernel emulates direct jumps, but for those that test a counter and not the flags. */
@@ -163,6 +163,8 @@ static void classify(struct decoder *decoder, struct instruction *out)
 		out->jump_slot = decoder->slot;
 	else if (!calls && in_group(decoder, CS_GRP_JUMP) && last->type == ARM64_OP_IMM)
 		out->jump_target = (uint64_t)last->imm;
+	bool always = current->id == ARM64_INS_B && detail->cc == ARM64_CC_INVALID;
+	out->falls_through = !always && !out->returns && current->id != ARM64_INS_BR;
 	out->emulated = out->jump_target || out->returns;
 }
 #endif
@@ -199,6 +201,7 @@ bool decoder_read(struct decoder *decoder, uint64_t address, uint64_t end, struc
 #ifdef __aarch64__
 	/* Instructions have one length here, so one that Capstone does not know can be passed. */
 	out->next = address + 4;
+	out->falls_through = true;
 	return true;
 #else
 	return false;

@@ -8,8 +8,9 @@
 #include "collect/elf/symbols.h"
 
 #define LONGEST_FUNCTION_BYTES (256 * KIB)
-/* Ten times as many as the functions of jemalloc, the largest, have. */
-#define MOST_INSTRUCTIONS 300000
+#define LONGEST_RUN_BYTES (4 * KIB)
+/* Bounds the work on a hostile file. */
+#define MOST_INSTRUCTIONS 100000
 #define LONGEST_LEAD_IN 16
 #define STUB_INSTRUCTIONS 5
 #define STUB_BYTES 32
@@ -107,9 +108,10 @@ static bool slot_holds_filler(const struct planner *planner, uint64_t slot)
 			bool named = gelf_getshdr(table, &table_header) &&
 				     gelf_getsym(elf_getdata(table, NULL),
 						 GELF_R_SYM(relocation.r_info), &symbol);
-			return is_filler(planner, relocation.r_addend,
-					 named ? elf_strptr(elf, table_header.sh_link, symbol.st_name)
-					       : NULL);
+			return is_filler(
+				planner, relocation.r_addend,
+				named ? elf_strptr(elf, table_header.sh_link, symbol.st_name)
+				      : NULL);
 		}
 	}
 	return false;
@@ -128,16 +130,35 @@ static bool leaves(const struct instruction *at, struct address_range function)
 						     at->jump_target >= function.end));
 }
 
+static bool is_queued(const struct elf_hooks *hooks, uint64_t address)
+{
+	EACH (known, hooks->ranges, hooks->range_count)
+		if (address >= known->start && address < known->end)
+			return true;
+	return false;
+}
+
+/* Stripped musl has neither symbols nor unwind rules for its inner functions. Each straight run of
+ * their code then stands for a function, and its jumps lead to the others. */
+static struct address_range straight_run(const struct planner *planner, uint64_t start)
+{
+	struct instruction at = {.next = start, .falls_through = true};
+	uint64_t end = start;
+	while (at.falls_through && !is_queued(planner->hooks, end) &&
+	       decoder_read(planner->decoder, end, start + LONGEST_RUN_BYTES, &at))
+		end = at.next;
+	return (struct address_range){start, end};
+}
+
 static void add_function(struct planner *planner, uint64_t address, enum result_kind result)
 {
 	struct elf_hooks *hooks = planner->hooks;
-	EACH (known, hooks->ranges, hooks->range_count)
-		if (address >= known->start && address < known->end)
-			return;
+	if (hooks->range_count == ELF_MAX_ALLOCATOR_RANGES || is_queued(hooks, address))
+		return;
 	struct address_range range;
-	if (hooks->range_count < ELF_MAX_ALLOCATOR_RANGES &&
-	    symbols_function_range(planner->file, address, &range) &&
-	    range.end - range.start <= LONGEST_FUNCTION_BYTES) {
+	if (!symbols_function_range(planner->file, address, &range))
+		range = straight_run(planner, address);
+	if (range.end > range.start && range.end - range.start <= LONGEST_FUNCTION_BYTES) {
 		planner->functions[hooks->range_count].result = result;
 		hooks->ranges[hooks->range_count++] = range;
 	}
@@ -210,7 +231,7 @@ static struct plan_point choose_entry(const struct planner *planner,
 			break;
 		probe.value_register = __builtin_ctz(copies);
 		if (at.emulated)
-			return (struct plan_point){at.address, probe};
+			return (struct plan_point){at.address, .probe = probe};
 		if (!at.understood ||
 		    at.written & (registers_read(function->role) | REGISTER_BIT(REGISTER_SP)))
 			break;
@@ -220,7 +241,7 @@ static struct plan_point choose_entry(const struct planner *planner,
 	}
 	probe = at_start;
 	probe.stepped = true;
-	return (struct plan_point){function->address, probe};
+	return (struct plan_point){function->address, .probe = probe};
 }
 
 /* Two probes on one instruction run in no certain order. */

@@ -91,7 +91,8 @@ int features_probe(struct features *features, struct error *error)
 				 "CONFIG_DEBUG_INFO_BTF=y, or mount /sys in this container");
 	features->growing_maps =
 		btf__find_by_name_kind(types, "bpf_mem_alloc", BTF_KIND_STRUCT) > 0;
-	features->event_cookies = btf__find_by_name_kind(types, "bpf_perf_link", BTF_KIND_STRUCT) > 0;
+	features->event_cookies =
+		btf__find_by_name_kind(types, "bpf_perf_link", BTF_KIND_STRUCT) > 0;
 	features->fexit = may_have_fexit(types);
 	btf__free(types);
 	features->uprobe_links = has_uprobe_links();

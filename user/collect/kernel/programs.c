@@ -159,6 +159,7 @@ static void note_descriptors(struct programs *programs)
 	NOTE_MAP(event_cookies);
 	NOTE_MAP(records);
 	NOTE_MAP(alarms);
+	programs->open_files = bpf_link__fd(object->links.list_open_files);
 
 	programs->uprobes.event_probe = bpf_program__fd(object->progs.event_probe);
 	if (programs->features.uprobe_links)

@@ -18,6 +18,7 @@ struct programs {
 		int wanted, processes, detailed, failures, rules, sites, blocks, slots;
 		int event_cookies, records, alarms;
 	} maps;
+	int open_files; /* the link of that iterator */
 	struct {
 		int link_probe; /* if features.uprobe_links */
 		int event_probe;

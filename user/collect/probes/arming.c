@@ -10,8 +10,7 @@
 #define FULL_WINDOW_EVERY 8
 
 #define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
-#define BUSIEST_ROLES \
-	(ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
+#define BUSIEST_ROLES (ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
 
 void arming_price(const struct governor *governor, struct target *target)
 {
@@ -32,8 +31,9 @@ static int arm_roles(struct governor *governor, struct target *target, struct ro
 	int result = 0;
 	EACH (use, target->files, target->file_count) {
 		struct roles *armed = &use->armed_roles;
-		const struct arming arming = arming_of(target,
-			(struct roles){roles.busy & ~armed->busy, roles.idle & ~armed->idle});
+		const struct arming arming =
+			arming_of(target, (struct roles){roles.busy & ~armed->busy,
+							 roles.idle & ~armed->idle});
 		if (result || (window && !use->in_windows))
 			continue;
 		result = prober_arm(&governor->prober, use->file, &arming, &target->armed);

@@ -64,8 +64,8 @@ static struct probe_file *own_file(struct prober *prober)
 	maps_free(&maps);
 	const struct plan plan = {
 		.entry_count = 2,
-		.entries = {{(uintptr_t)calibrate_emulated + to_offset, {ROLE_FREE}},
-{(uintptr_t)calibrate_stepped + to_offset, {ROLE_FREE}}},
+		.entries = {{(uintptr_t)calibrate_emulated + to_offset, .probe.role = ROLE_FREE},
+			    {(uintptr_t)calibrate_stepped + to_offset, .probe.role = ROLE_FREE}},
 	};
 	return probe_files_add(prober, 0, open("/proc/self/exe", O_RDONLY | O_CLOEXEC), &plan);
 }
@@ -76,9 +76,8 @@ static int measure(struct prober *prober, pid_t child, int channel, struct probe
 	if (!file)
 		return -errno;
 	struct armed armed = {0};
-	int result = prober_arm(
-		prober, file,
-		&(struct arming){child, child, .roles.idle = ALL_ROLES}, &armed);
+	int result = prober_arm(prober, file,
+				&(struct arming){child, child, .roles.idle = ALL_ROLES}, &armed);
 	if (!result)
 		result = channel_send(channel, costs, sizeof(*costs), NULL);
 	while (!result && channel_receive(channel, costs, sizeof(*costs), NULL, -1) > 0)

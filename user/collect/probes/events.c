@@ -101,8 +101,8 @@ static int define(struct events *events, struct event *event, int file, uint64_t
 {
 	snprintf(event->name, sizeof(event->name), GROUP_PREFIX "%016" PRIx64 "/p%" PRIu32,
 		 events->group, events->made++);
-	int result = command(events, "p:%s /proc/self/fd/%d:0x%" PRIx64 "\n",
-			     event->name, file, offset);
+	int result =
+		command(events, "p:%s /proc/self/fd/%d:0x%" PRIx64 "\n", event->name, file, offset);
 	if (result)
 		return result;
 
@@ -146,7 +146,8 @@ struct event *events_create(struct events *events, int file, const struct plan_p
 		event->holder = -1;
 		result = define(events, event, file, point->offset);
 		if (!result)
-			result = attach_program(events->programs, event, (union probe_cookie){point->probe}.bits);
+			result = attach_program(events->programs, event,
+						(union probe_cookie){point->probe}.bits);
 		if (!result)
 			return event;
 		file_close(&event->holder);

@@ -12,7 +12,10 @@
 
 struct plan_point {
 	uint64_t offset; /* in the file */
-	struct probe probe;
+	union {
+		struct probe probe;
+		uint8_t role;
+	};
 };
 
 struct plan {

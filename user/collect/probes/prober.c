@@ -165,7 +165,8 @@ int prober_prepare(struct prober *prober, struct probe_file *file, const struct 
 int prober_arm(struct prober *prober, struct probe_file *file, const struct arming *arming,
 	       struct armed *armed)
 {
-	return can_link(prober, arming) ? arm_link(prober, file, arming, armed) : arm_events(prober, file, arming, armed);
+	return can_link(prober, arming) ? arm_link(prober, file, arming, armed)
+					: arm_events(prober, file, arming, armed);
 }
 
 void prober_disarm(struct armed *armed, volatile struct trace *trace)
