@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "collect/elf/placement.h"
 #include "collect/elf/symbols.h"
+#include "collect/probes/planning/placement.h"
 
 #define MOST_PREFIX_BYTES 32
 

@@ -1,4 +1,4 @@
-#include "collect/elf/instructions.h"
+#include "collect/probes/planning/instructions.h"
 
 #include <capstone/capstone.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-#include "collect/elf/placement.h"
+#include "collect/probes/planning/placement.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "collect/elf/exits.h"
 #include "collect/elf/symbols.h"
+#include "collect/probes/planning/exits.h"
 
 #define LONGEST_FUNCTION_BYTES (256 * KIB)
 #define LONGEST_RUN_BYTES (4 * KIB)

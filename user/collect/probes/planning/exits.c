@@ -1,4 +1,4 @@
-#include "collect/elf/exits.h"
+#include "collect/probes/planning/exits.h"
 
 /* What the result and the stack pointer will be at the return, in terms of the registers now. */
 struct outcome {

@@ -5,7 +5,7 @@
  * `ret`, which is emulated, and says where the result and the frame are at that point. */
 #pragma once
 
-#include "collect/elf/instructions.h"
+#include "collect/probes/planning/instructions.h"
 
 /* Every probe makes arming slower, and is also hit by calls that take the jump's other branch. */
 #define MOST_PROBES_PER_RETURN 6
