@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/channel.h"
 #include "base/file.h"
-#include "cli/values.h"
 
 #define MOST_FILES 256
 #define EXIT_CANNOT_EXECUTE 126
@@ -22,20 +22,17 @@
 
 static int become_sudo_user(void)
 {
-	const char *uid_text = getenv("SUDO_UID"), *gid_text = getenv("SUDO_GID");
-	int64_t uid, gid;
-	if (geteuid() || !uid_text || !value_count(uid_text, &uid) || !uid)
+	const struct caller *caller = caller_get();
+	if (!caller)
 		return 0;
-	const struct passwd *user = getpwuid((uid_t)uid);
-	if (!gid_text || !value_count(gid_text, &gid))
-		gid = user ? user->pw_gid : uid;
+	const struct passwd *user = getpwuid(caller->uid);
 	if (user) {
 		setenv("HOME", user->pw_dir, true);
 		setenv("USER", user->pw_name, true);
 		setenv("LOGNAME", user->pw_name, true);
 	}
-	bool failed = (user ? initgroups(user->pw_name, (gid_t)gid) : setgroups(0, NULL)) ||
-		      setgid((gid_t)gid) || setuid((uid_t)uid);
+	bool failed = setgroups(caller->group_count, caller->groups) || setgid(caller->gid) ||
+		      setuid(caller->uid);
 	return failed ? errno : 0;
 }
 

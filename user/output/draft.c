@@ -10,67 +10,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
-
-#define MAX_LINKS 40
-#define NO_ID ((unsigned)-1)
-/* Stands for a link that someone else could have planted; no call made here gives it. */
-#define UNTRUSTED_LINK EXDEV
-
-static unsigned sudo_id(const char *variable)
-{
-	const char *text = geteuid() == 0 ? getenv(variable) : NULL;
-	if (!text)
-		return NO_ID;
-	char *end;
-	unsigned long id = strtoul(text, &end, 10);
-	return end == text || *end || id > NO_ID ? NO_ID : (unsigned)id;
-}
-
-static int open_folder(int start, char *path, int *links);
-
-/* Follows a link only if it is root's or the caller's own. */
-static int open_step(int folder, const char *name, int *links)
-{
-	/* With O_DIRECTORY, an automount point is mounted. */
-	int fd = openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (fd >= 0 || errno != ENOTDIR)
-		return fd >= 0 ? fd : -errno;
-
-	char target[PATH_MAX] = "";
-	struct stat link;
-	fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	bool is_link = fd >= 0 && fstat(fd, &link) == 0 &&
-		       readlinkat(fd, "", target, sizeof(target) - 1) > 0;
-	file_close(&fd);
-	if (!is_link)
-		return -ENOTDIR;
-	if (geteuid() == 0 && link.st_uid != 0 && link.st_uid != sudo_id("SUDO_UID"))
-		return -UNTRUSTED_LINK;
-	return ++*links > MAX_LINKS ? -ELOOP : open_folder(folder, target, links);
-}
-
-/* Consumes `path`. Returns a descriptor or a negative errno. */
-static int open_folder(int start, char *path, int *links)
-{
-	int folder = open_step(start, *path == '/' ? "/" : ".", links);
-	for (const char *name; folder >= 0 && (name = strsep(&path, "/"));) {
-		int next = open_step(folder, *name ? name : ".", links);
-		close(folder);
-		folder = next;
-	}
-	return folder;
-}
 
 static int fail(const struct draft *draft, int code, struct error *error)
 {
-	const char *cause = strerror(code), *remedy = "choose another path";
-	if (code == UNTRUSTED_LINK)
-		cause = "the path goes through another user's symbolic link";
-	else if (code == EEXIST)
+	const struct caller *caller = caller_get();
+	if (code == EACCES && caller)
+		return error_set(
+			error, code,
+			"cannot write %.300s: %s, who called sudo, has no permission; choose "
+			"another path, or unset SUDO_UID to write as root",
+			draft->path, caller->name);
+	const char *cause = path_explain(code), *remedy = "choose another path";
+	if (code == EEXIST)
 		cause = "it exists and is not a regular file";
 	else if (code == ENOENT)
 		remedy = "create its folder first";
@@ -88,7 +45,7 @@ static int replacement_mode(const struct draft *draft)
 		return errno == ENOENT ? DEFFILEMODE : -errno;
 	if (!S_ISREG(old.st_mode))
 		return -EEXIST;
-	if (geteuid() != 0 && faccessat(draft->folder, name, W_OK, AT_EACCESS))
+	if (faccessat(draft->folder, name, W_OK, AT_EACCESS))
 		return -errno;
 	return (int)(old.st_mode & DEFFILEMODE);
 }
@@ -119,28 +76,34 @@ int draft_open(struct draft *draft, const char *path, struct error *error)
 		return fail(draft, ENAMETOOLONG, error);
 	snprintf(folder, sizeof(folder), "%.*s", (int)(text_base_name(path) - path), path);
 
-	int status = open_folder(AT_FDCWD, folder, &(int){0});
-	if (status >= 0) {
-		draft->folder = status;
+	int status = caller_begin_access();
+	if (!status)
+		status = draft->folder = path_find(folder, 0);
+	if (status >= 0)
 		status = replacement_mode(draft);
-	}
 	if (status >= 0)
 		status = create(draft, (mode_t)status);
+	caller_end_access();
 	return status ? fail(draft, -status, error) : 0;
+}
+
+static int publish(struct draft *draft)
+{
+	if (fflush(draft->file) || fsync(fileno(draft->file)))
+		return -errno;
+	int status = caller_begin_access();
+	if (!status &&
+	    renameat(draft->folder, draft->name, draft->folder, text_base_name(draft->path)))
+		status = -errno;
+	caller_end_access();
+	return status;
 }
 
 int draft_publish(struct draft *draft, int write_status, struct error *error)
 {
-	if (write_status)
-		return fail(draft, -write_status, error);
-	int fd = fileno(draft->file);
-	if (fflush(draft->file) || fsync(fd))
-		return fail(draft, errno, error);
-	/* Some file systems have no owners, and the run is worth more than its owner. */
-	if (fchown(fd, sudo_id("SUDO_UID"), sudo_id("SUDO_GID")))
-		log_line("%s could not be given to the user who called sudo: %m", draft->path);
-	if (renameat(draft->folder, draft->name, draft->folder, text_base_name(draft->path)))
-		return fail(draft, errno, error);
+	int status = write_status ? write_status : publish(draft);
+	if (status)
+		return fail(draft, -status, error);
 	draft->name[0] = '\0';
 	return 0;
 }
@@ -149,7 +112,8 @@ void draft_close(struct draft *draft)
 {
 	if (draft->file)
 		fclose(draft->file);
-	if (draft->name[0])
+	if (draft->name[0] && !caller_begin_access())
 		unlinkat(draft->folder, draft->name, 0);
+	caller_end_access();
 	file_close(&draft->folder);
 }

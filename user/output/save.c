@@ -1,7 +1,11 @@
 #include "output/save.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
 
+#include "base/caller.h"
 #include "base/text.h"
 #include "output/draft.h"
 #include "output/formats/formats.h"
@@ -52,5 +56,41 @@ int save_snapshot(const char *path, const struct snapshot *snapshot, struct erro
 	if (!status)
 		status = draft_publish(&draft, format->write(draft.file, snapshot), error);
 	draft_close(&draft);
+	return status;
+}
+
+/* Saves in a new, private folder within `parent`, and sets `path`. */
+static bool save_within(const char *parent, const char *name, const struct snapshot *snapshot,
+			char path[PATH_MAX])
+{
+	char folder[PATH_MAX - NAME_MAX - 1];
+	snprintf(folder, sizeof(folder), "%s/memwatch-XXXXXX", parent);
+	bool made = !caller_begin_access() && mkdtemp(folder);
+	caller_end_access();
+	if (!made)
+		return false;
+	snprintf(path, PATH_MAX, "%s/%s", folder, name);
+	bool saved = !save_snapshot(path, snapshot, &(struct error){0});
+	if (!saved && !caller_begin_access())
+		rmdir(folder);
+	caller_end_access();
+	return saved;
+}
+
+int save_somewhere(const char *path, const struct snapshot *snapshot, struct error *error)
+{
+	struct error cause;
+	int status = save_snapshot(path, snapshot, &cause);
+	if (!status)
+		return 0;
+	/* Those that last longest come first. */
+	const char *const parents[] = {getenv("TMPDIR"), "/var/tmp", "/tmp", "/dev/shm"};
+	char elsewhere[PATH_MAX];
+	EACH (parent, parents, COUNT_OF(parents))
+		if (*parent && **parent &&
+		    save_within(*parent, text_base_name(path), snapshot, elsewhere))
+			return error_set(error, -status, "saved the run as %.200s instead: %s",
+					 elsewhere, cause.text);
+	*error = cause;
 	return status;
 }

@@ -9,7 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "output/draft.h"
 #include "output/formats/formats.h"
@@ -28,22 +30,55 @@ static int open_file(struct stream *stream, const char *path, struct error *erro
 	return result;
 }
 
+/* The descriptor that a path such as /dev/stdout names, if memwatch was started with it; or -1. */
+static int inherited_fd(const char *path)
+{
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	char *end = NULL;
+	long fd = text_starts_with(path, "/dev/fd/") ? strtol(text_base_name(path), &end, 10) : -1;
+	return end && !*end && fd > 0 && fd <= INT_MAX && fcntl((int)fd, F_GETFD) == 0 ? (int)fd
+										       : -1;
+}
+
+/* Opens a FIFO or a terminal. -ENOENT if `path` is something else, or nothing. */
+static int open_special(const char *path)
+{
+	struct stat status;
+	int result = caller_begin_access();
+	int found = result ? result : path_find(path, 0);
+	if (found < 0)
+		result = found == -EACCES ? -ENOENT : found; /* open_file() explains that better */
+	else if (fstat(found, &status) || !(S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode)))
+		result = -ENOENT;
+	else if (geteuid() == 0 && path_is_strangers(&status))
+		result = -PATH_STRANGERS_FILE;
+	else
+		result = path_reopen(found, O_WRONLY | O_APPEND);
+	caller_end_access();
+	file_close(&found);
+	return result;
+}
+
 int stream_open(struct stream *stream, const char *path, int standard_fd, struct error *error)
 {
-	if (path && strcmp(path, "-") == 0) {
-		path = NULL;
-		standard_fd = STDOUT_FILENO;
-	}
-	*stream = (struct stream){.name = path ? path : "the output"};
-	struct stat status;
-	if (path && !text_starts_with(path, "/dev/") &&
-	    (lstat(path, &status) || !S_ISFIFO(status.st_mode)))
+	int fd = path ? inherited_fd(path) : standard_fd;
+	*stream = (struct stream){.fd = -1,
+				  .name = path && strcmp(path, "-") != 0 ? path : "the output"};
+	if (path && fd < 0)
+		fd = open_special(path);
+	else if ((fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		fd = -errno;
+	if (path && fd == -ENOENT)
 		return open_file(stream, path, error);
-	stream->fd = path ? open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC)
-			  : fcntl(standard_fd, F_DUPFD_CLOEXEC, 0);
-	return stream->fd >= 0 ? 0
-			       : error_set(error, errno, "cannot write %s: %s; choose another path",
-					   stream->name, strerror(errno));
+	if (fd < 0)
+		return error_set(
+			error, -fd, "cannot write %.300s: %s; choose another path", stream->name,
+			fd == -PATH_STRANGERS_FILE ? "it is another user's" : path_explain(-fd));
+	stream->fd = fd;
+	return 0;
 }
 
 /* A pipe that polls as writable takes PIPE_BUF bytes without blocking. */

@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define MADE_TOKEN_BYTES 32
@@ -20,10 +21,10 @@
 static int read_whole(char *out, size_t size, const char *what, const char *path,
 		      struct error *error)
 {
-	ssize_t length = file_read(out, size, "%s", path);
+	ssize_t length = path_read_guarded(out, size, path);
 	if (length < 0)
 		return error_set(error, (int)-length, "cannot read the %s %s: %s", what, path,
-				 strerror((int)-length));
+				 path_explain((int)-length));
 	if ((size_t)length == size - 1)
 		return error_set(error, EFBIG, "%s is too large for a %s; is it the right file?",
 				 path, what);
@@ -31,6 +32,28 @@ static int read_whole(char *out, size_t size, const char *what, const char *path
 		return error_set(error, EILSEQ, "the %s %s is not plain text; save it as ASCII",
 				 what, path);
 	return 0;
+}
+
+int credentials_prepare_folder(const char *folder, struct error *error)
+{
+	if (!*folder || strlen(folder) >= PATH_MAX - NAME_MAX - 1)
+		return error_set(error, EINVAL, "--state-dir is empty or too long");
+	int fd = path_find(folder, PATH_GUARDED | PATH_MAKE_FOLDERS);
+	if (fd < 0)
+		return error_set(
+			error, -fd,
+			"cannot use the state folder %.200s: %s; give a --state-dir that only "
+			"the daemon's user controls",
+			folder, path_explain(-fd));
+	int result = 0;
+	if (faccessat(fd, ".", W_OK, AT_EACCESS))
+		result =
+			error_set(error, errno,
+				  "cannot write in the state folder %.200s: %m; give a --state-dir "
+				  "that belongs to the daemon's user",
+				  folder);
+	close(fd);
+	return result;
 }
 
 /* The file appears whole or not at all, whenever the daemon is killed. */

@@ -1,0 +1,48 @@
+"""The children that parse untrusted bytes can do nothing else, and no stranger can disturb them."""
+
+import errno
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import ROOT, Program, build, needs_root
+from watching import children, exactly, expect_live, start
+
+SANDBOX = [*(ROOT / "user/collect/sandbox").glob("*.c"),
+           *(ROOT / "user/base" / name for name in ("channel.c", "clock.c", "file.c"))]
+
+
+def test_a_sandboxed_child_can_only_compute_and_read_what_it_is_sent():
+    with tempfile.NamedTemporaryFile("w+") as file:
+        os.chmod(file.name, 0o666)
+        print("earlier", file=file, flush=True)
+        confined = build("confined.c", f"-I{ROOT}/user", *SANDBOX, "-lseccomp", "-lcap")
+        assert Program(confined, file.name).next() == {
+            "read": 0, "fstat": 0, "allocate": 0, "allocate too much": errno.ENOMEM,
+            **dict.fromkeys(["make code", "write", "open", "stat", "socket", "signal", "fork",
+                             "execute"], errno.EPERM)}
+        assert Path(file.name).read_text() == "earlier\n"
+
+
+def workers_of(pid):
+    return [child for child in children(pid)
+            if Path(f"/proc/{child}/comm").read_text() == "mw-worker\n"]
+
+
+@needs_root
+def test_the_worker_is_filtered_and_shares_its_user_with_nobody():
+    program = start("counting.c", "keep", 100, 64)
+    watcher = exactly(program)
+    program.go()
+    expect_live(watcher, "keep_blocks", 100, 64)
+    workers = workers_of(watcher.pid)
+    assert workers
+    for worker in workers:
+        status = Path(f"/proc/{worker}/status").read_text()
+        for line in "Seccomp:\t2", "NoNewPrivs:\t1", "CapPrm:\t0000000000000000":
+            assert line in status
+        assert "Uid:\t0" not in status
+        asked = subprocess.run(["sh", "-c", f"kill -0 {worker}"], user=65534, text=True,
+                               capture_output=True)
+        assert "not permitted" in asked.stderr
