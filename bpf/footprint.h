@@ -17,6 +17,7 @@ enum open_file_kind {
 	OPEN_NAMELESS, /* a memfd, or a tmpfs file that was deleted */
 	OPEN_TMPFS,
 	OPEN_SOCKET,
+	OPEN_KIND_COUNT,
 };
 
 /* A descriptor that holds memory. */

@@ -16,6 +16,33 @@ const struct part_name cgroup_part_names[CGROUP_PART_COUNT] = {
 	[CGROUP_OTHER] = {"other", "other", false},
 };
 
+struct cgroup_names cgroup_names_copy(struct pool *pool, const struct cgroup_names *names)
+{
+	return (struct cgroup_names){
+		pool_text(pool, names->name),	   pool_text(pool, names->unit),
+		pool_text(pool, names->namespace), pool_text(pool, names->pod),
+		pool_text(pool, names->container), pool_text(pool, names->container_id)};
+}
+
+void parts_add_up(int64_t *part_bytes, size_t count, size_t other, int64_t total_bytes)
+{
+	int64_t left = total_bytes;
+	part_bytes[other] = 0;
+	EACH (part, part_bytes, count)
+		left -= MAX(*part, 0);
+	while (left < 0) {
+		int64_t *largest = part_bytes;
+		EACH (part, part_bytes, count)
+			largest = *part > *largest ? part : largest;
+		int64_t taken = MIN(-left, *largest);
+		if (!taken)
+			return;
+		*largest -= taken;
+		left += taken;
+	}
+	part_bytes[other] = left;
+}
+
 bool cgroup_path_is_within(const char *path, const char *ancestor)
 {
 	if (!path || !ancestor)

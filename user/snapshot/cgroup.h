@@ -1,6 +1,7 @@
 /* What a cgroup is charged for, with all the cgroups below it. */
 #pragma once
 
+#include "base/memory.h"
 #include "snapshot/finding.h"
 
 /* The known parts sum to used_bytes. */
@@ -59,6 +60,10 @@ struct cgroup_info {
 	size_t timeline_count;
 };
 
+struct cgroup_names cgroup_names_copy(struct pool *pool, const struct cgroup_names *names);
+/* Sets the part at index `other` to what the rest leave of `total_bytes`. Counters are not read at
+ * one instant, so they may come to more: the largest then gives way. */
+void parts_add_up(int64_t *part_bytes, size_t count, size_t other, int64_t total_bytes);
 /* Whether the cgroup at `path` is `ancestor` or below it. False if either is null. */
 bool cgroup_path_is_within(const char *path, const char *ancestor);
 /* The deepest of `cgroups` that holds the cgroup at `path`, or null. */

@@ -1,0 +1,68 @@
+/* The tree of memory cgroups. Each one's figures include those of all below it. */
+#pragma once
+
+#include "base/hash.h"
+#include "ledger/consumers.h"
+#include "snapshot/cgroup.h"
+
+/* Beyond these, a cgroup is only counted in those above it. */
+#define MOST_MEMCGS 4096
+#define DEEPEST_MEMCG 32
+
+/* One reading of a cgroup's files. */
+struct charge {
+	int64_t time_ns, unix_ms;	       /* 0 before the first */
+	int64_t limit_bytes, swap_limit_bytes; /* UNKNOWN with none */
+	int64_t used_bytes, unreclaimable_bytes;
+	int64_t kept_bytes; /* those, and what is only in swap */
+	int64_t oom_kills;
+	double pressure_percent;
+	int64_t part_bytes[CGROUP_PART_COUNT];
+};
+
+struct memcg {
+	UT_hash_handle hh;
+	char *path;
+	struct memcg *parent;
+	int users, children; /* it is kept while it has users, or is listed */
+	bool is_listed;	     /* the last walk of the hierarchy found it */
+	int64_t gone_ns;     /* when it was first found to have no counters, or 0 */
+
+	struct cgroup_names names;
+	struct pool name_pool;
+	int naming_tries;
+
+	struct charge charge;
+	int64_t period_ns, read_ns, swapped_ns;
+	struct series parts[CGROUP_PART_COUNT], kept;
+	struct cgroup_point *timeline;
+	size_t timeline_count;
+
+	/* Those that its processes see, looked at when its shared memory has changed. */
+	struct consumers tmpfs_mounts;
+	int64_t shared_bytes_at_look;
+};
+
+struct memcgs {
+	struct memcg *table; /* each comes after its parent */
+	int version;	     /* 0 if there are none to read */
+	const char *trouble; /* why some cannot be seen, and the remedy; or null */
+	bool is_full, has_new;
+};
+
+struct memcg *memcgs_find(const struct memcgs *memcgs, const char *path);
+/* The cgroup at `path`, added with its ancestors if need be. Past the bounds, the nearest of those.
+ * Null for a path outside the hierarchy. */
+struct memcg *memcgs_get(struct memcgs *memcgs, const char *path);
+/* Removes those that have no users or children, and are not listed. */
+void memcgs_prune(struct memcgs *memcgs);
+void memcgs_free(struct memcgs *memcgs);
+
+void memcg_note(struct memcg *memcg, const struct charge *charge);
+/* Takes a copy of the names. */
+void memcg_name(struct memcg *memcg, const struct cgroup_names *names);
+/* Of `memcg` and those above it, the one with the least room under a limit; or null. */
+const struct memcg *memcg_tightest(const struct memcg *memcg);
+/* Whether tasks in or above it wait for memory, or it is being swapped out. Reading its processes
+ * would then mark their pages as used. Reclaiming page cache alone is no shortage. */
+bool memcg_is_short(const struct memcg *memcg);

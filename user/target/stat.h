@@ -1,0 +1,14 @@
+/* The figures of /proc/PID/stat that no other file has. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/basics.h"
+
+struct process_stat {
+	int64_t minor_faults;			 /* of all its threads */
+	uint64_t arguments_start, arguments_end; /* 0 without the right to read its memory */
+};
+
+/* Returns 0 or a negative errno. */
+int stat_read(struct process_stat *stat, pid_t task);
