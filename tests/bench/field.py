@@ -1,0 +1,171 @@
+"""Verdicts on Debian's servers at the default budget, against the servers' own counters.
+
+All scenarios run side by side, under light traffic. FIELD=name,... picks some, by the start of
+their names. FIELD_SECONDS and FIELD_HEALTHY_SECONDS set how long they are watched. FIELD_LOGS=DIR
+shows the servers' messages, and keeps each last snapshot there.
+"""
+
+import contextlib
+import importlib
+import json
+import os
+import queue
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scenario import TICKS_PER_SECOND, Problem, Scenario, Server
+from support import Watch, progress, table
+
+PROBLEM_SECONDS = int(os.environ.get("FIELD_SECONDS", 120))
+HEALTHY_SECONDS = int(os.environ.get("FIELD_HEALTHY_SECONDS", 300))
+# A problem is under way before anybody comes to look.
+HEAD_START_SECONDS = 10
+RATE_TOLERANCE = 0.35
+ALARMS = {"leak", "growth", "lost"}
+SCORES = ("right", "partly", "silent", "wrong")
+
+
+@dataclass
+class Outcome:
+    scenario: Scenario[Any]
+    true_rate: float = 0
+    mode: str = ""
+    alarms: list[Any] = field(default_factory=list)  # in the last snapshot
+    standing_since: float | None = None
+    mistakes: dict[str, float] = field(default_factory=dict)  # and when each was first made
+
+    def note(self, snapshot: Any, seconds: float) -> None:
+        problem, processes = self.scenario.problem, snapshot["processes"]
+        self.mode = "/".join(sorted({process["tracing"]["mode"] for process in processes}))
+        self.alarms = [finding for process in processes for finding in process["findings"]
+                       if finding["kind"] in ALARMS or (problem and finding["kind"] == problem.kind)]
+        if not problem:
+            for finding in self.alarms:
+                self.mistakes.setdefault(f"{finding['kind']} {finding['function'] or ''}", seconds)
+            return
+        for site in (site for process in processes for site in process["sites"] if site["suspect"]):
+            names = [frame["function"] or frame["module"] or "?" for frame in site["stack"]]
+            # Names may come a snapshot late.
+            if not any(re.search(problem.guilty, name) for name in names) and any(
+                    frame["function"] for frame in site["stack"]):
+                self.mistakes.setdefault(" < ".join(name[:40] for name in names[:4]), seconds)
+        if not self.main_findings(problem):
+            self.standing_since = None
+        elif self.standing_since is None:
+            self.standing_since = seconds
+
+    def main_findings(self, problem: Problem[Any]) -> list[Any]:
+        return [finding for finding in self.alarms if finding["kind"] == problem.kind]
+
+    def rate_error(self) -> float:
+        return float(self.alarms[0]["bytes_per_second"] or 0) / self.true_rate - 1
+
+    def score(self) -> str:
+        """Right is one finding, well named and at the true rate; partly is any other alarm."""
+        problem = self.scenario.problem
+        if self.mistakes:
+            return "wrong"
+        if not problem:
+            return "right"
+        found = self.main_findings(problem)
+        if (len(found) == 1 and re.search(problem.headline, found[0]["function"] or "")
+                and abs(found[0]["bytes_per_second"] / self.true_rate - 1) <= RATE_TOLERANCE):
+            return "right"
+        return "partly" if self.alarms else "silent"
+
+    def said(self) -> str:
+        said = [f"{finding['kind']} `{finding['function'] or '-'}`" for finding in self.alarms]
+        said += [f"wrongly, at {at:.0f} s: `{what}`" for what, at in self.mistakes.items()]
+        return "; ".join(said) or "nothing"
+
+    def row(self) -> list[object]:
+        problem = self.scenario.problem
+        if not problem:
+            return [self.scenario.name, self.mode, self.said()]
+        return [self.scenario.name, problem.description, f"{self.true_rate / 1000:.0f} kB/s",
+                self.mode, self.score(), self.said(),
+                f"{self.standing_since:.0f} s" if self.standing_since is not None else None,
+                f"{self.rate_error():+.0%}" if self.alarms else None]
+
+
+class Traffic:
+    def __init__(self, server: Server, problem: Problem[Any] | None) -> None:
+        self._server, self._problem = server, problem
+        self._tick = 0
+        self._due = time.monotonic()
+
+    def run(self, seconds: int) -> None:
+        for _ in range(seconds * TICKS_PER_SECOND):
+            self._server.serve(self._tick)
+            if self._problem:
+                self._problem.plant(self._server, self._tick)
+            self._tick += 1
+            self._due = max(self._due + 1 / TICKS_PER_SECOND, time.monotonic() - 1)
+            time.sleep(max(self._due - time.monotonic(), 0))
+
+
+def snapshots_so_far(watch: Any) -> Iterator[Any]:
+    with contextlib.suppress(queue.Empty):
+        while True:
+            yield watch.next(0)
+
+
+def observe(scenario: Scenario[Any]) -> Outcome:
+    outcome, problem = Outcome(scenario), scenario.problem
+    with contextlib.ExitStack() as cleanup:
+        server = scenario.server(cleanup)
+        traffic = Traffic(server, problem)
+        traffic.run(HEAD_START_SECONDS if problem else 0)
+        watch = Watch(server.pid, "--top", 30, interval="1s")
+        cleanup.callback(watch.stop)
+        began, held = time.monotonic(), problem.held_bytes(server) if problem else 0
+        while time.monotonic() - began < (PROBLEM_SECONDS if problem else HEALTHY_SECONDS):
+            traffic.run(1)
+            for watch.snapshot in snapshots_so_far(watch):
+                outcome.note(watch.snapshot, time.monotonic() - began)
+        if problem:
+            outcome.true_rate = (problem.held_bytes(server) - held) / (time.monotonic() - began)
+        if "FIELD_LOGS" in os.environ:
+            Path(os.environ["FIELD_LOGS"], scenario.name + ".json").write_text(
+                json.dumps(watch.snapshot))
+    progress(" | ".join(map(str, outcome.row())))
+    return outcome
+
+
+def chosen() -> list[Scenario[Any]]:
+    modules = sorted(Path(__file__).with_name("scenarios").glob("[a-z]*.py"))
+    known = [scenario for module in modules
+             for scenario in importlib.import_module(f"scenarios.{module.stem}").SCENARIOS]
+    starts = tuple(os.environ.get("FIELD", "").replace(",", " ").split()) or ("",)
+    scenarios = [scenario for scenario in known if scenario.name.startswith(starts)]
+    if not scenarios:
+        sys.exit(f"There is no such scenario: choose from {', '.join(s.name for s in known)}.")
+    return scenarios
+
+
+def tally(title: str, outcomes: list[Outcome]) -> str:
+    counts = Counter(outcome.score() for outcome in outcomes)
+    return f"{title}: " + ", ".join(f"{counts[score]} {score}" for score in SCORES) + "."
+
+
+def run() -> list[str]:
+    scenarios = chosen()
+    with ThreadPoolExecutor(len(scenarios)) as pool:
+        outcomes = list(pool.map(observe, scenarios))
+    ailing = [outcome for outcome in outcomes if outcome.scenario.problem]
+    healthy = [outcome for outcome in outcomes if not outcome.scenario.problem]
+    return [*table(["Scenario", "Problem", "True rate", "Mode", "Score", "Said", "Verdict from",
+                    "Rate error"], map(Outcome.row, ailing)),
+            *table(["Healthy", "Mode", "Said"], map(Outcome.row, healthy)),
+            tally(f"{len(ailing)} problems, watched for {PROBLEM_SECONDS} s", ailing),
+            tally("Of those, the ones written after the model",
+                  [outcome for outcome in ailing if outcome.scenario.held_out]),
+            f"False alarms in {sum(bool(outcome.mistakes) for outcome in healthy)} of "
+            f"{len(healthy)} healthy servers, watched for {HEALTHY_SECONDS} s from their start."]

@@ -1,0 +1,114 @@
+"""What a scenario of the field benchmark is, and what servers need to start.
+
+To add scenarios, put a module with a list called SCENARIOS in scenarios/.
+"""
+
+import abc
+import contextlib
+import http.client
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+TICKS_PER_SECOND = 10
+START_SECONDS = 120
+Result = TypeVar("Result")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def patiently(attempt: Callable[[], Result]) -> Result:
+    """Retries while a server is starting."""
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        try:
+            return attempt()
+        except (OSError, subprocess.CalledProcessError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+class Server(abc.ABC):
+    """A server on loopback, with a folder of its own. `cleanup` ends all that it starts."""
+
+    pid: int  # watched, with its descendants
+
+    def __init__(self, cleanup: contextlib.ExitStack) -> None:
+        self.cleanup = cleanup
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="memwatch-field-"))
+        self.folder.chmod(0o777)
+        cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        self.start()
+
+    @abc.abstractmethod
+    def start(self) -> None:
+        """Sets `pid`, and returns once the server answers."""
+
+    @abc.abstractmethod
+    def serve(self, tick: int) -> None:
+        """One tick of healthy traffic."""
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.folder / name
+        path.write_text(text)
+        path.chmod(0o644)
+        return path
+
+    def spawn(self, *argv: object, **options: Any) -> "subprocess.Popen[str]":
+        options.setdefault("stdout", subprocess.DEVNULL)
+        options.setdefault("stderr", None if os.environ.get("FIELD_LOGS") else subprocess.DEVNULL)
+        child = subprocess.Popen(list(map(str, argv)), text=True, cwd=self.folder, **options)
+        self.cleanup.callback(child.wait)
+        self.cleanup.callback(child.terminate)
+        return child
+
+    def connect(self, port: int = 0) -> socket.socket:
+        address = ("127.0.0.1", port or self.port)
+        return self.cleanup.enter_context(patiently(lambda: socket.create_connection(address)))
+
+    def get(self, path: str, **headers: str) -> str:
+        """One HTTP request, on a connection of its own."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as client:
+            client.request("GET", path, headers=headers)
+            response = client.getresponse()
+            assert response.status == 200, f"{path}: {response.status}"
+            return response.read().decode()
+
+
+AnyServer = TypeVar("AnyServer", bound=Server)
+
+
+@dataclass(frozen=True)
+class Problem(Generic[AnyServer]):
+    description: str
+    plant: Callable[[AnyServer, int], object]  # one tick of it
+    held_bytes: Callable[[AnyServer], int]  # by the server's own counters
+    # Regular expressions. A suspect is right if a frame's function or module matches `guilty`.
+    # The finding is well named if its function matches `headline`.
+    guilty: str
+    headline: str
+    kind: str = "leak"
+
+
+@dataclass(frozen=True)
+class Scenario(Generic[AnyServer]):
+    """With no problem, the server is healthy, and is watched from its start."""
+
+    name: str
+    server: type[AnyServer]
+    problem: Problem[AnyServer] | None = None
+    # Written after the model was finished, so its first score was a fair test.
+    held_out: bool = False
