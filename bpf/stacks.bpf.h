@@ -95,7 +95,7 @@ static __always_inline int copy_pieces(__u64 piece_bytes, int pieces, __u64 imag
 		bpf_probe_read_user((char *)(copy + 1) + size, piece_bytes, (void *)(start + size));
 	*copy = (struct stack_copy_record){header_for(RECORD_STACK_COPY, image), stack, start,
 					   size};
-	bpf_ringbuf_submit(copy, 0);
+	bpf_ringbuf_submit(copy, BPF_RB_NO_WAKEUP);
 	return 0;
 }
 
@@ -154,9 +154,9 @@ __noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 fr
 
 	/* The stack goes first, so that whoever sees the site can name it. */
 	static const struct site_totals zero;
-	bool sent = send_stack(walk);
-	if (sent && provisional)
+	if (provisional)
 		copy_stack(image, walk->stack, walk->cursor.sp);
+	bool sent = send_stack(walk);
 	if (sent && provisional && !epoch)
 		return 0;
 	int error = sent ? (int)bpf_map_update_elem(&sites, &key, &zero, BPF_NOEXIST) : -ENOMEM;

@@ -7,7 +7,8 @@
 
 static struct callsite *callsite_at(struct callsites *callsites, uint64_t address)
 {
-	return callsites_get(callsites, SITE_MAPPING, &(struct location){NULL, address}, 1, false);
+	return callsites_get(callsites, SITE_MAPPING, &(struct location){.address = address}, 1,
+			     false);
 }
 
 static void ranges_agree_with_a_table_of_pages(void **state)

@@ -25,15 +25,16 @@ struct judgement {
 
 static bool is_rising(const struct image *image)
 {
-	return trend_rise(&image->private_bytes).per_second ||
-	       trend_rise(&image->heap_bytes).per_second ||
-	       trend_rise(&image->mapped_bytes).per_second;
+	return trend_rise(&image->sizes.private_bytes).per_second ||
+	       trend_rise(&image->sizes.heap_bytes).per_second ||
+	       trend_rise(&image->sizes.mapped_bytes).per_second;
 }
 
 bool leaks_deserves_attention(const struct image *image)
 {
-	return is_rising(image) || trend_is_climbing(&image->private_bytes) ||
-	       trend_is_climbing(&image->heap_bytes) || trend_is_climbing(&image->mapped_bytes);
+	return is_rising(image) || trend_is_climbing(&image->sizes.private_bytes) ||
+	       trend_is_climbing(&image->sizes.heap_bytes) ||
+	       trend_is_climbing(&image->sizes.mapped_bytes);
 }
 
 static void note(struct judgement *judgement, struct trend *trend, int64_t value)
@@ -56,18 +57,18 @@ static double judge_mappings(struct judgement *judgement)
 {
 	struct image *image = judgement->image;
 	/* A site that replaces mappings made before we came grows only in our books. */
-	double process_per_second = trend_rise(&image->mapped_bytes).per_second, leaked = 0;
-	for (struct callsite *callsite = image->callsites.table; callsite;
+	double process_per_second = trend_rise(&image->sizes.mapped_bytes).per_second, leaked = 0;
+	for (struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next) {
 		note(judgement, &callsite->range_trend, callsite->ranges.all.bytes);
 		if (callsite->kind != SITE_MAPPING)
 			continue;
 		callsite->verdict =
 			(struct verdict){callsite->ranges.all, trend_slope(&callsite->range_trend),
-					 .estimated = image->ranges_doubtful};
+					 .estimated = image->profile.ranges_doubtful};
 		double per_second = trend_rise(&callsite->range_trend).per_second;
 		if (per_second &&
-		    (process_per_second || trend_gain(&image->mapped_bytes, 30) >=
+		    (process_per_second || trend_gain(&image->sizes.mapped_bytes, 30) >=
 						   trend_gain(&callsite->range_trend, 30) / 2))
 			accuse(judgement, callsite, per_second);
 		leaked += per_second;
@@ -79,16 +80,16 @@ static double judge_mappings(struct judgement *judgement)
 static struct rise find_heap_rise(const struct image *image, double mappings_per_second,
 				  int64_t now_ns)
 {
-	struct rise rise = trend_rise(&image->heap_bytes);
+	struct rise rise = trend_rise(&image->sizes.heap_bytes);
 	if (rise.per_second)
 		return rise;
-	rise = trend_rise(&image->private_bytes);
+	rise = trend_rise(&image->sizes.private_bytes);
 	double left = rise.per_second - mappings_per_second;
-	const struct heap_survey *survey = &image->survey;
+	const struct heap_survey *survey = &image->census.survey;
 	double due = left * rise.seconds / 4;
 	bool census_denies = survey->taken_ns && !survey->unavailable &&
 			     (double)(now_ns - survey->taken_ns) < rise.seconds * SECOND / 4 &&
-			     (double)(trend_gain(&image->heap_bytes, rise.seconds) +
+			     (double)(trend_gain(&image->sizes.heap_bytes, rise.seconds) +
 				      4 * survey->error_bytes) < due;
 	return left < rise.per_second / 4 || census_denies ? (struct rise){0}
 							   : (struct rise){left, rise.seconds};
@@ -101,9 +102,11 @@ static bool may_be_turnover(const struct image *image, const struct callsite *ca
 	const struct amount *live = &callsite->exact.live;
 	double per_second = trend_slope(&callsite->exact_trend);
 	double blocks_per_second = per_second * (double)live->blocks / (double)MAX(live->bytes, 1);
-	double unmatched_per_second = trend_slope(&image->unmatched_frees);
-	return image->exact.epoch && unmatched_per_second > fmax(blocks_per_second / 2, 0) &&
-	       (trend_rise(&callsite->exact_trend).per_second > 2 * image->heap_rise.per_second ||
+	double unmatched_per_second = trend_slope(&image->sizes.unmatched_frees);
+	return image->profile.exact.epoch &&
+	       unmatched_per_second > fmax(blocks_per_second / 2, 0) &&
+	       (trend_rise(&callsite->exact_trend).per_second >
+			2 * image->sizes.heap_rise.per_second ||
 		callsite->exact.calls.blocks > live->blocks + live->blocks / 8);
 }
 
@@ -114,7 +117,7 @@ static void judge_certain(struct judgement *judgement, struct callsite *callsite
 		judgement->exact ? &callsite->exact_trend : &callsite->range_trend;
 	struct amount live =
 		judgement->exact ? callsite->exact.live : callsite->ranges.whole_blocks;
-	if (!judgement->exact || callsite->exact_trend.noted_ns < image->exact.since_ns)
+	if (!judgement->exact || callsite->exact_trend.noted_ns < image->profile.exact.since_ns)
 		trend_clear(&callsite->exact_trend);
 	if (judgement->exact)
 		note(judgement, &callsite->exact_trend, live.bytes);
@@ -134,7 +137,7 @@ static void judge_certain(struct judgement *judgement, struct callsite *callsite
 
 static bool is_unexplained(const struct judgement *judgement)
 {
-	double rise = judgement->image->heap_rise.per_second;
+	double rise = judgement->image->sizes.heap_rise.per_second;
 	return rise && judgement->unexplained_per_second > rise / 3;
 }
 
@@ -198,7 +201,7 @@ static int64_t telling_gain(const struct judgement *judgement, const struct call
 			    const struct survival *survivals, size_t count)
 {
 	const struct image *image = judgement->image;
-	struct rise rise = image->heap_rise;
+	struct rise rise = image->sizes.heap_rise;
 	if (judgement->exact)
 		return trend_gain(&callsite->exact_trend, rise.seconds);
 	const struct survival *survival = survival_of(callsite, survivals, count);
@@ -217,10 +220,11 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 {
 	struct image *image = judgement->image;
 	double per_second = judgement->unexplained_per_second;
-	int64_t least_gain = (int64_t)(per_second * image->heap_rise.seconds * SMALLEST_GAIN_SHARE);
+	int64_t least_gain =
+		(int64_t)(per_second * image->sizes.heap_rise.seconds * SMALLEST_GAIN_SHARE);
 	int64_t best_gain = least_gain, all_gains = 0;
 	struct callsite *best = NULL;
-	for (struct callsite *callsite = image->callsites.table; callsite;
+	for (struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next) {
 		if (callsite->kind != SITE_HEAP || callsite->verdict.suspect ||
 		    !(judgement->exact || callsite->ranges.all.bytes))
@@ -235,7 +239,7 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 			best_gain = gain;
 		}
 	}
-	if (!best || judgement->now_ns - image->detailed_ns < SURVIVAL_SHORTEST_NS)
+	if (!best || judgement->now_ns - image->profile.began_ns < SURVIVAL_SHORTEST_NS)
 		return;
 	/* A large temporary also extends a heap that another site fills, so a near tie tells
 	 * nothing. */
@@ -252,11 +256,12 @@ static void follow_the_gain(struct judgement *judgement, const struct survival *
 
 static int64_t gained_bytes(const struct image *image, int64_t mapping_bytes)
 {
-	if (image->first_heap_bytes != UNKNOWN && image->heap_bytes.noted_ns)
-		return image->heap_bytes.value - image->first_heap_bytes;
-	return image->first_private_bytes == UNKNOWN
+	if (image->sizes.first_heap_bytes != UNKNOWN && image->sizes.heap_bytes.noted_ns)
+		return image->sizes.heap_bytes.value - image->sizes.first_heap_bytes;
+	return image->sizes.first_private_bytes == UNKNOWN
 		       ? 0
-		       : image->private_bytes.value - image->first_private_bytes - mapping_bytes;
+		       : image->sizes.private_bytes.value - image->sizes.first_private_bytes -
+				 mapping_bytes;
 }
 
 static bool holds_gain(const struct survival *survival, bool any_suspect)
@@ -282,7 +287,7 @@ static void estimate_live(const struct judgement *judgement, const struct surviv
 	struct image *image = judgement->image;
 	int64_t mapping_bytes = 0, certain_bytes = 0;
 	bool any_suspect = false;
-	for (struct callsite *callsite = image->callsites.table; callsite;
+	for (struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next) {
 		if (callsite->kind == SITE_HEAP)
 			certain_bytes += callsite->verdict.live.bytes;
@@ -292,7 +297,7 @@ static void estimate_live(const struct judgement *judgement, const struct surviv
 	}
 	double held = 0, gained = (double)gained_bytes(image, mapping_bytes);
 	if (any_suspect && is_unexplained(judgement))
-		gained *= 1 - judgement->unexplained_per_second / image->heap_rise.per_second;
+		gained *= 1 - judgement->unexplained_per_second / image->sizes.heap_rise.per_second;
 	gained -= (double)certain_bytes;
 	EACH (survival, survivals, count) {
 		if (holds_gain(survival, any_suspect))
@@ -304,7 +309,7 @@ static void estimate_live(const struct judgement *judgement, const struct surviv
 		struct amount *live = &survival->callsite->verdict.live;
 		bool scaled = holds_gain(survival, any_suspect);
 		if ((!scaled && survival->callsite->ranges.whole_blocks.bytes &&
-		     !image->exact.epoch) ||
+		     !image->profile.exact.epoch) ||
 		    live->blocks == UNKNOWN)
 			continue;
 		survival->callsite->verdict.unscaled = !scaled &&
@@ -322,7 +327,7 @@ void leaks_judge(struct image *image, bool traced, int64_t now_ns)
 {
 	if (!traced) {
 		double mappings_per_second = 0;
-		for (struct callsite *callsite = image->callsites.table; callsite;
+		for (struct callsite *callsite = image->profile.callsites.table; callsite;
 		     callsite = callsite->hh.next) {
 			callsite->verdict.suspect &= is_rising(image);
 			callsite->verdict.estimated = true;
@@ -331,22 +336,22 @@ void leaks_judge(struct image *image, bool traced, int64_t now_ns)
 			else if (callsite->kind == SITE_MAPPING)
 				mappings_per_second += callsite->verdict.growth_bytes_per_second;
 		}
-		image->heap_rise = find_heap_rise(image, mappings_per_second, now_ns);
+		image->sizes.heap_rise = find_heap_rise(image, mappings_per_second, now_ns);
 		return;
 	}
 	struct judgement judgement = {
-		image, now_ns, .exact = image->exact.epoch,
-		.in_grace =
-			now_ns - MAX(image->exact.since_ns, image->detailed_ns) < VERDICT_GRACE_NS};
-	image->heap_rise = find_heap_rise(image, judge_mappings(&judgement), now_ns);
-	judgement.unexplained_per_second = image->heap_rise.per_second;
-	for (struct callsite *callsite = image->callsites.table; callsite;
+		image, now_ns, .exact = image->profile.exact.epoch,
+		.in_grace = now_ns - MAX(image->profile.exact.since_ns, image->profile.began_ns) <
+			    VERDICT_GRACE_NS};
+	image->sizes.heap_rise = find_heap_rise(image, judge_mappings(&judgement), now_ns);
+	judgement.unexplained_per_second = image->sizes.heap_rise.per_second;
+	for (struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next)
 		if (callsite->kind == SITE_HEAP)
 			judge_certain(&judgement, callsite);
 
 	size_t count;
-	struct survival *survivals = survival_weigh(image, image->heap_rise, now_ns, &count);
+	struct survival *survivals = survival_weigh(image, image->sizes.heap_rise, now_ns, &count);
 	if (is_unexplained(&judgement))
 		share_growth(&judgement, survivals, count);
 	if (is_unexplained(&judgement))

@@ -82,7 +82,7 @@ static double size_growth(const struct heap_size *size)
 double survival_growth_share(const struct image *image, struct rise heap_rise, int64_t size)
 {
 	double all = 0, large = 0;
-	EACH (row, image->survey.heap.sizes, image->survey.heap.size_count) {
+	EACH (row, image->census.survey.heap.sizes, image->census.survey.heap.size_count) {
 		all += size_growth(row);
 		large += row->size_bytes >= size ? size_growth(row) : 0;
 	}
@@ -93,7 +93,7 @@ double survival_growth_share(const struct image *image, struct rise heap_rise, i
 static void find_growing_sizes(struct scales *scales)
 {
 	struct rise heap_rise = scales->heap_rise;
-	const struct heap *heap = &scales->image->survey.heap;
+	const struct heap *heap = &scales->image->census.survey.heap;
 	bool known = !isnan(survival_growth_share(scales->image, heap_rise, 0));
 	memset(scales->growing, !known, sizeof(scales->growing));
 	EACH (row, heap->sizes, heap->size_count)
@@ -130,7 +130,7 @@ static enum band band_of(const struct scales *scales, const struct sample *sampl
 
 static void sum_lasting(struct scales *scales)
 {
-	struct sample *samples = scales->image->samples.table;
+	struct sample *samples = scales->image->profile.samples.table;
 	for (struct sample *sample = samples; sample; sample = sample->hh.next)
 		sample->callsite->evidence->changed += sample->changed;
 	EACH (evidence, scales->evidence, scales->count) {
@@ -177,7 +177,7 @@ static void judge_steadiness(const struct scales *scales, struct evidence *evide
 
 	/* No callsite can keep many more blocks than were allocated and not freed. */
 	const struct counts *calls = &scales->image->process->record.counts;
-	double kept = per_second[OLD] * (double)(now_ns - scales->image->detailed_ns) / SECOND;
+	double kept = per_second[OLD] * (double)(now_ns - scales->image->profile.began_ns) / SECOND;
 	double surplus = fmax((double)calls->allocations - (double)calls->frees, 0);
 	evidence->outruns_frees = kept > 2 * surplus + 4 * sqrt((double)calls->allocations);
 }
@@ -195,7 +195,7 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 {
 	EACH (evidence, scales->evidence, scales->count)
 		*evidence = (struct evidence){evidence->survival, .keeps_all = evidence->keeps_all};
-	for (struct sample *sample = scales->image->samples.table; sample;
+	for (struct sample *sample = scales->image->profile.samples.table; sample;
 	     sample = sample->hh.next) {
 		enum band band = band_of(scales, sample);
 		sample->callsite->evidence->not_ended += band < BANDS && is_weighed(scales, sample);
@@ -231,7 +231,7 @@ static void find_steady(struct scales *scales, int64_t now_ns)
 /* Among callsites of one size, the one that keeps most may have the others' old addresses. */
 static bool credit_leaks(struct scales *scales)
 {
-	struct sample *samples = scales->image->samples.table;
+	struct sample *samples = scales->image->profile.samples.table;
 	memset(scales->best_share, 0, sizeof(scales->best_share));
 	for (struct sample *sample = samples; sample; sample = sample->hh.next) {
 		const struct evidence *evidence = sample->callsite->evidence;
@@ -271,7 +271,7 @@ static bool credit_leaks(struct scales *scales)
 static void limit_by_size(struct scales *scales)
 {
 	double all = 0, by_class[SIZE_CLASSES] = {0};
-	const struct heap *heap = &scales->image->survey.heap;
+	const struct heap *heap = &scales->image->census.survey.heap;
 	EACH (row, heap->sizes, heap->size_count) {
 		all += size_growth(row);
 		by_class[size_class(row->size_bytes - 8)] += size_growth(row);
@@ -288,7 +288,7 @@ static void limit_by_size(struct scales *scales)
 static void find_leaks(struct scales *scales, int64_t now_ns)
 {
 	int64_t span = MIN((int64_t)(scales->heap_rise.seconds * SECOND),
-			   now_ns - scales->image->detailed_ns);
+			   now_ns - scales->image->profile.began_ns);
 	if (span < SURVIVAL_SHORTEST_NS)
 		return;
 	scales->edges_ns[OLD] = now_ns - span;
@@ -309,7 +309,7 @@ struct survival *survival_weigh(struct image *image, struct rise heap_rise, int6
 	struct survival *survivals = NULL;
 	struct scales scales = {
 		.image = image, .heap_rise = heap_rise, .glibc = code_uses_glibc(&image->code)};
-	for (struct callsite *callsite = image->callsites.table; callsite;
+	for (struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next)
 		if (callsite->samples.offered)
 			*APPEND(survivals, scales.count) =

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "analysis/trend.h"
-#include "collect/elf/namer.h"
+#include "ledger/module.h"
+#include "snapshot/site.h"
 
 struct amount {
 	int64_t bytes, blocks;
@@ -14,6 +15,7 @@ struct callsite {
 	uint64_t key;
 	enum site_kind kind;
 	bool truncated;
+	bool extends_managed_heap; /* a runtime asked for room here, on behalf of any code */
 
 	/* Calls seen, but for those of the exact trace that is under way. */
 	struct amount calls;

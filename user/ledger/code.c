@@ -1,13 +1,5 @@
 #include "ledger/code.h"
 
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "base/text.h"
-
 #define MOST_MODULES 4096
 
 const char *const allocator_names[ALLOCATOR_COUNT] = {
@@ -34,141 +26,52 @@ void code_remove(struct code *code, uint64_t start, uint64_t end)
 	code->span_count = kept;
 }
 
-static void add_span(struct code *code, struct module *module, uint64_t start, uint64_t length,
-		     uint64_t offset)
+void code_add(struct code *code, struct code_span span)
 {
-	uint64_t bias;
-	if (!module || code->held_count >= MOST_MODULES || code->span_count >= 4 * MOST_MODULES)
+	if (code->held_count >= MOST_MODULES || code->span_count >= 4 * MOST_MODULES)
 		return;
-	/* A file that cannot be read still gives its name and offsets to the frames in it. */
-	if (!modules_bias(module, start, length, offset, true, &bias))
-		bias = start - offset;
-	code_remove(code, start, start + length);
-	code_hold(code, module);
-	*APPEND(code->spans, code->span_count) =
-		(struct code_span){start, start + length, bias, module};
+	code_remove(code, span.start, span.end);
+	code_hold(code, span.module);
+	*APPEND(code->spans, code->span_count) = span;
+}
+
+bool code_overlaps(const struct code *code, uint64_t start, uint64_t end)
+{
+	EACH (span, code->spans, code->span_count)
+		if (span->end > start && span->start < end)
+			return true;
+	return false;
 }
 
 struct location code_location(const struct code *code, uint64_t pc)
 {
 	EACH (span, code->spans, code->span_count)
 		if (pc >= span->start && pc < span->end)
-			return (struct location){span->module, pc - span->bias};
-	return (struct location){NULL, pc};
+			return (struct location){span->module, .address = pc - span->bias};
+	return (struct location){.address = pc};
 }
 
-static struct module *open_mapped(struct modules *modules, pid_t task, uint64_t start, uint64_t end,
-				  const char *name, uint64_t inode)
+struct code code_copy(const struct code *code)
 {
-	char path[96];
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, task, start, end);
-	return modules_open(modules, path, name, inode);
-}
-
-struct module *code_open_region(struct modules *modules, const struct region *region, pid_t task)
-{
-	return region->inode
-		       ? open_mapped(modules, task, region->start, region->end, region->name, 0)
-		       : NULL;
-}
-
-static bool may_hold_malloc(const char *path, const char *executable)
-{
-	const char *name = text_base_name(path);
-	return strcmp(path, executable) == 0 || strstr(name, "alloc") || strstr(name, "musl") ||
-	       text_starts_with(name, "libc.") || text_starts_with(name, "libc-");
-}
-
-void code_scan(struct code *code, struct modules *modules, const struct maps *maps, pid_t task,
-	       bool whole)
-{
-	char link[32], executable[PATH_MAX] = "";
-	snprintf(link, sizeof(link), "/proc/%d/exe", task);
-	if (readlink(link, executable, sizeof(executable) - 1) < 0)
-		return;
-	EACH (region, maps->regions, maps->count)
-		if (region->executable && region->inode &&
-		    !code_location(code, region->start).module &&
-		    (whole || may_hold_malloc(region->name, executable)))
-			add_span(code, code_open_region(modules, region, task), region->start,
-				 region->end - region->start, region->offset);
-	code->is_whole |= whole;
-	code->scanned_ns = clock_monotonic_ns();
-	if (whole)
-		EACH (module, code->held, code->held_count)
-			modules_seek_debug_file(*module, task);
-}
-
-static void join_path(const struct code_record *record, char *path, size_t size)
-{
-	size_t used = 0;
-	path[0] = '\0';
-	for (size_t part = MIN(record->part_count, PATH_PARTS); part-- > 0;)
-		if (record->parts[part][0])
-			used += (size_t)snprintf(path + used, size - used, "/%.*s", PATH_PART_BYTES,
-						 record->parts[part]);
-}
-
-/* The kernel maps the executable and its loader itself, so their extent is taken from the file. */
-static void add_loaded(struct code *code, struct module *module, uint64_t start, bool is_base)
-{
-	if (!module)
-		return;
-	EACH (segment, module->summary.segments, module->summary.segment_count)
-		if (segment->executable) {
-			add_span(code, module, is_base ? start + segment->address : start,
-				 segment->size, segment->offset);
-			break;
-		}
-}
-
-static struct module *open_loader(struct modules *modules, const struct module *executable,
-				  uint64_t base, pid_t task)
-{
-	struct maps maps;
-	if (maps_read(&maps, task, false))
-		return modules_open(modules, executable->summary.interpreter,
-				    executable->summary.interpreter, 0);
-	const struct region *region = maps_find(&maps, base);
-	struct module *loader = region ? code_open_region(modules, region, task) : NULL;
-	maps_free(&maps);
-	return loader;
-}
-
-void code_add_record(struct code *code, struct modules *modules, const struct code_record *record,
-		     pid_t task)
-{
-	char path[PATH_MAX], link[32];
-	join_path(record, path, sizeof(path));
-	snprintf(link, sizeof(link), "/proc/%d/exe", task);
-	struct module *module =
-		record->length ? open_mapped(modules, task, record->start,
-					     record->start + record->length, path, record->inode)
-			       : modules_open(modules, link, path, record->inode);
-	if (!module)
-		module = modules_open(modules, path, path, record->inode);
-	if (!module)
-		return;
-
-	modules_seek_debug_file(module, task);
-	if (record->length) {
-		add_span(code, module, record->start, record->length, record->offset);
-		return;
+	struct code copy = *code;
+	copy.spans = NULL;
+	copy.held = NULL;
+	copy.span_count = copy.held_count = 0;
+	EACH (span, code->spans, code->span_count)
+		*APPEND(copy.spans, copy.span_count) = *span;
+	EACH (module, code->held, code->held_count) {
+		(*module)->users++;
+		*APPEND(copy.held, copy.held_count) = *module;
 	}
-	add_loaded(code, module, record->start, false);
-	if (record->offset)
-		add_loaded(code, open_loader(modules, module, record->offset, task), record->offset,
-			   true);
-	code->is_whole = true;
+	return copy;
 }
 
-void code_copy(struct code *code, const struct code *parent)
+void code_replace(struct code *code, struct code newer)
 {
-	EACH (span, parent->spans, parent->span_count) {
-		code_hold(code, span->module);
-		*APPEND(code->spans, code->span_count) = *span;
-	}
-	code->is_whole = parent->is_whole;
+	EACH (module, code->held, code->held_count)
+		code_hold(&newer, *module);
+	code_free(code);
+	*code = newer;
 }
 
 void code_free(struct code *code)

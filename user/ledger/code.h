@@ -1,11 +1,11 @@
 /* Where a process image has its code, and which allocator is among it. */
 #pragma once
 
-#include "collect/elf/namer.h"
-#include "target/maps.h"
+#include "ledger/module.h"
 
 struct code_span {
-	uint64_t start, end, bias;
+	uint64_t start, end;
+	uint64_t bias; /* an address in the process, less this, is one in the file */
 	struct module *module;
 };
 
@@ -14,24 +14,22 @@ struct code {
 	size_t span_count;
 	struct module **held; /* every module that it has had, since old stacks point into them */
 	size_t held_count;
-	bool is_whole; /* every file was looked at, not only the likely allocators */
+	bool is_whole;		 /* every file was looked at, not only the likely allocators */
+	bool probe_page_missing; /* it had a [uprobes] page, and the last scan did not find it */
 	int64_t scanned_ns;
 };
 
-/* Adds the files that `maps` shows as code. Unless `whole`, only those that may hold malloc. */
-void code_scan(struct code *code, struct modules *modules, const struct maps *maps, pid_t task,
-	       bool whole);
-/* `task` is 0 if the process can no longer be asked. */
-void code_add_record(struct code *code, struct modules *modules, const struct code_record *record,
-		     pid_t task);
+void code_add(struct code *code, struct code_span span);
 void code_remove(struct code *code, uint64_t start, uint64_t end);
-void code_copy(struct code *code, const struct code *parent);
 /* Keeps `module` open for as long as `code` lasts. */
 void code_hold(struct code *code, struct module *module);
+struct code code_copy(const struct code *code);
+/* Takes over `newer`. The modules that `code` held stay held. */
+void code_replace(struct code *code, struct code newer);
 void code_free(struct code *code);
 
+bool code_overlaps(const struct code *code, uint64_t start, uint64_t end);
 struct location code_location(const struct code *code, uint64_t pc);
-struct module *code_open_region(struct modules *modules, const struct region *region, pid_t task);
 
 /* The module whose malloc the process most likely calls, or null. */
 struct module *code_allocator(const struct code *code);

@@ -93,16 +93,6 @@ const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 	return find_overlap(ranges, address, address + 1);
 }
 
-void ranges_clip(struct ranges *ranges, const struct maps *maps)
-{
-	uint64_t hole = 0;
-	EACH (region, maps->regions, maps->count) {
-		ranges_remove(ranges, hole, region->start, 0);
-		hole = region->end;
-	}
-	ranges_remove(ranges, hole, UINT64_MAX, 0);
-}
-
 static void copy_in_order(const void *node, VISIT visit, void *context)
 {
 	struct range **next = context;

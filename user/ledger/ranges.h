@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ledger/callsite.h"
-#include "target/maps.h"
 
 #define RANGES_MOST 200000
 
@@ -34,8 +33,6 @@ bool ranges_add(struct ranges *ranges, struct range range, bool replaces);
 /* `tid` is the unmapping thread, or 0 if the range is known to be gone. */
 void ranges_remove(struct ranges *ranges, uint64_t start, uint64_t end, uint32_t tid);
 const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
-/* Removes whatever `maps` does not have. */
-void ranges_clip(struct ranges *ranges, const struct maps *maps);
 /* A copy, by address, that the caller frees. */
 struct range *ranges_list(const struct ranges *ranges);
 void ranges_clear(struct ranges *ranges);

@@ -1,8 +1,5 @@
 #include "ledger/samples.h"
 
-#include "collect/census/census.h"
-#include "target/pages.h"
-
 #define MOST_PER_CALLSITE 512
 #define FEWEST_PER_CALLSITE 16
 #define YOUNGEST_CHECKED_NS (500 * MILLISECOND)
@@ -118,21 +115,6 @@ size_t samples_due(struct samples *samples, int64_t now_ns, struct recheck *out,
 								.born_ns = sample->born_ns};
 		}
 	return count;
-}
-
-void samples_look(pid_t task, bool glibc, struct recheck *rechecks, size_t count)
-{
-	struct pages pages;
-	if (!count || pages_open(&pages, task))
-		return;
-	EACH (recheck, rechecks, count) {
-		__u64 words[2];
-		recheck->freed = glibc && census_check_block(&pages, recheck->address,
-							     recheck->size) == CENSUS_BLOCK_FREED;
-		if (!recheck->freed && !pages_read(&pages, recheck->address, words, sizeof(words)))
-			recheck->mark = block_mark(words, recheck->size);
-	}
-	pages_close(&pages);
 }
 
 void samples_apply(struct samples *samples, int64_t now_ns, const struct recheck *rechecks,

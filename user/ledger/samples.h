@@ -42,7 +42,5 @@ void samples_clear(struct samples *samples);
 
 /* Fills `out` with up to `most` samples that are due to be looked at. */
 size_t samples_due(struct samples *samples, int64_t now_ns, struct recheck *out, size_t most);
-/* Reads the process's memory; touches no table. */
-void samples_look(pid_t task, bool glibc, struct recheck *rechecks, size_t count);
 void samples_apply(struct samples *samples, int64_t now_ns, const struct recheck *rechecks,
 		   size_t count);

@@ -25,49 +25,50 @@ static void attend(struct observer *observer, struct tracked *process)
 {
 	struct ledger *ledger = &observer->ledger;
 	struct image *image = process->image;
-	process->attended = true;
-	process->attended_ns = process->grew_ns = clock_monotonic_ns();
+	process->attention.attended = true;
+	process->attention.attended_ns = process->attention.grew_ns = clock_monotonic_ns();
 	observer->attended++;
-	if (!ledger->detail_everything || !image->detailed) {
+	if (!ledger->profile_everything || !image->profile.is_on) {
 		/* Whatever happened since its last turn went unseen. */
-		ranges_clear(&image->ranges);
-		samples_clear(&image->samples);
-		for (struct callsite *callsite = image->callsites.table; callsite;
+		ranges_clear(&image->profile.ranges);
+		samples_clear(&image->profile.samples);
+		for (struct callsite *callsite = image->profile.callsites.table; callsite;
 		     callsite = callsite->hh.next) {
 			trend_clear(&callsite->range_trend);
 			callsite->samples.offered = callsite->samples.admitted =
 				callsite->samples.died = 0;
 		}
-		ledger_start_detail(ledger, image);
-		bpf_map_update_elem(ledger->programs.maps.detailed, &process->unique_id,
+		ledger_start_profile(ledger, image);
+		bpf_map_update_elem(observer->sources.programs.maps.detailed, &process->unique_id,
 				    &(uint8_t){1}, BPF_ANY);
 		image->code.is_whole = false;
 	}
-	if (!image->code.is_whole)
-		ledger_scan_code(ledger, image, true);
-	image->census_pace.next_ns = 0;
-	image->census_pace.passes_while_idle = 0;
-	pthread_cond_signal(&observer->survey_due);
+	if (!image->code.is_whole && !image->backlog.awaits_parent) {
+		image->backlog.wants_files = true;
+		ledger_line_up(ledger, image);
+	}
+	image->census.pace.next_ns = 0;
+	image->census.pace.passes_while_idle = 0;
 }
 
 static void leave(struct observer *observer, struct tracked *process)
 {
 	tracing_release(observer, process);
-	if (!process->attended)
+	if (!process->attention.attended)
 		return;
 	if (process->state == PROCESS_RUNNING) {
-		free(process->costs);
-		process->costs = NULL;
+		free(process->tracing.costs);
+		process->tracing.costs = NULL;
 	}
-	bpf_map_delete_elem(observer->ledger.programs.maps.detailed, &process->unique_id);
-	process->attended = false;
-	process->attended_ns = clock_monotonic_ns();
+	bpf_map_delete_elem(observer->sources.programs.maps.detailed, &process->unique_id);
+	process->attention.attended = false;
+	process->attention.attended_ns = clock_monotonic_ns();
 	observer->attended--;
 }
 
 static bool is_eligible(const struct tracked *process)
 {
-	return process->state == PROCESS_RUNNING && !process->excluded;
+	return process->state == PROCESS_RUNNING && process->selected && !process->excluded;
 }
 
 static bool is_in_focus(const struct observer *observer, const struct tracked *process)
@@ -77,32 +78,34 @@ static bool is_in_focus(const struct observer *observer, const struct tracked *p
 
 void attention_consider(struct observer *observer, struct tracked *process)
 {
-	if (process->state != PROCESS_RUNNING)
+	if (process->state != PROCESS_RUNNING || !ledger_is_identified(process))
 		return;
 	if (process->excluded) {
-		if (process->attended || observer->ledger.detail_everything)
+		if (process->attention.attended || observer->ledger.profile_everything)
 			leave(observer, process);
 		return;
 	}
-	if (!process->attended && process->forked_ns && observer->attended < places(observer)) {
+	if (!process->attention.attended && process->forked_ns &&
+	    observer->attended < places(observer)) {
 		if (observer->settings.exact || tracing_has_slot(observer, process) ||
 		    clock_monotonic_ns() - process->forked_ns >= YOUNGEST_NS)
 			attend(observer, process);
 		else
 			observer->has_newcomers = true;
 	}
-	if (process->attended && process->image->code.is_whole)
+	if (process->attention.attended && process->image->code.is_whole)
 		tracing_order(observer, process);
 }
 
 /* Those that grow come first; among them, whoever has waited longest, then the fastest. */
 static bool goes_before(const struct tracked *one, const struct tracked *other)
 {
-	if (one->grew_ns != other->grew_ns)
-		return one->grew_ns > other->grew_ns;
-	if (one->attended_ns != other->attended_ns)
-		return one->attended_ns < other->attended_ns;
-	return trend_slope(&one->image->private_bytes) > trend_slope(&other->image->private_bytes);
+	if (one->attention.grew_ns != other->attention.grew_ns)
+		return one->attention.grew_ns > other->attention.grew_ns;
+	if (one->attention.attended_ns != other->attention.attended_ns)
+		return one->attention.attended_ns < other->attention.attended_ns;
+	return trend_slope(&one->image->sizes.private_bytes) >
+	       trend_slope(&other->image->sizes.private_bytes);
 }
 
 static struct tracked *next_in_line(const struct observer *observer, int64_t now)
@@ -110,8 +113,9 @@ static struct tracked *next_in_line(const struct observer *observer, int64_t now
 	struct tracked *best = NULL;
 	for (struct tracked *process = observer->ledger.processes; process;
 	     process = process->hh.next)
-		if (!process->attended && is_eligible(process) && process->attended_ns < now &&
-		    (!observer->shared_budget || process->grew_ns == now) &&
+		if (!process->attention.attended && is_eligible(process) &&
+		    process->attention.attended_ns < now &&
+		    (!observer->shared_budget || process->attention.grew_ns == now) &&
 		    (!best || goes_before(process, best)))
 			best = process;
 	return best;
@@ -122,12 +126,12 @@ static struct tracked *longest_attended(const struct observer *observer, int64_t
 	struct tracked *longest = NULL;
 	for (struct tracked *process = observer->ledger.processes; process;
 	     process = process->hh.next)
-		if (process->attended && !is_in_focus(observer, process) &&
-		    (now - process->attended_ns >= TURN_NS ||
-		     now - process->grew_ns >= PATIENCE_NS / 6) &&
-		    (!longest || process->grew_ns < longest->grew_ns ||
-		     (process->grew_ns == longest->grew_ns &&
-		      process->attended_ns < longest->attended_ns)))
+		if (process->attention.attended && !is_in_focus(observer, process) &&
+		    (now - process->attention.attended_ns >= TURN_NS ||
+		     now - process->attention.grew_ns >= PATIENCE_NS / 6) &&
+		    (!longest || process->attention.grew_ns < longest->attention.grew_ns ||
+		     (process->attention.grew_ns == longest->attention.grew_ns &&
+		      process->attention.attended_ns < longest->attention.attended_ns)))
 			longest = process;
 	return longest;
 }
@@ -135,18 +139,20 @@ static struct tracked *longest_attended(const struct observer *observer, int64_t
 static void review(struct observer *observer, struct tracked *process, int64_t now)
 {
 	if (leaks_deserves_attention(process->image) || is_in_focus(observer, process))
-		process->grew_ns = now;
-	bool stale = observer->shared_budget && now - process->grew_ns > PATIENCE_NS;
-	if (process->attended && (stale || process->excluded || process->settled))
+		process->attention.grew_ns = now;
+	bool stale = observer->shared_budget && now - process->attention.grew_ns > PATIENCE_NS;
+	if (process->attention.attended && (stale || process->excluded || process->settled))
 		leave(observer, process);
-	else if (!process->attended && is_eligible(process) &&
+	else if (!process->attention.attended && is_eligible(process) &&
 		 (is_in_focus(observer, process) ||
-		  (process->trace.unique_id && !observer->shared_budget)))
+		  (process->tracing.trace.unique_id && !observer->shared_budget)))
 		attend(observer, process);
-	if (process->image->detailed && !process->attended && process->state == PROCESS_RUNNING &&
-	    (process->excluded || (stale && now - process->attended_ns > KEEP_DETAIL_NS)) &&
-	    process->image != observer->ledger.pinned)
-		ledger_drop_detail(process->image);
+	if (process->image->profile.is_on && !process->attention.attended &&
+	    process->state == PROCESS_RUNNING &&
+	    (process->excluded ||
+	     (stale && now - process->attention.attended_ns > KEEP_DETAIL_NS)) &&
+	    !process->image->pins)
+		ledger_drop_profile(process->image);
 }
 
 void attention_choose(struct observer *observer)
@@ -158,8 +164,9 @@ void attention_choose(struct observer *observer)
 
 	for (struct tracked *waiting; (waiting = next_in_line(observer, now));) {
 		if (observer->attended >= places(observer)) {
-			struct tracked *leaving =
-				waiting->grew_ns == now ? longest_attended(observer, now) : NULL;
+			struct tracked *leaving = waiting->attention.grew_ns == now
+							  ? longest_attended(observer, now)
+							  : NULL;
 			if (!leaving)
 				break;
 			leave(observer, leaving);
@@ -168,6 +175,8 @@ void attention_choose(struct observer *observer)
 	}
 	for (struct tracked *process = observer->ledger.processes; process;
 	     process = process->hh.next)
-		if (process->attended && is_eligible(process))
+		if (process->attention.attended && is_eligible(process) &&
+		    ledger_is_identified(process) &&
+		    (process->image->code.is_whole || backlog_is_clear(&process->image->backlog)))
 			tracing_order(observer, process);
 }

@@ -41,8 +41,8 @@ void choice_free(struct choice *choice)
 static bool matches(const regex_t *regex, const struct tracked *process)
 {
 	return !regexec(regex, process->record.name, 0, NULL, 0) ||
-	       (process->executable &&
-		!regexec(regex, text_base_name(process->executable), 0, NULL, 0));
+	       (process->identity.executable &&
+		!regexec(regex, text_base_name(process->identity.executable), 0, NULL, 0));
 }
 
 static bool is_own(const struct observer *observer, const struct process_record *record)
@@ -54,14 +54,17 @@ static bool is_own(const struct observer *observer, const struct process_record 
 
 void choice_apply(struct observer *observer, struct tracked *process)
 {
+	if (!ledger_is_identified(process))
+		return;
 	const struct choice *choice = &observer->choice;
 	bool own = is_own(observer, &process->record);
-	bool throwaway =
-		observer->guard.pid && (pid_t)process->record.parent_pid == observer->guard.pid;
-	process->selected = !throwaway && !(own && observer->settings.pid_count) &&
-			    (!choice->has_name || matches(&choice->name, process)) &&
-			    (!choice->cgroup || cgroups_is_within(&observer->ledger.cgroups,
-								  process->cgroup, choice->cgroup));
+	bool throwaway = observer->sources.guard.pid &&
+			 (pid_t)process->record.parent_pid == observer->sources.guard.pid;
+	process->selected =
+		!throwaway && !(own && observer->settings.pid_count) &&
+		(!choice->has_name || matches(&choice->name, process)) &&
+		(!choice->cgroup || cgroups_is_within(&observer->ledger.cgroups,
+						      process->identity.cgroup, choice->cgroup));
 	process->excluded = own || !process->selected ||
 			    (choice->has_exclude && matches(&choice->exclude, process));
 }

@@ -1,26 +1,35 @@
 #include "observer/observer.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/records/ring.h"
 #include "observer/choice.h"
-#include "observer/compose.h"
-#include "observer/drain.h"
+#include "observer/compose/compose.h"
 #include "observer/round.h"
+#include "observer/schedule.h"
 #include "observer/start.h"
-#include "observer/surveyor.h"
-#include "observer/waiting.h"
+#include "observer/threads.h"
 
 /* The analysis needs a look this often, however seldom snapshots are wanted. */
 #define LONGEST_ATTENDED_ROUND_NS (1 * SECOND)
 #define LONGEST_ROUND_NS (5 * SECOND)
-#define THREAD_STACK_BYTES (1 * MIB)
+/* How long a snapshot that is to be saved waits for stacks that are still being resolved. */
+#define LAST_STACKS_NS (5 * SECOND)
+
+/* A process that has ended is in one live snapshot. */
+static void mark_reported(struct ledger *ledger)
+{
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next)
+		if (process->settled && !process->reported) {
+			process->reported = true;
+			ledger->unreported--;
+		}
+}
 
 static void publish(struct observer *observer)
 {
@@ -31,6 +40,7 @@ static void publish(struct observer *observer)
 		return;
 	struct snapshot *snapshot = compose(observer, COMPOSE_LIVE);
 	pthread_mutex_lock(&observer->lock);
+	mark_reported(&observer->ledger);
 	observer->queue[observer->queued++] = snapshot;
 	observer->finished = observer->settings.pid_count && !observer->ledger.running &&
 			     !observer->ledger.unreported;
@@ -38,18 +48,38 @@ static void publish(struct observer *observer)
 	pthread_mutex_unlock(&observer->lock);
 }
 
+/* With the lock held, which it lets go meanwhile. */
+static void answer_request(struct observer *observer)
+{
+	enum composition composition = observer->request.is_full ? COMPOSE_FULL : COMPOSE_SUMMARY;
+	ring_drain(observer->sources.ring);
+	schedule_react(observer);
+	schedule_await(observer, clock_monotonic_ns() + LAST_STACKS_NS);
+	pthread_mutex_unlock(&observer->lock);
+	round_run(observer);
+	struct snapshot *snapshot = compose(observer, composition);
+	pthread_mutex_lock(&observer->lock);
+	observer->request.is_open = false;
+	observer->request.answer = snapshot;
+	pthread_cond_signal(&observer->request.answered);
+}
+
 static void *run_rounds(void *context)
 {
 	struct observer *observer = context;
-	int64_t published_ns = clock_monotonic_ns() - observer->settings.interval_ns;
 	pthread_mutex_lock(&observer->lock);
+	int64_t published_ns = clock_monotonic_ns() - observer->settings.interval_ns;
 	while (!observer->stopping) {
 		int64_t interval = observer->settings.interval_ns, now = clock_monotonic_ns();
 		int64_t longest = observer->attended ? LONGEST_ATTENDED_ROUND_NS : LONGEST_ROUND_NS;
 		int64_t publish_ns = published_ns + interval;
 		int64_t due_ns = MIN(publish_ns, observer->round_ns + longest);
+		if (observer->request.is_open) {
+			answer_request(observer);
+			continue;
+		}
 		if (now < due_ns && !observer->round_wanted) {
-			wait_until(&observer->round_due, &observer->lock, due_ns);
+			threads_wait(&observer->round_due, &observer->lock, due_ns);
 			continue;
 		}
 		bool publishing = observer->round_wanted || now >= publish_ns;
@@ -57,47 +87,13 @@ static void *run_rounds(void *context)
 			published_ns = now - publish_ns < interval ? publish_ns : now;
 		observer->round_wanted = false;
 		pthread_mutex_unlock(&observer->lock);
-
-		pthread_mutex_lock(&observer->round_lock);
 		round_run(observer);
 		if (publishing)
 			publish(observer);
-		pthread_mutex_unlock(&observer->round_lock);
 		pthread_mutex_lock(&observer->lock);
 	}
 	pthread_mutex_unlock(&observer->lock);
 	return NULL;
-}
-
-static int start_threads(struct observer *observer, struct error *error)
-{
-	void *(*const bodies[COUNT_OF(observer->threads)])(void *) = {drain_run, surveyor_run,
-								      run_rounds};
-	/* A fault whose signal is blocked kills without running the handler that restores the
-	 * screen. */
-	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
-	sigset_t blocked, before;
-	sigfillset(&blocked);
-	EACH (fault, faults, COUNT_OF(faults))
-		sigdelset(&blocked, *fault);
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
-	int code = 0;
-	while (!code && observer->thread_count < COUNT_OF(bodies)) {
-		size_t index = observer->thread_count;
-		code = pthread_create(&observer->threads[index], &attributes, bodies[index],
-				      observer);
-		observer->thread_count += !code;
-	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
-	return code ? error_set(error, code,
-				"cannot start a thread (%s): raise the limits on memory and "
-				"processes",
-				strerror(code))
-		    : 0;
 }
 
 static char *join_words(char *const *words)
@@ -117,9 +113,9 @@ struct observer *observer_start(const struct observer_settings *settings, struct
 {
 	struct observer *observer = memory_new(1, sizeof(*observer));
 	pthread_mutex_init(&observer->lock, NULL);
-	pthread_mutex_init(&observer->round_lock, NULL);
-	pthread_cond_init(&observer->round_due, NULL);
-	pthread_cond_init(&observer->survey_due, NULL);
+	threads_init_condition(&observer->round_due);
+	pthread_cond_init(&observer->request.answered, NULL);
+	modules_start(&observer->sources.modules);
 	observer->settings = *settings;
 	observer->settings.name = observer->settings.exclude = observer->settings.cgroup = NULL;
 	observer->settings.command = NULL;
@@ -130,18 +126,39 @@ struct observer *observer_start(const struct observer_settings *settings, struct
 	observer->shared_budget =
 		!settings->pid_count && (!selects || (settings->long_running && !settings->exact));
 	observer->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
-	observer->drain_wake_fd = eventfd(0, EFD_CLOEXEC);
+	observer->sources.stop_fd = eventfd(0, EFD_CLOEXEC);
 
-	int result = observer->drain_wake_fd < 0
+	int result = observer->sources.stop_fd < 0
 			     ? error_set(error, errno, "cannot start: %s", features_explain(errno))
 			     : start_collecting(observer, settings, error);
 	if (!result)
-		result = start_threads(observer, error);
+		result = threads_start(&observer->threads, run_rounds, observer, error);
 	if (!result)
 		return observer;
 	observer_stop(observer);
 	errno = -result;
 	return NULL;
+}
+
+static void free_ledger(struct observer *observer)
+{
+	struct ledger *ledger = &observer->ledger;
+	while (ledger->processes)
+		ledger_remove(ledger, ledger->processes);
+	while (ledger->images)
+		schedule_free_image(observer, ledger->images);
+	host_free(&ledger->host);
+	cgroups_free(&ledger->cgroups);
+}
+
+static void close_sources(struct sources *sources)
+{
+	worker_stop(&sources->namer.worker);
+	modules_stop_idle_workers(&sources->modules, -1);
+	modules_collect(&sources->modules);
+	ring_close(sources->ring);
+	programs_unload(&sources->programs);
+	file_close(&sources->stop_fd);
 }
 
 void observer_stop(struct observer *observer)
@@ -151,21 +168,19 @@ void observer_stop(struct observer *observer)
 	pthread_mutex_lock(&observer->lock);
 	observer->stopping = true;
 	pthread_cond_signal(&observer->round_due);
-	pthread_cond_signal(&observer->survey_due);
+	schedule_wake_all(observer);
 	pthread_mutex_unlock(&observer->lock);
-	eventfd_write(observer->drain_wake_fd, 1);
-	EACH (thread, observer->threads, observer->thread_count)
-		pthread_join(*thread, NULL);
+	eventfd_write(observer->sources.stop_fd, 1);
+	threads_join(&observer->threads);
 
-	guard_stop(&observer->guard);
-	worker_stop(&observer->namer.worker);
-	ring_buffer__free(observer->ring);
-	ledger_free(&observer->ledger);
+	guard_stop(&observer->sources.guard);
+	free_ledger(observer);
+	schedule_free(observer);
+	close_sources(&observer->sources);
 	choice_free(&observer->choice);
 	EACH (snapshot, observer->queue, observer->queued)
 		snapshot_free(*snapshot);
 	file_close(&observer->ready_fd);
-	file_close(&observer->drain_wake_fd);
 	free(observer->command);
 	free(observer->host);
 	free(observer->boot_id);
@@ -189,23 +204,27 @@ struct snapshot *observer_take(struct observer *observer)
 	return oldest;
 }
 
-static struct snapshot *compose_now(struct observer *observer, enum composition composition)
+static struct snapshot *request_snapshot(struct observer *observer, bool is_full)
 {
-	pthread_mutex_lock(&observer->round_lock);
-	round_run(observer);
-	struct snapshot *snapshot = compose(observer, composition);
-	pthread_mutex_unlock(&observer->round_lock);
+	pthread_mutex_lock(&observer->lock);
+	observer->request.is_open = true;
+	observer->request.is_full = is_full;
+	pthread_cond_signal(&observer->round_due);
+	while (observer->request.is_open)
+		pthread_cond_wait(&observer->request.answered, &observer->lock);
+	struct snapshot *snapshot = observer->request.answer;
+	pthread_mutex_unlock(&observer->lock);
 	return snapshot;
 }
 
 struct snapshot *observer_full_snapshot(struct observer *observer)
 {
-	return compose_now(observer, COMPOSE_FULL);
+	return request_snapshot(observer, true);
 }
 
 struct snapshot *observer_summary(struct observer *observer)
 {
-	return compose_now(observer, COMPOSE_SUMMARY);
+	return request_snapshot(observer, false);
 }
 
 bool observer_finished(struct observer *observer)
@@ -222,6 +241,17 @@ void observer_focus(struct observer *observer, pid_t pid)
 	observer->round_wanted |= pid && pid != observer->focus;
 	observer->focus = pid;
 	pthread_cond_signal(&observer->round_due);
+	pthread_mutex_unlock(&observer->lock);
+}
+
+void observer_find_holders(struct observer *observer, pid_t pid)
+{
+	pthread_mutex_lock(&observer->lock);
+	for (struct tracked *process = observer->ledger.processes; process;
+	     process = process->hh.next)
+		if ((pid_t)process->record.pid == pid)
+			process->image->holders.is_wanted = true;
+	schedule_wake_all(observer);
 	pthread_mutex_unlock(&observer->lock);
 }
 

@@ -5,16 +5,10 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "collect/settings.h"
 #include "snapshot/snapshot.h"
 
 #define OBSERVER_MAX_PIDS 256
-
-/* When to look for what holds a process's heap. */
-enum holders_policy {
-	HOLDERS_AUTO, /* once it has a growth finding, or when asked */
-	HOLDERS_ALWAYS,
-	HOLDERS_NEVER,
-};
 
 /* The observer copies what it needs. With no PID, name or cgroup it watches every process. */
 struct observer_settings {
@@ -60,6 +54,8 @@ bool observer_finished(struct observer *observer);
 
 /* Gives this process first call on the budget, and its timeline in live snapshots. 0 for none. */
 void observer_focus(struct observer *observer, pid_t pid);
+/* Has the holders of this process found now, whatever the policy. */
+void observer_find_holders(struct observer *observer, pid_t pid);
 /* Applies a new name, cgroup, exclude, interval, top and overhead; on failure, none of them. */
 int observer_reconfigure(struct observer *observer, const struct observer_settings *settings,
 			 struct error *error);

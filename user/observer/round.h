@@ -3,7 +3,5 @@
 
 #include "observer/state.h"
 
-/* The caller holds `round_lock`, and not `lock`. */
+/* For the thread that runs rounds, which does not hold the lock. */
 void round_run(struct observer *observer);
-/* The share of a process's time that watching it has lately taken. */
-double round_overhead_percent(const struct tracked *process);

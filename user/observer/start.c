@@ -9,14 +9,17 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "observer/attention.h"
+#include "collect/records/ring.h"
 #include "observer/choice.h"
-#include "observer/drain.h"
 #include "observer/round.h"
+#include "observer/schedule.h"
 #include "observer/tracing.h"
+#include "target/status.h"
 
 #define PF_KTHREAD 0x00200000
 #define DEEPEST_DESCENT 8
+/* A process whose files take longer than this is traced from a later snapshot on. */
+#define ATTACH_NS (3 * SECOND)
 
 static int check_pid(pid_t pid, struct error *error)
 {
@@ -33,8 +36,9 @@ static int check_pid(pid_t pid, struct error *error)
 			"PID %d is a kernel thread, which has no memory of its own; choose "
 			"a user process",
 			pid);
-	file_read(text, sizeof(text), "/proc/%d/status", pid);
-	int64_t leader = file_field(text, "Tgid:");
+	struct status_text status;
+	status_read(&status, pid);
+	int64_t leader = file_field(status.text, "Tgid:");
 	if (leader != UNKNOWN && leader != pid)
 		return error_set(error, EINVAL, "%d is a thread of process %d; use -p %d", pid,
 				 (int)leader, (int)leader);
@@ -74,18 +78,6 @@ static struct program_settings size_programs(const struct observer_settings *set
 	};
 }
 
-static void on_identity(void *observer, struct tracked *process)
-{
-	choice_apply(observer, process);
-	if (process->excluded)
-		attention_consider(observer, process);
-}
-
-static void on_code(void *observer, struct tracked *process)
-{
-	attention_consider(observer, process);
-}
-
 static void describe_host(struct observer *observer)
 {
 	char text[256] = "";
@@ -107,7 +99,7 @@ static int check_found(const struct observer *observer, struct error *error)
 		const struct tracked *process = observer->ledger.processes;
 		while (process && (pid_t)process->record.pid != *pid)
 			process = process->hh.next;
-		if (!process && programs_losses(&observer->ledger.programs).processes)
+		if (!process && programs_losses(&observer->sources.programs).processes)
 			continue;
 		if (!process)
 			return error_set(error, ESRCH,
@@ -117,29 +109,67 @@ static int check_found(const struct observer *observer, struct error *error)
 	return 0;
 }
 
-/* A child is adopted once its parent has been, and PIDs wrap, so one pass may not find them all. */
+/* Holds the files that a command will map, so that its probes are in before it starts. */
+static void expect_files(struct observer *observer, const struct observer_settings *settings)
+{
+	struct modules *modules = &observer->sources.modules;
+	struct code expected = {0};
+	EACH (path, settings->command_files, settings->command_file_count) {
+		struct module *module = modules_open(modules, *path, *path, 0);
+		if (!module)
+			continue;
+		modules_hooks(modules, module);
+		code_hold(&expected, module);
+		module->users--;
+	}
+	pthread_mutex_lock(&observer->lock);
+	struct tracked *process = observer->ledger.processes;
+	EACH (module, expected.held, process ? expected.held_count : 0)
+		code_hold(&process->image->code, *module);
+	if (process)
+		tracing_order(observer, process);
+	pthread_mutex_unlock(&observer->lock);
+	code_free(&expected);
+}
+
+/* A child is adopted once its parent has been, and PIDs wrap, so one round may not find them all.
+ */
+static int find_processes(struct observer *observer, struct error *error)
+{
+	const struct observer_settings *settings = &observer->settings;
+	EACH (pid, settings->pids, settings->pid_count)
+		bpf_map_update_elem(observer->sources.programs.maps.wanted, pid, &(uint8_t){1},
+				    BPF_ANY);
+	int64_t deadline_ns = clock_monotonic_ns() + ATTACH_NS;
+	int result = 0;
+	size_t found = 0, before;
+	int rounds = settings->pid_count ? DEEPEST_DESCENT : 1;
+	do {
+		before = found;
+		round_run(observer);
+		pthread_mutex_lock(&observer->lock);
+		schedule_await(observer, deadline_ns);
+		found = HASH_COUNT(observer->ledger.processes);
+		result = check_found(observer, error);
+		pthread_mutex_unlock(&observer->lock);
+	} while (found != before && --rounds);
+	return result;
+}
+
 static int attach(struct observer *observer, const struct observer_settings *settings,
 		  struct error *error)
 {
-	struct ledger *ledger = &observer->ledger;
-	EACH (pid, settings->pids, settings->pid_count)
-		bpf_map_update_elem(ledger->programs.maps.wanted, pid, &(uint8_t){1}, BPF_ANY);
-	size_t found = 0;
-	for (int pass = 0; pass < (settings->pid_count ? DEEPEST_DESCENT : 1); pass++) {
-		round_run(observer);
-		if (HASH_COUNT(ledger->processes) == found)
-			break;
-		found = HASH_COUNT(ledger->processes);
-	}
-	int result = check_found(observer, error);
-	if (!result && settings->command && ledger->processes)
-		tracing_expect(observer, ledger->processes, settings->command_files,
-			       settings->command_file_count);
-	if (!result && observer->guard.pid && observer->attended) {
-		guard_sync(&observer->guard);
+	struct guard *guard = &observer->sources.guard;
+	int result = find_processes(observer, error);
+	if (!result && settings->command)
+		expect_files(observer, settings);
+	pthread_mutex_lock(&observer->lock);
+	if (!result && guard->pid && observer->attended) {
+		guard_sync(guard);
 		clock_sleep_ns(GUARD_CAUTIOUS_START_NS);
-		guard_sync(&observer->guard);
+		guard_sync(guard);
 	}
+	pthread_mutex_unlock(&observer->lock);
 	return result;
 }
 
@@ -147,6 +177,7 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 		     struct error *error)
 {
 	struct ledger *ledger = &observer->ledger;
+	struct sources *sources = &observer->sources;
 	int result = choice_compile(&observer->choice, settings, error);
 	EACH (pid, settings->pids, settings->pid_count)
 		result = result ? result : check_pid(*pid, error);
@@ -155,28 +186,31 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 
 	raise_limit(RLIMIT_NOFILE);
 	const struct program_settings sizes = size_programs(settings);
-	result = programs_load(&ledger->programs, &sizes, error);
+	result = programs_load(&sources->programs, &sizes, error);
 	if (result)
 		return result;
 	/* The kernel's types, which loading needed, would otherwise be copied into the guard. */
 	malloc_trim(0);
 	if (settings->exact || settings->overhead_percent || settings->long_running)
-		result = guard_start(&observer->guard, &ledger->programs);
-	observer->ring_bytes = sizes.ring_bytes;
+		result = guard_start(&sources->guard, &sources->programs);
+	sources->ring_bytes = sizes.ring_bytes;
 	if (!result)
-		result = drain_open(observer);
+		result = ring_open(sources, ledger);
 	if (result)
 		return error_set(error, -result,
 				 "cannot start (%s): raise the limits on descriptors, "
 				 "memory and processes",
 				 strerror(-result));
 
-	ledger->detail_everything = sizes.detail_everything;
+	ledger->profile_everything = sizes.detail_everything;
 	ledger->most_callsites = sizes.max_stacks;
-	ledger->on_identity = on_identity;
-	ledger->on_code = on_code;
-	ledger->context = observer;
+	ledger->own_cost.version = MEMWATCH_VERSION;
+	ledger->own_cost.started_ms = clock_unix_ns() / MILLISECOND;
+	sources->settings = (struct collector_settings){
+		settings->long_running, settings->exact, settings->debuginfod,
+		settings->overhead_percent, settings->holders};
 	cgroups_start(&ledger->cgroups);
 	describe_host(observer);
-	return attach(observer, settings, error);
+	result = schedule_start(observer, error);
+	return result ? result : attach(observer, settings, error);
 }

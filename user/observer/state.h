@@ -1,13 +1,14 @@
-/* What the observer's three threads share. One drains the ring, one takes the census, and one
- * makes a round each interval. All hold `lock` to touch the ledger, but not while they wait on a
- * target or on debug info. Only a round frees images, callsites and modules. */
+/* What the observer's threads share. One drains the ring, one runs the rounds, and each slow
+ * collector has its own. All hold `lock` to touch anything here, and never while they wait for a
+ * file, a worker or a target. Only the thread that runs rounds frees processes, images, callsites
+ * and modules. */
 #pragma once
 
-#include <pthread.h>
 #include <regex.h>
 
-#include "ledger/ledger.h"
+#include "collect/sources.h"
 #include "observer/observer.h"
+#include "observer/threads.h"
 
 #define QUEUED_SNAPSHOTS 2
 
@@ -17,23 +18,14 @@ struct choice {
 	char *cgroup;
 };
 
-struct own_cost {
-	int64_t measured_ns, memory_measured_ns;
-	struct {
-		pid_t pid;
-		int64_t cpu_ns;
-	} processes[4];
-	struct observer_info last;
-};
-
 struct observer {
-	pthread_mutex_t lock, round_lock;
-	pthread_cond_t round_due, survey_due;
-	pthread_t threads[3];
-	size_t thread_count;
-	bool stopping, round_wanted, has_newcomers, had_detail, finished;
+	pthread_mutex_t lock;
+	struct threads threads;
+	bool stopping;
+	struct schedule *schedule;
+	pthread_cond_t round_due;
+	bool round_wanted;
 	int64_t round_ns;
-	int drain_wake_fd, ready_fd;
 
 	struct observer_settings settings; /* its pointers are null */
 	struct choice choice;
@@ -43,14 +35,19 @@ struct observer {
 	/* The host has one budget, which goes to processes that grow. */
 	bool shared_budget;
 	size_t attended;
+	bool has_newcomers; /* children that are still too young to be traced */
 
+	struct sources sources;
 	struct ledger ledger;
-	struct ring_buffer *ring;
-	size_t ring_bytes, drain_allowance;
-	struct guard guard;
-	struct namer namer;
-	struct own_cost own_cost;
 
 	struct snapshot *queue[QUEUED_SNAPSHOTS];
 	size_t queued;
+	int ready_fd;
+	bool finished;
+	/* For a snapshot that is wanted now. */
+	struct {
+		bool is_open, is_full;
+		struct snapshot *answer;
+		pthread_cond_t answered;
+	} request;
 };

@@ -20,7 +20,7 @@ const char *tracing_blindness(const struct observer *observer, const struct trac
 		unreadable |= (*module)->unreadable;
 	if (!unreadable)
 		return "no malloc was found among its symbols; it may be static and stripped";
-	if (observer->ledger.modules.last_error)
+	if (observer->sources.modules.last_error)
 		return "its files could not be read; memwatch needs CAP_SYS_ADMIN, CAP_SETUID, "
 		       "CAP_SETGID and enough descriptors";
 	return process->state == PROCESS_RUNNING ? "its files could not be opened; memwatch needs "
@@ -30,25 +30,17 @@ const char *tracing_blindness(const struct observer *observer, const struct trac
 
 bool tracing_has_slot(const struct observer *observer, const struct tracked *process)
 {
-	EACH (trace, observer->ledger.programs.traces, MAX_TRACES)
+	EACH (trace, observer->sources.programs.traces, MAX_TRACES)
 		if (trace->unique_id == process->unique_id)
 			return true;
 	return false;
 }
 
-static bool has_lost_probe_page(const struct observer *observer, const struct tracked *process)
+/* Once a process is profiled, BPF sees the page go. Before that, only a scan of its maps can tell.
+ */
+static bool has_lost_probe_page(const struct tracked *process)
 {
-	struct maps maps;
-	if (process->record.probe_page_lost)
-		return true;
-	/* Once it is detailed, BPF sees the page go. */
-	if (process->order || !process->record.probe_page || process->forked_ns ||
-	    !ledger_read_maps(&observer->ledger, process->image, &maps))
-		return false;
-	const struct region *page = maps_find(&maps, process->record.probe_page);
-	bool lost = !page || strcmp(page->name, "[uprobes]") != 0;
-	maps_free(&maps);
-	return lost;
+	return process->record.probe_page_lost || process->image->code.probe_page_missing;
 }
 
 static bool has_shadow_stack(pid_t task)
@@ -62,9 +54,9 @@ static const char *obstacle(const struct observer *observer, const struct tracke
 {
 	if (!observer->settings.exact && !observer->settings.overhead_percent)
 		return "--overhead 0 places no probes";
-	if (!guard_is_alive(&observer->guard))
+	if (!guard_is_alive(&observer->sources.guard))
 		return "the guard process has ended; start memwatch again";
-	if (has_lost_probe_page(observer, process))
+	if (has_lost_probe_page(process))
 		return "it unmapped the kernel's [uprobes] page, so a probe would kill it";
 	const char *blindness = tracing_blindness(observer, process);
 	const struct module *allocator = code_allocator(&process->image->code);
@@ -73,11 +65,10 @@ static const char *obstacle(const struct observer *observer, const struct tracke
 	return blindness;
 }
 
-static void add_file(struct observer *observer, struct trace_order *order, struct module *module,
+static void add_file(struct trace_order *order, struct module *module,
 		     const struct module *main_allocator)
 {
-	const struct elf_hooks *hooks =
-		module->on_fuse ? NULL : modules_hooks(&observer->ledger.modules, module);
+	const struct elf_hooks *hooks = module->on_fuse ? NULL : modules_known_hooks(module);
 	uint32_t index = 0;
 	while (index < order->file_count && order->files[index].id != module->id)
 		index++;
@@ -96,34 +87,34 @@ static void send_order(struct observer *observer, struct tracked *process,
 	const struct code *code = &process->image->code;
 	EACH (module, code->held, code->held_count)
 		if ((*module)->hooks && !(*module)->on_fuse)
-			guard_send_file(&observer->guard, (*module)->id, (*module)->fds[0],
+			guard_send_file(&observer->sources.guard, (*module)->id, (*module)->fd,
 					&(*module)->hooks->plan);
-	guard_trace(&observer->guard, order);
-	if (!process->order)
-		process->order = memory_new(1, sizeof(*order));
-	memcpy(process->order, order, sizeof(*order));
+	guard_trace(&observer->sources.guard, order);
+	if (!process->tracing.order)
+		process->tracing.order = memory_new(1, sizeof(*order));
+	memcpy(process->tracing.order, order, sizeof(*order));
 }
 
 void tracing_order(struct observer *observer, struct tracked *process)
 {
 	struct image *image = process->image;
-	if ((process->untraceable = obstacle(observer, process))) {
+	if ((process->tracing.untraceable = obstacle(observer, process))) {
 		if (code_is_go(&image->code) ||
-		    clock_monotonic_ns() - image->detailed_ns > LOADING_NS)
+		    clock_monotonic_ns() - image->profile.began_ns > LOADING_NS)
 			tracing_release(observer, process);
 		return;
 	}
 	struct trace_order order;
 	memset(&order, 0, sizeof(order));
-	if (process->order)
-		memcpy(&order, process->order, sizeof(order));
+	if (process->tracing.order)
+		memcpy(&order, process->tracing.order, sizeof(order));
 	uint32_t earlier_files = order.file_count;
 	EACH (file, order.files, order.file_count)
 		file->in_windows = false;
 	EACH (module, image->code.held, image->code.held_count)
-		add_file(observer, &order, *module, code_allocator(&image->code));
+		add_file(&order, *module, code_allocator(&image->code));
 	if (!order.file_count) {
-		process->untraceable = "its allocator has no functions that can be probed";
+		process->tracing.untraceable = "its allocator has no functions that can be probed";
 		return;
 	}
 
@@ -135,31 +126,20 @@ void tracing_order(struct observer *observer, struct tracked *process)
 	order.task = process->task;
 	order.budget = settings->exact ? 0 : settings->overhead_percent / 100 / (double)sharers;
 	order.forked_ns = process->forked_ns;
-	order.follow_forks = observer->ledger.detail_everything;
+	order.follow_forks = observer->ledger.profile_everything;
 	order.is_new = process->forked_ns || observer->command;
 	order.no_return_probes = has_shadow_stack(process->task);
-	image->missed_start |=
+	image->profile.missed_start |=
 		order.file_count > earlier_files && (image->began_under_watch || earlier_files);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both began zeroed */
-	if (!process->order || memcmp(&order, process->order, sizeof(order)) != 0)
+	if (!process->tracing.order || memcmp(&order, process->tracing.order, sizeof(order)) != 0)
 		send_order(observer, process, &order);
-}
-
-void tracing_expect(struct observer *observer, struct tracked *process, const char *const *paths,
-		    size_t count)
-{
-	EACH (path, paths, count) {
-		struct module *module = modules_open(&observer->ledger.modules, *path, *path, 0);
-		if (module)
-			code_hold(&process->image->code, module);
-	}
-	tracing_order(observer, process);
 }
 
 void tracing_release(struct observer *observer, struct tracked *process)
 {
-	if (process->order || tracing_has_slot(observer, process))
-		guard_release(&observer->guard, process->unique_id);
-	free(process->order);
-	process->order = NULL;
+	if (process->tracing.order || tracing_has_slot(observer, process))
+		guard_release(&observer->sources.guard, process->unique_id);
+	free(process->tracing.order);
+	process->tracing.order = NULL;
 }

@@ -5,9 +5,6 @@
 
 /* Sends an order if anything has changed. */
 void tracing_order(struct observer *observer, struct tracked *process);
-/* Adds files that a command will map once it is let go. */
-void tracing_expect(struct observer *observer, struct tracked *process, const char *const *paths,
-		    size_t count);
 void tracing_release(struct observer *observer, struct tracked *process);
 /* True if the guard has followed a fork to this process. */
 bool tracing_has_slot(const struct observer *observer, const struct tracked *process);

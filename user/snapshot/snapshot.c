@@ -15,11 +15,13 @@ struct snapshot *snapshot_new(void)
 	struct snapshot *snapshot = memory_new(1, sizeof(*snapshot));
 	snapshot->time_ms = UNKNOWN;
 	snapshot->observer = (struct observer_info){
+		.started_ms = UNKNOWN,
 		.cpu_percent = NAN,
 		.resident_bytes = UNKNOWN,
 		.map_bytes = UNKNOWN,
 		.lost = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
 	};
+	system_info_init(&snapshot->system);
 	return snapshot;
 }
 

@@ -10,6 +10,7 @@
 #include "snapshot/heap.h"
 #include "snapshot/holder.h"
 #include "snapshot/site.h"
+#include "snapshot/system.h"
 #include "snapshot/tracing.h"
 
 #define SNAPSHOT_SCHEMA 1
@@ -89,6 +90,7 @@ struct process {
 
 struct observer_info {
 	const char *version;
+	int64_t started_ms; /* with the boot id, tells one watch from another */
 	double cpu_percent;
 	int64_t resident_bytes, map_bytes;
 	struct {
@@ -103,6 +105,9 @@ struct snapshot {
 	const char *command; /* what `-- CMD` started */
 	const char *base;    /* if set, amounts are changes since the run that this names */
 	struct observer_info observer;
+	struct system_info system;
+	struct cgroup_info *cgroups; /* by path, so that each comes before those below it */
+	size_t cgroup_count;
 	struct process *processes; /* one that has ended is in one live snapshot after its end */
 	size_t process_count;
 };

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "collect/elf/namer.h"
 #include "collect/elf/opener.h"
+#include "collect/runtimes/runtimes.h"
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 #define DELETED " (deleted)"
@@ -20,22 +21,72 @@
 struct remembered {
 	UT_hash_handle hh;
 	uint64_t address;
+	size_t size;
 	char answer[];
 };
+
+/* Null if all are at work. One that is running already is quicker than a new one. */
+static struct pooled_worker *idle_worker(struct modules *modules)
+{
+	struct pooled_worker *idle = NULL;
+	EACH (pooled, modules->workers, MODULES_MAX_WORKERS)
+		if (!pooled->busy && (!idle || (pooled->pid && !idle->pid)))
+			idle = pooled;
+	return idle;
+}
+
+static struct pooled_worker *borrow_worker(struct modules *modules)
+{
+	struct pooled_worker *pooled;
+	pthread_mutex_lock(&modules->lock);
+	while (!(pooled = idle_worker(modules)))
+		pthread_cond_wait(&modules->worker_returned, &modules->lock);
+	pooled->busy = true;
+	pthread_mutex_unlock(&modules->lock);
+	return pooled;
+}
+
+static void return_worker(struct modules *modules, struct pooled_worker *pooled)
+{
+	pthread_mutex_lock(&modules->lock);
+	pooled->pid = pooled->worker.pid;
+	pooled->busy = false;
+	pthread_cond_signal(&modules->worker_returned);
+	pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns)
+{
+	EACH (pooled, modules->workers, MODULES_MAX_WORKERS) {
+		pthread_mutex_lock(&modules->lock);
+		bool taken = !pooled->busy && pooled->pid;
+		pooled->busy |= taken;
+		pthread_mutex_unlock(&modules->lock);
+		if (taken) {
+			worker_stop_if_idle(&pooled->worker, idle_ns);
+			return_worker(modules, pooled);
+		}
+	}
+}
 
 static bool ask(struct modules *modules, struct module *module, enum elf_question question,
 		uint64_t address, void *answer, size_t size)
 {
+	memset(answer, 0, size);
+	if (module->unreadable)
+		return false;
 	const struct elf_request request = {question, .module = module->id, .address = address};
-	int result = module->unreadable
-			     ? -ENOEXEC
-			     : worker_ask(&modules->worker, &request, module->fds, answer, size);
+	const int fds[] = {module->fd, module->debug_fd};
+	struct pooled_worker *pooled = borrow_worker(modules);
+	int result = worker_ask(&pooled->worker, &request, fds, answer, size);
 	/* The worker may have died of something else than this file. */
 	if (result == -EPIPE || result == -ECONNRESET)
-		result = worker_ask(&modules->worker, &request, module->fds, answer, size);
-	if (result && !module->unreadable)
+		result = worker_ask(&pooled->worker, &request, fds, answer, size);
+	return_worker(modules, pooled);
+	if (result) {
 		modules->last_error = -result;
-	module->unreadable = result;
+		module->unreadable = true;
+	}
 	return !result;
 }
 
@@ -49,12 +100,21 @@ static void summarise(struct modules *modules, struct module *module)
 	summary->build_id[strspn(summary->build_id, "0123456789abcdef")] = '\0';
 	summary->segment_count = MIN(summary->segment_count, ELF_MAX_SEGMENTS);
 	summary->allocator %= ALLOCATOR_COUNT;
+	runtimes_check_answer(&summary->runtime);
 }
 
-static struct module *find(const struct modules *modules, const struct module_key *key)
+/* Finds the module with this key or, failing that, adds `fresh` if it is not null. */
+static struct module *take(struct modules *modules, const struct module_key *key,
+			   struct module *fresh)
 {
 	struct module *module;
+	pthread_mutex_lock(&modules->lock);
 	HASH_FIND_KEY(modules->table, *key, module);
+	if (!module && (module = fresh))
+		HASH_ADD_KEY(modules->table, key, module);
+	if (module)
+		module->users++;
+	pthread_mutex_unlock(&modules->lock);
 	return module;
 }
 
@@ -79,6 +139,25 @@ static char *shown_path(const char *name)
 	return path;
 }
 
+static void free_module(struct module *module)
+{
+	HASH_RELEASE(module->rules, free);
+	HASH_RELEASE(module->types, free);
+	namer_forget(module);
+	close(module->fd);
+	if (module->debug_fd >= 0)
+		close(module->debug_fd);
+	free(module->hooks);
+	free(module->path);
+	free(module);
+}
+
+void modules_start(struct modules *modules)
+{
+	pthread_mutex_init(&modules->lock, NULL);
+	pthread_cond_init(&modules->worker_returned, NULL);
+}
+
 struct module *modules_open(struct modules *modules, const char *path, const char *name,
 			    uint64_t inode)
 {
@@ -88,7 +167,7 @@ struct module *modules_open(struct modules *modules, const char *path, const cha
 	if (text_starts_with(path, "/proc/")) {
 		if (identify(AT_FDCWD, path, &key) || (inode && key.inode != inode))
 			return NULL;
-		if ((module = find(modules, &key)))
+		if ((module = take(modules, &key, NULL)))
 			return module;
 	}
 
@@ -98,48 +177,46 @@ struct module *modules_open(struct modules *modules, const char *path, const cha
 	if (fd < 0 && fd != -ENOENT && fd != -ENOEXEC && fd != -ESRCH)
 		modules->last_error = -fd;
 	if (fd < 0 || identify(fd, "", &key) || (inode && key.inode != inode) ||
-	    (module = find(modules, &key))) {
+	    (module = take(modules, &key, NULL))) {
 		file_close(&fd);
 		return module;
 	}
 	module = memory_new(1, sizeof(*module));
 	*module = (struct module){.key = key,
 				  .id = ++modules->opened,
-				  .fds = {fd, -1},
+				  .fd = fd,
+				  .debug_fd = -1,
 				  .path = shown_path(name),
 				  .on_fuse = opening.on_fuse};
-	HASH_ADD_KEY(modules->table, key, module);
 	summarise(modules, module);
-	return module;
-}
-
-static void free_module(struct module *module)
-{
-	HASH_RELEASE(module->rules, free);
-	HASH_RELEASE(module->types, free);
-	namer_forget(module);
-	file_close(&module->fds[0]);
-	file_close(&module->fds[1]);
-	free(module->hooks);
-	free(module->path);
-	free(module);
+	/* Another thread may have opened the same file meanwhile. */
+	struct module *shared = take(modules, &key, module);
+	if (shared != module)
+		free_module(module);
+	return shared;
 }
 
 void modules_collect(struct modules *modules)
 {
-	struct module *module, *next;
+	struct module *module, *next, **unused = NULL;
+	size_t count = 0;
+	pthread_mutex_lock(&modules->lock);
 	HASH_ITER (hh, modules->table, module, next)
 		if (!module->users) {
 			HASH_REMOVE(modules->table, module);
-			free_module(module);
+			*APPEND(unused, count) = module;
 		}
+	pthread_mutex_unlock(&modules->lock);
+	EACH (each, unused, count)
+		free_module(*each);
+	free(unused);
 }
 
 PRINTF_LIKE(3)
 static void try_debug_file(struct module *module, pid_t task, const char *format, ...)
 {
 	struct opening opening = {.root = ""};
-	if (module->fds[1] >= 0)
+	if (module->debug_fd >= 0)
 		return;
 	if (task)
 		snprintf(opening.root, sizeof(opening.root), "/proc/%d/root", task);
@@ -150,16 +227,15 @@ static void try_debug_file(struct module *module, pid_t task, const char *format
 	int fd = opener_open(&opening);
 	if (fd >= 0 && opening.status.st_ino == module->key.inode)
 		file_close(&fd);
-	module->fds[1] = MAX(fd, -1);
+	module->debug_fd = MAX(fd, -1);
 }
 
 /* The worker uses a debug file only if its build id matches. */
 void modules_seek_debug_file(struct module *module, pid_t task)
 {
 	const char *id = module->summary.build_id, *link = module->summary.debug_link;
-	if (module->debug_file_sought || strlen(id) < 4)
+	if (strlen(id) < 4 || atomic_exchange(&module->debug_file_sought, true))
 		return;
-	module->debug_file_sought = true;
 	int folder = (int)(text_base_name(module->path) - module->path);
 	const pid_t views[] = {0, task};
 	EACH (view, views, COUNT_OF(views)) {
@@ -178,7 +254,7 @@ const struct elf_hooks *modules_hooks(struct modules *modules, struct module *mo
 	if (!module->summary.allocator)
 		return NULL;
 	if (!module->hooks) {
-		struct elf_hooks *hooks = module->hooks = memory_new(1, sizeof(*hooks));
+		struct elf_hooks *hooks = memory_new(1, sizeof(*hooks));
 		ask(modules, module, ASK_HOOKS, 0, hooks, sizeof(*hooks));
 		TERMINATE(hooks->names);
 		hooks->range_count = MIN(hooks->range_count, ELF_MAX_ALLOCATOR_RANGES);
@@ -186,49 +262,67 @@ const struct elf_hooks *modules_hooks(struct modules *modules, struct module *mo
 		hooks->plan.entry_count = MIN(hooks->plan.entry_count, PLAN_MAX_ENTRIES);
 		EACH (entry, hooks->plan.entries, hooks->plan.entry_count)
 			entry->role %= ROLE_EXIT;
+		if (!atomic_compare_exchange_strong(&module->hooks, &(struct elf_hooks *){NULL},
+						    hooks))
+			free(hooks);
 	}
-	return module->hooks->plan.entry_count ? module->hooks : NULL;
+	return modules_known_hooks(module);
 }
 
-static const void *remember(struct remembered **table, uint64_t address, const void *answer,
-			    size_t size)
+const struct elf_hooks *modules_known_hooks(const struct module *module)
 {
-	if (HASH_COUNT(*table) == MOST_REMEMBERED)
-		HASH_RELEASE(*table, free);
+	const struct elf_hooks *hooks = module->hooks;
+	return hooks && hooks->plan.entry_count ? hooks : NULL;
+}
+
+static bool recall(struct modules *modules, struct remembered *const *table, uint64_t address,
+		   void *answer)
+{
+	struct remembered *known;
+	pthread_mutex_lock(&modules->lock);
+	HASH_FIND_KEY(*table, address, known);
+	if (known)
+		memcpy(answer, known->answer, known->size);
+	pthread_mutex_unlock(&modules->lock);
+	return known;
+}
+
+static void remember(struct modules *modules, struct remembered **table, uint64_t address,
+		     const void *answer, size_t size)
+{
 	struct remembered *entry = memory_new(1, sizeof(*entry) + size);
 	entry->address = address;
+	entry->size = size;
+	memcpy(entry->answer, answer, size);
+	pthread_mutex_lock(&modules->lock);
+	if (HASH_COUNT(*table) == MOST_REMEMBERED)
+		HASH_RELEASE(*table, free);
 	HASH_ADD_KEY(*table, address, entry);
-	return memcpy(entry->answer, answer, size);
+	pthread_mutex_unlock(&modules->lock);
 }
 
 struct unwind_rule modules_rule(struct modules *modules, struct module *module, uint64_t address)
 {
-	struct remembered *known;
-	HASH_FIND_KEY(module->rules, address, known);
 	struct unwind_rule rule;
-	if (known) {
-		memcpy(&rule, known->answer, sizeof(rule));
+	if (recall(modules, &module->rules, address, &rule))
 		return rule;
-	}
 	if (!module->summary.segment_count ||
 	    !ask(modules, module, ASK_RULE, address, &rule, sizeof(rule)))
 		rule = (struct unwind_rule){.flags = RULE_UNKNOWN};
-	remember(&module->rules, address, &rule, sizeof(rule));
+	remember(modules, &module->rules, address, &rule, sizeof(rule));
 	return rule;
 }
 
-const char *modules_type(struct modules *modules, struct module *module, uint64_t address)
+const char *modules_type(struct modules *modules, struct module *module, uint64_t address,
+			 struct pool *pool)
 {
-	struct remembered *known;
-	HASH_FIND_KEY(module->types, address, known);
-	const char *type = known ? known->answer : NULL;
-	if (!type) {
-		char answer[ELF_NAME_BYTES] = "";
-		ask(modules, module, ASK_TYPE, address, answer, sizeof(answer));
-		TERMINATE(answer);
-		type = remember(&module->types, address, answer, strlen(answer) + 1);
+	char type[ELF_NAME_BYTES] = "";
+	if (!recall(modules, &module->types, address, type)) {
+		ask(modules, module, ASK_TYPE, address, type, sizeof(type));
+		TERMINATE(type);
+		remember(modules, &module->types, address, type, strlen(type) + 1);
 	}
-	return *type ? type : NULL;
+	return *type ? pool_text(pool, type) : NULL;
 }
 
 bool modules_bias(const struct module *module, uint64_t start, uint64_t length, uint64_t offset,

@@ -1,54 +1,48 @@
-/* The ELF files that watched processes map, each held open once, and what the worker has said of
- * them. While a file is held, its device and inode cannot come to mean another. */
+/* Opens the ELF files that watched processes map, each once, and asks workers about them. Any
+ * thread may call these functions. They wait for files and workers, so never hold the ledger's
+ * lock. */
 #pragma once
 
-#include "base/hash.h"
+#include <pthread.h>
+
 #include "collect/elf/worker.h"
 
-struct module_key {
-	uint64_t device, inode;
-	int64_t size, modified_ns;
-};
-
-struct module {
-	UT_hash_handle hh;
-	struct module_key key;
-	uint64_t id;
-	int fds[2]; /* the file, and its debug file or -1 */
-	int users;
-	char *path;
-	bool on_fuse, debug_file_sought;
-	bool unreadable; /* the worker failed on it */
-	struct elf_summary summary;
-	struct elf_hooks *hooks;
-	struct remembered *rules, *types;
-
-	/* Only the namer touches these. */
-	struct named_address *names;
-	struct pool name_text;
-	int naming_failures;
-};
+/* A worker that hangs on one file leaves the others to answer. */
+#define MODULES_MAX_WORKERS 4
 
 struct modules {
+	pthread_mutex_t lock; /* never held while waiting for anything else */
+	pthread_cond_t worker_returned;
 	struct module *table;
-	struct worker worker;
-	uint64_t opened;
-	int last_error; /* why a file could not be opened or read, if for lack of resources */
+	struct pooled_worker {
+		struct worker worker; /* its borrower's alone */
+		bool busy;
+		_Atomic pid_t pid;
+	} workers[MODULES_MAX_WORKERS];
+	_Atomic uint64_t opened;
+	atomic_int
+		last_error; /* why a file could not be opened or read, if for lack of resources */
 };
 
+void modules_start(struct modules *modules);
 /* Opens `path`, which is shown as `name`; `inode` is checked unless it is 0. Null on failure.
- * A module lasts until modules_collect() finds it with no users. */
+ * The caller is counted among the module's `users`, and takes itself off when it is done. */
 struct module *modules_open(struct modules *modules, const char *path, const char *name,
 			    uint64_t inode);
+/* Closes the modules that have no users. Only the thread that names frames may call it. */
 void modules_collect(struct modules *modules);
+void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns);
 
 /* Looks for a separate debug file, as `task` and as memwatch see the filesystem. */
 void modules_seek_debug_file(struct module *module, pid_t task);
 /* Null unless it is an allocator that can be probed. */
 const struct elf_hooks *modules_hooks(struct modules *modules, struct module *module);
+/* The same with no waiting: also null if they have not been asked for yet. */
+const struct elf_hooks *modules_known_hooks(const struct module *module);
 struct unwind_rule modules_rule(struct modules *modules, struct module *module, uint64_t address);
 /* The C++ type whose vtable pointer is `address`, or null. */
-const char *modules_type(struct modules *modules, struct module *module, uint64_t address);
+const char *modules_type(struct modules *modules, struct module *module, uint64_t address,
+			 struct pool *pool);
 /* What to subtract from addresses in a mapping of `module` to get the file's own. */
 bool modules_bias(const struct module *module, uint64_t start, uint64_t length, uint64_t offset,
 		  bool executable, uint64_t *bias);

@@ -37,7 +37,8 @@ static struct named_address *ask_for_name(struct namer *namer, struct module *mo
 	while (module->naming_failures < MOST_FAILURES) {
 		const struct elf_request request = {ASK_FRAMES, module->naming_failures > 0,
 						    module->id, address, ""};
-		if (!worker_ask(&namer->worker, &request, module->fds, &answer, sizeof(answer)))
+		if (!worker_ask(&namer->worker, &request, (int[]){module->fd, module->debug_fd},
+				&answer, sizeof(answer)))
 			break;
 		module->naming_failures++;
 	}
@@ -61,6 +62,13 @@ static struct named_address *ask_for_name(struct namer *namer, struct module *mo
 /* Writes the frames of one location to `out`, and returns how many. */
 static size_t name_location(struct namer *namer, const struct location *location, struct frame *out)
 {
+	if (location->named) {
+		*out = *location->named;
+		out->function = pool_text(namer->pool, out->function);
+		out->file = pool_text(namer->pool, out->file);
+		out->module = pool_text(namer->pool, out->module);
+		return 1;
+	}
 	struct module *module = location->module;
 	struct named_address *named = NULL;
 	if (module)
@@ -77,13 +85,12 @@ static size_t name_location(struct namer *namer, const struct location *location
 	if (named->serial != namer->serial) {
 		struct frame *copies = pool_new(namer->pool, named->count, sizeof(*copies));
 		for (size_t i = 0; i < named->count; i++)
-			copies[i] =
-				(struct frame){pool_text(namer->pool, named->frames[i].function),
-					       pool_text(namer->pool, named->frames[i].file),
-					       module_name,
-					       named->frames[i].line,
-					       location->address,
-					       NULL};
+			copies[i] = (struct frame){
+				.function = pool_text(namer->pool, named->frames[i].function),
+				.file = pool_text(namer->pool, named->frames[i].file),
+				.module = module_name,
+				.line = named->frames[i].line,
+				.offset = location->address};
 		named->copies = copies;
 		named->serial = namer->serial;
 	}

@@ -5,12 +5,6 @@
 #include "collect/elf/modules.h"
 #include "snapshot/snapshot.h"
 
-/* An address in a module's file; with no module, in the process. */
-struct location {
-	struct module *module;
-	uint64_t address;
-};
-
 struct namer {
 	struct worker worker;
 	uint64_t serial;

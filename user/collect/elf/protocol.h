@@ -4,9 +4,8 @@
 
 #include "bpf/unwind_rule.h"
 #include "collect/probes/plan.h"
-#include "collect/runtimes/runtime_file.h"
+#include "ledger/module.h"
 
-#define ELF_MAX_SEGMENTS 16
 #define ELF_MAX_ALLOCATOR_RANGES 256
 #define ELF_MAX_INLINED 16
 #define ELF_NAME_BYTES 1024
@@ -31,31 +30,6 @@ struct elf_request {
 	bool skip_debug_info; /* it has failed or hung before */
 	uint64_t module, address;
 	char text[2 * KIB];
-};
-
-enum allocator {
-	ALLOCATOR_NONE,
-	ALLOCATOR_GLIBC,
-	ALLOCATOR_MUSL,
-	ALLOCATOR_OTHER,
-	ALLOCATOR_JEMALLOC,
-	ALLOCATOR_TCMALLOC,
-	ALLOCATOR_MIMALLOC,
-	ALLOCATOR_COUNT,
-};
-
-struct elf_summary {
-	char build_id[65], debug_link[128], interpreter[256];
-	uint8_t is_go;
-	uint8_t is_allocator_library; /* all of its code is the allocator's */
-	uint8_t defines_malloc;	      /* under that very name */
-	uint32_t allocator;
-	struct runtime_file runtime;
-	uint32_t segment_count;
-	struct elf_segment {
-		uint64_t address, offset, size;
-		uint64_t executable;
-	} segments[ELF_MAX_SEGMENTS];
 };
 
 struct address_range {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/elf/protocol.h"
-#include "collect/runtimes/runtime_file.h"
+#include "ledger/runtime_file.h"
 #include "target/pages.h"
 
 struct runtime_process {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/elf/elf_file.h"
-#include "collect/runtimes/runtime_file.h"
+#include "ledger/runtime_file.h"
 
 /* Puts the addresses of these exported symbols first in `found`. True if the first is defined. */
 bool recognition_find_symbols(struct elf_file *file, const char *const *names, size_t count,

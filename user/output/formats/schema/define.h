@@ -16,6 +16,7 @@
 				    COUNT_OF(((const struct field[]){__VA_ARGS__})), \
 				    sizeof(RECORD)}
 
-/* The parts of a process, each defined in the file of its name. */
+/* The parts of a snapshot, each defined in the file of its subject. */
 extern const struct record schema_footprint, schema_breakdown, schema_heap, schema_holder;
 extern const struct record schema_finding, schema_tracing, schema_syscalls, schema_failure;
+extern const struct record schema_system, schema_cgroup;

@@ -103,6 +103,7 @@ static DEFINE(lost,
 #define RECORD struct observer_info
 static DEFINE(observer,
 	{PLAIN(TEXT, version)},
+	{NAMED("started", TIME, started_ms)},
 	{PLAIN(REAL, cpu_percent)},
 	{PLAIN(INTEGER, resident_bytes)},
 	{PLAIN(INTEGER, map_bytes)},
@@ -117,5 +118,7 @@ DEFINE(schema_snapshot,
 	{PLAIN(TEXT, command)},
 	{PLAIN(TEXT, base)},
 	{OBJECT("observer", observer, observer)},
+	{OBJECT("system", system, schema_system)},
+	{LIST("cgroups", cgroups, cgroup_count, schema_cgroup)},
 	{LIST("processes", processes, process_count, schema_process)});
 // clang-format on

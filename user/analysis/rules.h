@@ -1,0 +1,39 @@
+/* A rule says in a plain sentence what a process's figures mean, and what to do next. To add one,
+ * write it in rules/ and give it a row in the table. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+/* A rule reads all of this, and writes only the process's findings. */
+struct subject {
+	struct snapshot *snapshot;
+	struct process *process; /* its sites are sorted and named */
+	const struct ledger *ledger;
+	const struct tracked *tracked;
+	const struct image *image;
+	/* One for each of the process's sites; null for a site that is no callsite, such as a sum.
+	 */
+	const struct callsite *const *callsites;
+	int64_t now_ns;
+};
+
+/* Adds the findings of every rule. */
+void rules_apply(const struct subject *subject);
+/* Adds a finding with no rate, and returns it for the rule to fill in. */
+PRINTF_LIKE(3)
+struct finding *rules_report(const struct subject *subject, enum finding_kind kind,
+			     const char *format, ...);
+
+void rule_growth(const struct subject *subject);
+void rule_managed_heap(const struct subject *subject);
+void rule_holders(const struct subject *subject);
+void rule_threads(const struct subject *subject);
+void rule_open_files(const struct subject *subject);
+void rule_copy_on_write(const struct subject *subject);
+void rule_near_limit(const struct subject *subject);
+void rule_address_space(const struct subject *subject);
+void rule_failing_calls(const struct subject *subject);
+void rule_fragmentation(const struct subject *subject);
+void rule_huge_pages(const struct subject *subject);
+void rule_sparse_mapping(const struct subject *subject);
+void rule_page_tables(const struct subject *subject);

@@ -1,0 +1,39 @@
+#include "analysis/rules.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "snapshot/headline.h"
+
+#define SMALLEST_WASTE_BYTES (32 * MIB)
+#define SPARSE_SHARE 0.25
+
+void rule_sparse_mapping(const struct subject *subject)
+{
+	const struct process *process = subject->process;
+	const struct site *sparsest = NULL;
+	int64_t mapped = 0, unused = 0;
+	for (size_t i = 0; i < process->site_count; i++) {
+		const struct callsite *callsite = subject->callsites[i];
+		if (!callsite || callsite->kind != SITE_MAPPING ||
+		    callsite->ranges.resident_bytes == UNKNOWN)
+			continue;
+		int64_t measured =
+			MIN(callsite->ranges.measured_bytes, callsite->ranges.plain_bytes);
+		if (measured - callsite->ranges.resident_bytes > unused) {
+			sparsest = &process->sites[i];
+			mapped = measured;
+			unused = measured - callsite->ranges.resident_bytes;
+		}
+	}
+	char headline[256];
+	if (unused >= SMALLEST_WASTE_BYTES && (double)unused >= SPARSE_SHARE * (double)mapped &&
+	    process->footprint.swap_bytes < unused / 2)
+		rules_report(subject, FINDING_SPARSE_MAPPING,
+			     "%s has mapped %s and uses %s of it; the other %s counts against "
+			     "address-space and overcommit limits, so map sizes nearer to what is "
+			     "needed.",
+			     headline_text(headline, sizeof(headline), sparsest),
+			     text_bytes(mapped).text, text_bytes(mapped - unused).text,
+			     text_bytes(unused).text);
+}

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector aim_collector = {.name = "aim"};

@@ -1,0 +1,11 @@
+#include "collect/collectors.h"
+
+/* Those of a round run in this order. */
+const struct collector *const collectors[] = {
+	&listing_collector,    &identity_collector,  &sizes_collector,	  &host_collector,
+	&cgroups_collector,    &samples_collector,   &totals_collector,	  &failures_collector,
+	&own_cost_collector,   &code_collector,	     &census_collector,	  &footprint_collector,
+	&open_files_collector, &consumers_collector, &runtimes_collector, &holders_collector,
+	&aim_collector,
+};
+const size_t collector_count = COUNT_OF(collectors);

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector footprint_collector = {.name = "footprint"};

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector open_files_collector = {.name = "open_files"};

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector sizes_collector = {.name = "sizes"};

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector holders_collector = {.name = "holders"};

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector host_collector = {.name = "host"};

@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector consumers_collector = {.name = "consumers"};

@@ -1,0 +1,125 @@
+/* Reads the executable and the cgroup of each process that has begun, executed or moved. */
+#include "collect/collectors.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#define DELETED " (deleted)"
+
+struct question {
+	uint64_t unique_id;
+	struct image_handle image;
+	bool of_executable, of_cgroup;
+	char *executable, *membership; /* null if it has gone */
+};
+
+struct identity_reading {
+	struct question *questions;
+	size_t count;
+};
+
+static bool is_urgent(const struct ledger *ledger)
+{
+	return ledger->has_stale_identities;
+}
+
+static void *plan(const struct collection *collection)
+{
+	struct ledger *ledger = collection->ledger;
+	if (!ledger->has_stale_identities)
+		return NULL;
+	ledger->has_stale_identities = false;
+	struct identity_reading *reading = memory_new(1, sizeof(*reading));
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
+		struct identity *identity = &process->identity;
+		if (identity->is_being_read || ledger_is_identified(process))
+			continue;
+		*APPEND(reading->questions, reading->count) = (struct question){
+			process->unique_id, ledger_handle(process->image),
+			identity->executable_stale, .of_cgroup = identity->cgroup_stale};
+		identity->executable_stale = identity->cgroup_stale = false;
+		identity->is_being_read = true;
+	}
+	return reading;
+}
+
+static char *read_executable(pid_t task)
+{
+	char link[32], path[PATH_MAX];
+	snprintf(link, sizeof(link), "/proc/%d/exe", task);
+	ssize_t length = readlink(link, path, sizeof(path) - 1);
+	if (length <= 0)
+		return NULL;
+	path[length] = '\0';
+	ssize_t kept = length - (ssize_t)strlen(DELETED);
+	if (kept > 0 && strcmp(path + kept, DELETED) == 0)
+		path[kept] = '\0';
+	return memory_copy_text(path);
+}
+
+static char *read_membership(pid_t task)
+{
+	char text[4 * PATH_MAX];
+	return file_read(text, sizeof(text), "/proc/%d/cgroup", task) > 0 ? memory_copy_text(text)
+									  : NULL;
+}
+
+static void read_identities(const struct collection *collection, void *context)
+{
+	(void)collection;
+	struct identity_reading *reading = context;
+	EACH (question, reading->questions, reading->count) {
+		if (question->of_executable)
+			question->executable = read_executable(question->image.task);
+		if (question->of_cgroup)
+			question->membership = read_membership(question->image.task);
+	}
+}
+
+static void enter(struct ledger *ledger, struct tracked *process, const struct question *question)
+{
+	struct identity *identity = &process->identity;
+	if (question->executable) {
+		free(identity->executable);
+		identity->executable = memory_copy_text(question->executable);
+	}
+	if (question->membership) {
+		struct cgroup *cgroup =
+			cgroups_join_membership(&ledger->cgroups, question->membership);
+		cgroups_leave(&ledger->cgroups, identity->cgroup);
+		identity->cgroup = cgroup;
+	} else if (question->of_cgroup) {
+		ledger_infer_cgroup(ledger, process);
+	}
+	identity->is_being_read = false;
+	ledger->has_stale_identities |= !ledger_is_identified(process);
+	ledger_mark_changed(ledger, process);
+}
+
+static void apply(const struct collection *collection, void *context)
+{
+	struct identity_reading *reading = context;
+	EACH (question, reading->questions, reading->count) {
+		struct tracked *process = ledger_process(collection->ledger, question->unique_id);
+		if (process)
+			enter(collection->ledger, process, question);
+		free(question->executable);
+		free(question->membership);
+	}
+	free(reading->questions);
+	free(reading);
+}
+
+const struct collector identity_collector = {
+	"identity",
+	.each_round = true,
+	.threads = 1,
+	.is_urgent = is_urgent,
+	.is_awaited = true,
+	.plan = plan,
+	.read = read_identities,
+	.apply = apply,
+};

@@ -1,0 +1,118 @@
+/* One pass of BPF's task iterator: every watched process and its size. */
+#include "collect/collectors.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "collect/records/ring.h"
+#include "target/status.h"
+
+/* A process that is ending has no memory to list, but its end is reported soon after. */
+#define ROUNDS_BEFORE_MISSED 2
+
+struct listing {
+	struct process_record *processes;
+	size_t process_count;
+	struct thread_record *threads;
+	size_t thread_count;
+	uint64_t *attended; /* the unique ids of those that are worth a closer look */
+	size_t attended_count;
+	bool failed;
+};
+
+static void *plan(const struct collection *collection)
+{
+	struct listing *listing = memory_new(1, sizeof(*listing));
+	for (struct tracked *process = collection->ledger->processes; process;
+	     process = process->hh.next)
+		if (process->attention.attended)
+			*APPEND(listing->attended, listing->attended_count) = process->unique_id;
+	return listing;
+}
+
+static void collect(void *context, const struct thread_record *record)
+{
+	struct listing *listing = context;
+	*APPEND(listing->threads, listing->thread_count) = *record;
+	if (record->kind == RECORD_PROCESS)
+		*APPEND(listing->processes, listing->process_count) =
+			*(const struct process_record *)record;
+}
+
+/* Replaces the kernel's running counters, which lag, with the figures of /proc. */
+static void refine(struct process_record *record)
+{
+	const struct {
+		const char *key;
+		__u64 *pages;
+	} figures[] = {{"RssAnon:", &record->anon_pages},
+		       {"RssFile:", &record->file_pages},
+		       {"RssShmem:", &record->shmem_pages},
+		       {"VmSwap:", &record->swap_pages}};
+	struct status_text status;
+	status_read(&status, (pid_t)record->thread.task);
+	EACH (figure, figures, COUNT_OF(figures)) {
+		int64_t kib = file_field(status.text, figure->key);
+		if (kib >= 0)
+			*figure->pages = kib * KIB / getpagesize();
+	}
+}
+
+static void read_listing(const struct collection *collection, void *reading)
+{
+	struct listing *listing = reading;
+	listing->failed = programs_list(&collection->sources->programs, collect, listing);
+	EACH (record, listing->processes, listing->process_count)
+		EACH (id, listing->attended, listing->attended_count)
+			if (*id == record->thread.unique_id)
+				refine(record);
+}
+
+static void note_listed(struct ledger *ledger, const struct process_record *record)
+{
+	struct tracked *process = ledger_process(ledger, record->thread.unique_id);
+	if (process && (process->state != PROCESS_RUNNING || !process->rounds_unlisted))
+		return;
+	/* The ring may already have told of a later exec. If it lost the news, it comes here twice.
+	 */
+	if (process && process->image->profile.is_on && record->image != process->record.image &&
+	    record->image != process->unannounced_image) {
+		process->unannounced_image = record->image;
+		process->rounds_unlisted = 0;
+		return;
+	}
+	ledger_note(ledger, record)->rounds_unlisted = 0;
+}
+
+static void apply(const struct collection *collection, void *reading)
+{
+	struct ledger *ledger = collection->ledger;
+	struct listing *listing = reading;
+	ring_drain(collection->sources->ring);
+	ledger->lost.events += listing->failed;
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next)
+		process->rounds_unlisted++;
+	EACH (record, listing->processes, listing->process_count)
+		note_listed(ledger, record);
+
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
+		process->run_ns = 0;
+		if (process->state == PROCESS_RUNNING &&
+		    process->rounds_unlisted > ROUNDS_BEFORE_MISSED &&
+		    !sources_live_task(collection->sources, ledger_handle(process->image)))
+			ledger_end(ledger, process, PROCESS_EXITED);
+	}
+	EACH (thread, listing->threads, listing->thread_count) {
+		struct tracked *process = ledger_process(ledger, thread->unique_id);
+		if (process)
+			process->run_ns += thread->run_ns;
+	}
+	free(listing->processes);
+	free(listing->threads);
+	free(listing->attended);
+	free(listing);
+}
+
+const struct collector listing_collector = {
+	"listing", .each_round = true, .plan = plan, .read = read_listing, .apply = apply,
+};

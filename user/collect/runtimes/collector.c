@@ -1,0 +1,3 @@
+#include "collect/collectors.h"
+
+const struct collector runtimes_collector = {.name = "runtimes"};

@@ -1,0 +1,111 @@
+/* What memwatch itself costs, and what it has lost. */
+#include "collect/collectors.h"
+
+#include <math.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/status.h"
+
+#define SHORTEST_PERIOD_NS (500 * MILLISECOND)
+#define MEMORY_PERIOD_NS (5 * SECOND)
+#define MOST_PROCESSES (3 + MODULES_MAX_WORKERS)
+
+struct own_cost {
+	int64_t cpu_ns, cpu_measured_ns, memory_measured_ns;
+	double cpu_percent;
+	int64_t resident_bytes, map_bytes;
+	struct losses lost;
+};
+
+static int64_t cpu_ns_of(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec used;
+	if (!pid || clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+		return 0;
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+static int64_t cpu_ns_of_ended_children(void)
+{
+	struct rusage usage = {0};
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+static void measure_cpu(struct own_cost *cost, const pid_t pids[MOST_PROCESSES], int64_t now)
+{
+	int64_t cpu_ns = cpu_ns_of_ended_children();
+	EACH (pid, pids, MOST_PROCESSES)
+		cpu_ns += cpu_ns_of(*pid);
+	cost->cpu_percent = cost->cpu_measured_ns ? 100 * (double)MAX(cpu_ns - cost->cpu_ns, 0) /
+							    (double)(now - cost->cpu_measured_ns)
+						  : NAN;
+	cost->cpu_ns = cpu_ns;
+	cost->cpu_measured_ns = now;
+}
+
+static void measure_memory(struct own_cost *cost, const struct sources *sources,
+			   const pid_t pids[MOST_PROCESSES])
+{
+	cost->map_bytes = programs_map_bytes(&sources->programs);
+	/* The ring is mapped twice over, and is counted among the maps. */
+	cost->resident_bytes = -2 * (int64_t)sources->ring_bytes;
+	EACH (pid, pids, MOST_PROCESSES) {
+		struct status_text status;
+		if (!*pid)
+			continue;
+		status_read(&status, *pid);
+		/* The children's file pages are memwatch's own libraries, or page cache. */
+		int64_t kib = file_field(status.text, pid == pids ? "VmRSS:" : "RssAnon:");
+		cost->resident_bytes += MAX(kib, 0) * KIB;
+	}
+	if (cost->resident_bytes <= 0)
+		cost->resident_bytes = UNKNOWN;
+}
+
+static void *plan(const struct collection *collection)
+{
+	return collection->state;
+}
+
+static void measure(const struct collection *collection, void *reading)
+{
+	const struct sources *sources = collection->sources;
+	struct own_cost *cost = reading;
+	pid_t pids[MOST_PROCESSES] = {getpid(), sources->guard.pid, sources->namer.worker.pid};
+	for (size_t i = 0; i < MODULES_MAX_WORKERS; i++)
+		pids[MOST_PROCESSES - 1 - i] = sources->modules.workers[i].pid;
+	int64_t now = clock_monotonic_ns();
+	if (now - cost->cpu_measured_ns >= SHORTEST_PERIOD_NS)
+		measure_cpu(cost, pids, now);
+	if (now - cost->memory_measured_ns >= MEMORY_PERIOD_NS || !cost->memory_measured_ns) {
+		cost->memory_measured_ns = now;
+		measure_memory(cost, sources, pids);
+	}
+	cost->lost = programs_losses(&sources->programs);
+}
+
+static void apply(const struct collection *collection, void *reading)
+{
+	const struct own_cost *cost = reading;
+	const struct losses *here = &collection->ledger->lost;
+	struct observer_info *info = &collection->ledger->own_cost;
+	info->cpu_percent = cost->cpu_percent;
+	info->resident_bytes = cost->resident_bytes;
+	info->map_bytes = cost->map_bytes;
+	info->lost.blocks = (int64_t)(cost->lost.blocks + here->blocks);
+	info->lost.stacks = (int64_t)(cost->lost.stacks + here->stacks);
+	info->lost.events = (int64_t)(cost->lost.events + here->events);
+	info->lost.processes = (int64_t)(cost->lost.processes + here->processes);
+}
+
+const struct collector own_cost_collector = {
+	"own cost",   .each_round = true, .state_bytes = sizeof(struct own_cost),
+	.plan = plan, .read = measure,	  .apply = apply,
+};

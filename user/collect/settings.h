@@ -1,0 +1,18 @@
+/* The settings that collectors follow. They do not change while memwatch runs. */
+#pragma once
+
+#include "base/basics.h"
+
+/* When to look for what holds a process's heap. */
+enum holders_policy {
+	HOLDERS_AUTO, /* once it has a growth finding, or when asked */
+	HOLDERS_ALWAYS,
+	HOLDERS_NEVER,
+};
+
+struct collector_settings {
+	bool long_running; /* a daemon: read less often */
+	bool exact, debuginfod;
+	double overhead_percent; /* as it was at the start */
+	enum holders_policy holders;
+};

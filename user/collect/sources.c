@@ -1,0 +1,38 @@
+#include "collect/sources.h"
+
+#include <bpf/bpf.h>
+#include <poll.h>
+
+#include "base/clock.h"
+
+bool sources_look_up(const struct sources *sources, struct image_handle image, struct watched *now)
+{
+	return image.image &&
+	       !bpf_map_lookup_elem(sources->programs.maps.processes, &image.tgid, now) &&
+	       now->image == image.image;
+}
+
+pid_t sources_live_task(const struct sources *sources, struct image_handle image)
+{
+	struct watched now;
+	return sources_look_up(sources, image, &now) ? image.task : 0;
+}
+
+bool sources_read_maps(const struct sources *sources, struct image_handle image, struct maps *maps)
+{
+	if (maps_read(maps, image.task, false))
+		return false;
+	/* Checked afterwards, since it may exec or end meanwhile. */
+	if (sources_live_task(sources, image))
+		return true;
+	maps_free(maps);
+	return false;
+}
+
+bool sources_rest(const struct sources *sources, int64_t deadline_ns)
+{
+	int64_t wait_ns = deadline_ns - clock_monotonic_ns();
+	wait_ns = MAX(wait_ns, 0);
+	struct pollfd stop = {.fd = sources->stop_fd, .events = POLLIN};
+	return ppoll(&stop, 1, &(struct timespec){wait_ns / SECOND, wait_ns % SECOND}, NULL) <= 0;
+}

@@ -1,0 +1,10 @@
+/* A process's turn at being traced. */
+#pragma once
+
+#include "base/basics.h"
+
+struct attention {
+	bool attended;	     /* it has a share of the budget */
+	int64_t attended_ns; /* when its last turn began or ended */
+	int64_t grew_ns;
+};

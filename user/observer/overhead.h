@@ -1,0 +1,9 @@
+/* What watching a process has lately cost it. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+/* Runs each round, for each process that is attended. */
+void overhead_note(struct tracked *process, int64_t now);
+/* As a share of its time. */
+double overhead_percent(const struct tracked *process);
