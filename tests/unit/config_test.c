@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/config.h"
@@ -28,6 +29,7 @@ static const char *outcome(const char *bytes, size_t length)
 	static struct error error;
 	char path[64];
 	int fd = memfd_create("config", 0);
+	assert_int_equal(fchmod(fd, S_IRUSR), 0);
 	assert_int_equal(write(fd, bytes, length), length);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	seen[0] = '\0';

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -166,10 +166,10 @@ static char *as_utf8(struct pool *pool, char *bytes, size_t length)
 static int load(struct reader *reader, const char *path, struct error *error)
 {
 	char *bytes = pool_new(reader->pool, CONFIG_MAX_BYTES + 2, 1);
-	ssize_t length = file_read(bytes, CONFIG_MAX_BYTES + 2, "%s", path);
+	ssize_t length = path_read_guarded(bytes, CONFIG_MAX_BYTES + 2, path);
 	if (length < 0)
 		return error_set(error, (int)-length, "cannot read the config file %s: %s", path,
-				 strerror((int)-length));
+				 path_explain((int)-length));
 	if (length > CONFIG_MAX_BYTES)
 		return error_set(error, EFBIG, "%s is over %lld KiB; is it a config file?", path,
 				 CONFIG_MAX_BYTES / KIB);

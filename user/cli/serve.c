@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands.h"
@@ -48,7 +49,7 @@ static struct credentials *load_credentials(const struct options *options, struc
 {
 	struct credential_paths paths = {options->state_dir, options->token_file, options->tls_cert,
 					 options->tls_key};
-	if (recorder_prepare_folder(options->state_dir, error))
+	if (credentials_prepare_folder(options->state_dir, error))
 		return NULL;
 	return credentials_load(&paths, error);
 }
@@ -82,8 +83,7 @@ static int catch_signals(struct daemon *daemon, struct error *error)
 static void keep_files_private(void)
 {
 	umask(S_IRWXG | S_IRWXO);
-	unsetenv("SUDO_UID");
-	unsetenv("SUDO_GID");
+	caller_keep_files();
 }
 
 static enum exit_status start(struct daemon *daemon, struct error *error)
@@ -96,7 +96,7 @@ static enum exit_status start(struct daemon *daemon, struct error *error)
 	int result = listener_open(&daemon->listener, options->listen, error);
 	if (result)
 		return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
-	if (catch_signals(daemon, error) || recorder_prepare_folder(options->state_dir, error) ||
+	if (catch_signals(daemon, error) || credentials_prepare_folder(options->state_dir, error) ||
 	    capabilities_drop(error))
 		return EXIT_FAILED;
 

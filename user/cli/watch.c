@@ -146,7 +146,7 @@ static bool save_all(const struct run *run)
 	bool saved = true;
 	EACH (path, options->outputs, options->output_count) {
 		struct error error;
-		if (save_snapshot(*path, snapshot, &error)) {
+		if (save_somewhere(*path, snapshot, &error)) {
 			log_line("%s", error.text);
 			saved = false;
 		}

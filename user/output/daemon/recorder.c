@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,29 +19,6 @@
 
 /* The time comes first, so that names sort by age. */
 #define REPORT_PATTERN "oom-[0-9]*T[0-9]*Z-*.json"
-
-int recorder_prepare_folder(const char *folder, struct error *error)
-{
-	char path[PATH_MAX - NAME_MAX];
-	if (!*folder || (size_t)snprintf(path, sizeof(path), "%s/", folder) >= sizeof(path))
-		return error_set(error, EINVAL, "--state-dir is empty or too long");
-	for (char *slash = path + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
-		*slash = '\0';
-		bool is_last = !slash[1 + strspn(slash + 1, "/")];
-		if (mkdir(path, is_last ? 0700 : 0755) && errno != EEXIST)
-			return error_set(
-				error, errno,
-				"cannot make the state folder %s: %m; run as root, or give "
-				"another --state-dir",
-				folder);
-	}
-	if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS))
-		return error_set(error, errno,
-				 "cannot write in the state folder %s: %m; give a --state-dir that "
-				 "belongs to the daemon's user",
-				 folder);
-	return 0;
-}
 
 /* 0 if it is gone. */
 static int64_t disk_bytes(const char *path)

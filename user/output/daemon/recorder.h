@@ -13,8 +13,6 @@ struct recorder {
 	int64_t saved, not_saved;
 };
 
-/* Makes the folder and its parents if they are missing, and checks that it can be written. */
-int recorder_prepare_folder(const char *folder, struct error *error);
 /* Saves, logs and counts the OOM kills in `snapshot`. */
 void recorder_record(struct recorder *recorder, const struct snapshot *snapshot);
 /* Deletes the oldest reports until the rest fit. Other files are neither counted nor touched. */
