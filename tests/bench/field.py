@@ -44,8 +44,9 @@ class Outcome:
     def note(self, snapshot: Any, seconds: float) -> None:
         problem, processes = self.scenario.problem, snapshot["processes"]
         self.mode = "/".join(sorted({process["tracing"]["mode"] for process in processes}))
+        kinds = ALARMS | {problem.kind} if problem else ALARMS
         self.alarms = [finding for process in processes for finding in process["findings"]
-                       if finding["kind"] in ALARMS or (problem and finding["kind"] == problem.kind)]
+                       if finding["kind"] in kinds]
         if not problem:
             for finding in self.alarms:
                 self.mistakes.setdefault(f"{finding['kind']} {finding['function'] or ''}", seconds)

@@ -151,7 +151,7 @@ SCENARIOS: list[Scenario[Any]] = [
     Scenario("nginx-healthy", Nginx),
     Scenario("nginx-stalled", Nginx, Problem(
         "clients that never finish a large header", stall_requests, Nginx.header_bytes,
-        guilty="ngx_create_temp_buf|ngx_create_pool|ngx_palloc|ngx_pnalloc",
+        guilty="ngx_create_temp_buf|ngx_memalign",
         headline="ngx_create_temp_buf|ngx_http")),
     Scenario("haproxy-healthy", HaProxy),
     Scenario("haproxy-sticky", HaProxy, Problem(
