@@ -23,6 +23,7 @@ struct aim {
 struct aims {
 	struct aim *list;
 	size_t count;
+	int64_t wanted_size_bytes; /* what the verdicts would have watched now, or 0 */
 };
 
 /* `site_key` is the key of the callsite that called malloc. */
