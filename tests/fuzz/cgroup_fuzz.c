@@ -1,6 +1,8 @@
-/* The readers of /proc/PID/cgroup, and of the "key value" files of /proc and cgroups. */
+/* The readers of /proc/PID/cgroup, of the "key value" files of /proc and cgroups, and of a
+ * process's arguments. */
 #include "base/file.h"
-#include "collect/cgroups/cgroups.h"
+#include "ledger/cgroups.h"
+#include "target/service.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -13,6 +15,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	cgroups_is_within(&cgroups, cgroup, text);
 	cgroups_leave(&cgroups, cgroup);
+	memcgs_prune(&cgroups.memcgs);
+	if (cgroups.memcgs.table)
+		abort();
+
+	static const char *const interpreters[] = {"python3", "java", "node", "perl"};
+	char service[16];
+	EACH (interpreter, interpreters, COUNT_OF(interpreters))
+		service_from_arguments(service, sizeof(service), *interpreter, text, size);
+	service_from_name(service, sizeof(service), text, text);
 	file_field(text, "RssAnon:");
 	free(text);
 	return 0;

@@ -28,14 +28,14 @@ struct open_files {
 struct footprint_record {
 	struct page_usage usage;
 	struct open_files open[OPEN_KIND_COUNT];
-	bool open_files_known;
+	bool open_files_asked, open_files_known, has_too_many_files;
 	char service[SERVICE_NAME_BYTES]; /* empty unless its arguments name it */
 	bool arguments_read;
 
 	/* When its page tables may next be read, and how long it had run when they last were. */
 	int64_t next_ns;
 	uint64_t run_ns;
-	int64_t held_up_ns; /* the most that its mapping calls can have waited for those readings */
+	int failure; /* the errno of the last reading */
 
 	/* Anonymous bytes, swapped or not, less those lazily freed: its growth, if it has any. */
 	struct series kept;

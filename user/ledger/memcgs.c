@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "snapshot/amount.h"
+
 #define TIMELINE_POINTS 64
 /* A cgroup that only recycles its page cache stalls for well under 1% of the time. */
 #define SHORT_PRESSURE_PERCENT 5
@@ -136,7 +138,6 @@ void memcg_note(struct memcg *memcg, const struct charge *charge)
 	    charge->part_bytes[CGROUP_SWAP] > memcg->charge.part_bytes[CGROUP_SWAP])
 		memcg->swapped_ns = charge->time_ns;
 	memcg->charge = *charge;
-	memcg->gone_ns = 0;
 	for (size_t part = 0; part < CGROUP_PART_COUNT; part++)
 		series_add(&memcg->parts[part], charge->time_ns, charge->part_bytes[part]);
 	series_add(&memcg->kept, charge->time_ns, charge->kept_bytes);
@@ -147,6 +148,15 @@ void memcg_name(struct memcg *memcg, const struct cgroup_names *names)
 {
 	pool_free(&memcg->name_pool);
 	memcg->names = cgroup_names_copy(&memcg->name_pool, names);
+}
+
+int64_t memcg_capacity_bytes(const struct memcg *memcg, int64_t free_swap_bytes)
+{
+	int64_t swap = MAX(memcg->charge.part_bytes[CGROUP_SWAP], 0) + free_swap_bytes;
+	for (const struct memcg *each = memcg; each; each = each->parent)
+		if (each->charge.time_ns && each->charge.swap_limit_bytes != UNKNOWN)
+			swap = MIN(swap, each->charge.swap_limit_bytes);
+	return amount_add(memcg->charge.limit_bytes, swap);
 }
 
 static int64_t room_bytes(const struct memcg *memcg)

@@ -1,6 +1,8 @@
 /* The tree of memory cgroups. Each one's figures include those of all below it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/hash.h"
 #include "ledger/consumers.h"
 #include "snapshot/cgroup.h"
@@ -26,7 +28,8 @@ struct memcg {
 	struct memcg *parent;
 	int users, children; /* it is kept while it has users, or is listed */
 	bool is_listed;	     /* the last walk of the hierarchy found it */
-	int64_t gone_ns;     /* when it was first found to have no counters, or 0 */
+	pid_t member;	     /* one of its own processes, or 0 */
+	bool has_counters;   /* it had them when it was last read */
 
 	struct cgroup_names names;
 	struct pool name_pool;
@@ -45,8 +48,6 @@ struct memcg {
 
 struct memcgs {
 	struct memcg *table; /* each comes after its parent */
-	int version;	     /* 0 if there are none to read */
-	const char *trouble; /* why some cannot be seen, and the remedy; or null */
 	bool is_full, has_new;
 };
 
@@ -61,6 +62,9 @@ void memcgs_free(struct memcgs *memcgs);
 void memcg_note(struct memcg *memcg, const struct charge *charge);
 /* Takes a copy of the names. */
 void memcg_name(struct memcg *memcg, const struct cgroup_names *names);
+/* What it can hold before the OOM killer comes: its limit, and the swap that it may use. UNKNOWN
+ * with no limit. */
+int64_t memcg_capacity_bytes(const struct memcg *memcg, int64_t free_swap_bytes);
 /* Of `memcg` and those above it, the one with the least room under a limit; or null. */
 const struct memcg *memcg_tightest(const struct memcg *memcg);
 /* Whether tasks in or above it wait for memory, or it is being swapped out. Reading its processes

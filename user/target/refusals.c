@@ -119,10 +119,24 @@ static bool explain(const struct refusal *refusal, char *out, size_t size)
 	return false;
 }
 
-void refusal_explain(const struct refusal *refusal, char *out, size_t size)
+/* Programs try these to see what they can have, and carry on without. */
+static bool is_mere_try(const struct refusal *refusal)
+{
+	const __u64 *argument = refusal->arguments;
+	if (refusal->call == CALL_MMAP)
+		return argument[1] >= ADDRESS_SPACE_BYTES || argument[3] & MAP_HUGETLB;
+	if (refusal->call == CALL_MREMAP)
+		return argument[2] >= ADDRESS_SPACE_BYTES || !(argument[3] & MREMAP_MAYMOVE);
+	/* malloc turns to mmap when brk fails. */
+	return refusal->call == CALL_BRK ||
+	       (refusal->call == CALL_MPROTECT && !is_at_map_limit(refusal->task));
+}
+
+bool refusal_explain(const struct refusal *refusal, char *out, size_t size)
 {
 	if (!explain(refusal, out, size))
 		snprintf(out, size, "%s; the arguments began 0x%llx, 0x%llx, 0x%llx",
 			 strerror(refusal->error), refusal->arguments[0], refusal->arguments[1],
 			 refusal->arguments[2]);
+	return (refusal->error == ENOMEM || refusal->error == EAGAIN) && !is_mere_try(refusal);
 }

@@ -16,5 +16,6 @@ struct refusal {
 
 extern const char *const syscall_names[CALL_COUNT];
 
-/* The kernel does not say, so this is judged from the arguments and the limits. */
-void refusal_explain(const struct refusal *refusal, char *out, size_t size);
+/* The kernel does not say, so this is judged from the arguments and the limits. Returns true if the
+ * call was sound, and failed for want of room. */
+bool refusal_explain(const struct refusal *refusal, char *out, size_t size);

@@ -1,6 +1,27 @@
+/* One byte written in 2 MiB makes the whole of a transparent huge page resident. */
 #include "analysis/rules.h"
+
+#include "base/text.h"
+
+#define SMALLEST_WASTE_BYTES (32 * MIB)
+/* A heap that is filling has a huge page or two in each arena that are still empty. */
+#define WASTED_SHARE 0.3
 
 void rule_huge_pages(const struct subject *subject)
 {
-	(void)subject;
+	const struct page_usage *usage = &subject->image->footprint.usage;
+	int64_t unused = usage->unused_huge_page_bytes;
+	if (unused < SMALLEST_WASTE_BYTES ||
+	    (double)unused < WASTED_SHARE * (double)usage->anon_bytes)
+		return;
+	rules_report(
+		subject, FINDING_HUGE_PAGES,
+		"About %s of its %s in transparent huge pages holds only zeros. Unless it "
+		"touches that memory ahead on purpose, %s.",
+		text_bytes(unused).text, text_bytes(usage->anon_huge_page_bytes).text,
+		subject->ledger->host.settings.huge_pages_always
+			? "set /sys/kernel/mm/transparent_hugepage/enabled to madvise, or have it "
+			  "call prctl(PR_SET_THP_DISABLE)"
+			: "stop it or its allocator asking for them with MADV_HUGEPAGE, or set "
+			  "/sys/kernel/mm/transparent_hugepage/enabled to never");
 }

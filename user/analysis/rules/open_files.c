@@ -1,6 +1,62 @@
+/* Memory behind descriptors, which the resident size leaves out. */
 #include "analysis/rules.h"
+
+#include "analysis/causes.h"
+#include "base/text.h"
+
+#define LEAST_GROWTH_BYTES (4 * MIB)
+/* Files that do not grow are worth a word if they hide this much, and more than is resident. */
+#define LEAST_HIDDEN_BYTES (64 * MIB)
+
+static const char *rate_text(struct pool *pool, struct growth growth)
+{
+	return growth.growing ? pool_format(pool, ", and gains %s a second",
+					    text_bytes((int64_t)growth.rate.per_second).text)
+			      : "";
+}
+
+static void judge_nameless(const struct subject *subject)
+{
+	const struct footprint_record *known = &subject->image->footprint;
+	const struct open_files *open = &known->open[OPEN_NAMELESS];
+	const struct footprint *footprint = &subject->process->footprint;
+	struct growth growth = growth_of(&known->open_bytes[OPEN_NAMELESS], LEAST_GROWTH_BYTES);
+	int64_t hidden = open->bytes - MAX(footprint->shmem_bytes, 0);
+	/* One file that grows where it is mapped is a heap or a shared buffer being touched. */
+	if (growth.growing ? causes_explains(&known->shared, 1, growth)
+			   : hidden < MAX(LEAST_HIDDEN_BYTES, footprint->resident_bytes))
+		return;
+	struct finding *finding = rules_report(
+		subject, FINDING_OPEN_FILES,
+		"It keeps %s open in %s %s%s; %s has %s. The resident size leaves out what is not "
+		"mapped, but its cgroup is charged: close what it no longer needs.",
+		text_bytes(open->bytes).text, text_count(open->count).text,
+		open->count == 1 ? "memfd or deleted tmpfs file" : "memfds or deleted tmpfs files",
+		rate_text(&subject->snapshot->pool, growth), open->name,
+		text_bytes(open->name_bytes).text);
+	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+}
+
+static void judge_sockets(const struct subject *subject)
+{
+	const struct footprint_record *known = &subject->image->footprint;
+	const struct open_files *open = &known->open[OPEN_SOCKET];
+	struct growth growth = growth_of(&known->open_bytes[OPEN_SOCKET], LEAST_GROWTH_BYTES);
+	if (!growth.growing)
+		return;
+	struct finding *finding = rules_report(
+		subject, FINDING_KERNEL_MEMORY,
+		"It has %s waiting to be read or sent in %s of its sockets%s; read the "
+		"data, or close those sockets.",
+		text_bytes(open->bytes).text, text_count(open->count).text,
+		rate_text(&subject->snapshot->pool, growth));
+	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+}
 
 void rule_open_files(const struct subject *subject)
 {
-	(void)subject;
+	if (!subject->image->footprint.open_files_known)
+		return;
+	judge_nameless(subject);
+	judge_sockets(subject);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/threads.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
 
@@ -16,7 +17,8 @@ void rule_sparse_mapping(const struct subject *subject)
 	for (size_t i = 0; i < process->site_count; i++) {
 		const struct callsite *callsite = subject->callsites[i];
 		if (!callsite || callsite->kind != SITE_MAPPING ||
-		    callsite->ranges.resident_bytes == UNKNOWN)
+		    callsite->ranges.resident_bytes == UNKNOWN ||
+		    threads_made_by(&process->sites[i]))
 			continue;
 		int64_t measured =
 			MIN(callsite->ranges.measured_bytes, callsite->ranges.plain_bytes);

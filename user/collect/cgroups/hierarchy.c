@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "ledger/memcgs.h"
 
 #define INIT_ROOT "/proc/1/root"
 /* A folder's links are its own two, and one for each folder in it. */
@@ -26,43 +25,54 @@ static void enter_init_namespace(void)
 	file_close(&fd);
 }
 
-static int memory_version(struct libmnt_fs *mount, const char *folder)
+static bool has_memory_v2(const char *folder)
 {
-	const char *options = mnt_fs_get_fs_options(mount);
-	char controllers[512];
-	if (mnt_fs_match_fstype(mount, "cgroup"))
-		return options && mnt_match_options(options, "memory") && !access(folder, X_OK);
-	if (!mnt_fs_match_fstype(mount, "cgroup2"))
-		return 0;
+	char controllers[512], *rest = controllers;
 	file_read(controllers, sizeof(controllers), "%s/cgroup.controllers", folder);
-	char *rest = controllers;
 	for (const char *name; (name = strsep(&rest, " \n"));)
 		if (strcmp(name, "memory") == 0)
-			return 2;
-	return 0;
+			return true;
+	return false;
+}
+
+static bool take_if_wider(struct cgroup_mount *known, const struct cgroup_mount *found)
+{
+	if (*known->folder && strlen(found->root) >= strlen(known->root))
+		return false;
+	*known = *found;
+	return true;
+}
+
+static void consider(struct hierarchy *hierarchy, struct libmnt_table *table,
+		     struct libmnt_fs *entry, const char *prefix)
+{
+	const char *root = mnt_fs_get_root(entry), *target = mnt_fs_get_target(entry);
+	const char *options = mnt_fs_get_fs_options(entry);
+	bool v1 = mnt_fs_match_fstype(entry, "cgroup") && options &&
+		  mnt_match_options(options, "memory");
+	/* A root above our namespace's does not say where in it that namespace lies. */
+	if (!(v1 || mnt_fs_match_fstype(entry, "cgroup2")) || !root || !target ||
+	    cgroup_path_is_within(root, "/.."))
+		return;
+	struct cgroup_mount found;
+	snprintf(found.folder, sizeof(found.folder), "%s%s", prefix, target);
+	snprintf(found.root, sizeof(found.root), "%s", root);
+	bool is_covered = mnt_table_find_target(table, target, MNT_ITER_BACKWARD) != entry;
+	if (is_covered || access(found.folder, X_OK))
+		return;
+	if (!*prefix)
+		take_if_wider(v1 ? &hierarchy->v1 : &hierarchy->v2, &found);
+	if ((v1 || has_memory_v2(found.folder)) && take_if_wider(&hierarchy->memory, &found))
+		hierarchy->version = v1 ? 1 : 2;
 }
 
 void hierarchy_search(struct hierarchy *hierarchy, const char *mountinfo, const char *prefix)
 {
 	struct libmnt_table *table = mnt_new_table_from_file(mountinfo);
-	struct libmnt_iter *cursor = mnt_new_iter(MNT_ITER_BACKWARD);
-	struct libmnt_fs *mount;
-	while (table && cursor && !mnt_table_next_fs(table, cursor, &mount)) {
-		const char *root = mnt_fs_get_root(mount), *target = mnt_fs_get_target(mount);
-		/* A root above our namespace's does not say where in it that namespace lies. */
-		if (!root || !target || cgroup_path_is_within(root, "/..") ||
-		    (hierarchy->version && strlen(root) >= strlen(hierarchy->root)) ||
-		    mnt_table_find_target(table, target, MNT_ITER_BACKWARD) != mount)
-			continue;
-		char folder[PATH_MAX];
-		snprintf(folder, sizeof(folder), "%s%s", prefix, target);
-		int version = memory_version(mount, folder);
-		if (!version)
-			continue;
-		hierarchy->version = version;
-		memcpy(hierarchy->folder, folder, sizeof(folder));
-		snprintf(hierarchy->root, sizeof(hierarchy->root), "%s", root);
-	}
+	struct libmnt_iter *cursor = mnt_new_iter(MNT_ITER_FORWARD);
+	struct libmnt_fs *entry;
+	while (table && cursor && !mnt_table_next_fs(table, cursor, &entry))
+		consider(hierarchy, table, entry, prefix);
 	mnt_free_iter(cursor);
 	mnt_unref_table(table);
 }
@@ -77,7 +87,7 @@ static const char *find_trouble(const struct hierarchy *hierarchy)
 	if (!hierarchy->version)
 		return "no mounted cgroup hierarchy has the memory controller; mount the host's at "
 		       "/sys/fs/cgroup, and do not boot with cgroup_disable=memory";
-	if (strcmp(hierarchy->root, "/") != 0)
+	if (strcmp(hierarchy->memory.root, "/") != 0)
 		return "only a part of the cgroup hierarchy is mounted; mount the host's at "
 		       "/sys/fs/cgroup, or share the host's PID namespace";
 	return NULL;
@@ -90,17 +100,17 @@ void hierarchy_find(struct hierarchy *hierarchy)
 	if (!access(INIT_ROOT "/", X_OK))
 		snprintf(hierarchy->node_root, sizeof(hierarchy->node_root), INIT_ROOT);
 	hierarchy_search(hierarchy, "/proc/self/mountinfo", "");
-	if (strcmp(hierarchy->root, "/") != 0)
+	if (strcmp(hierarchy->memory.root, "/") != 0)
 		hierarchy_search(hierarchy, "/proc/1/mountinfo", INIT_ROOT);
 	hierarchy->trouble = find_trouble(hierarchy);
 }
 
-bool hierarchy_folder_of(const struct hierarchy *hierarchy, const char *path, char out[PATH_MAX])
+bool hierarchy_folder_of(const struct cgroup_mount *mount, const char *path, char out[PATH_MAX])
 {
-	if (!hierarchy->version || !cgroup_path_is_within(path, hierarchy->root))
+	if (!*mount->folder || !cgroup_path_is_within(path, mount->root))
 		return false;
-	size_t skipped = hierarchy->root[1] ? strlen(hierarchy->root) : 0;
-	return snprintf(out, PATH_MAX, "%s%s", hierarchy->folder, path + skipped) < PATH_MAX;
+	size_t skipped = mount->root[1] ? strlen(mount->root) : 0;
+	return snprintf(out, PATH_MAX, "%s%s", mount->folder, path + skipped) < PATH_MAX;
 }
 
 struct walk {
@@ -136,14 +146,11 @@ static bool walk_from(struct walk *walk, int parent, const char *name, int depth
 	return going;
 }
 
-void hierarchy_walk(const struct hierarchy *hierarchy, const char *top,
+void hierarchy_walk(const struct cgroup_mount *mount,
 		    bool (*visit)(void *context, const char *path), void *context)
 {
 	struct walk walk = {visit, context, ""};
-	char folder[PATH_MAX];
-	if (cgroup_path_is_within(hierarchy->root, top))
-		top = hierarchy->root;
-	snprintf(walk.path, sizeof(walk.path), "%s", top);
-	if (hierarchy_folder_of(hierarchy, top, folder))
-		walk_from(&walk, AT_FDCWD, folder, 0);
+	memcpy(walk.path, mount->root, sizeof(walk.path));
+	if (*mount->folder)
+		walk_from(&walk, AT_FDCWD, mount->folder, 0);
 }

@@ -1,3 +1,190 @@
+/* Reads each process's page tables and, once, an interpreter's arguments. */
 #include "collect/collectors.h"
 
-const struct collector footprint_collector = {.name = "footprint"};
+#include <errno.h>
+#include <math.h>
+
+#include "collect/allowance.h"
+#include "collect/footprint/usage.h"
+#include "target/service.h"
+
+/* A process's mapping calls may wait for our reading. This is the most of its time that they can
+ * lose so, if it makes them without a pause. */
+#define HELD_UP_SHARE 0.002
+#define MOST_AT_ONCE 8
+
+/* Traced processes, and the rest, each have a pace and an allowance. */
+static const struct pace {
+	double share, daemon_share; /* of one core */
+	int64_t credit_ns, period_ns;
+	int64_t idle_period_ns; /* its pages change even so, when those that share them write */
+} paces[] = {
+	[false] = {0.005, 0.001, 300 * MILLISECOND, 5 * SECOND, 600 * SECOND},
+	[true] = {0.015, 0.003, 100 * MILLISECOND, 900 * MILLISECOND, 10 * SECOND},
+};
+
+struct state {
+	struct allowance allowances[COUNT_OF(paces)];
+};
+
+struct visit {
+	struct image_handle image;
+	double urgency;
+	bool may_touch;
+	char *interpreter; /* set if its arguments are wanted */
+
+	int failure;
+	struct page_usage usage;
+	int64_t locked_ns;
+	char service[SERVICE_NAME_BYTES];
+};
+
+struct pass {
+	bool attended;
+	struct visit visits[MOST_AT_ONCE]; /* most urgent first */
+	size_t count;
+	int64_t began_cpu_ns;
+};
+
+static double share_of(const struct collection *collection, bool attended)
+{
+	const struct pace *pace = &paces[attended];
+	return collection->sources->settings.long_running ? pace->daemon_share : pace->share;
+}
+
+static bool wants_arguments(const struct tracked *process)
+{
+	return !process->image->footprint.arguments_read && ledger_is_identified(process);
+}
+
+static bool wants_usage(const struct tracked *process, int64_t now_ns)
+{
+	const struct footprint_record *footprint = &process->image->footprint;
+	return now_ns >= footprint->next_ns &&
+	       (process->run_ns != footprint->run_ns || !footprint->usage.time_ns ||
+		now_ns - footprint->usage.time_ns >=
+			paces[process->attention.attended].idle_period_ns);
+}
+
+/* Names come first, being cheap; then large processes, and those that have waited long. */
+static double urgency_of(const struct tracked *process, int64_t now_ns)
+{
+	if (wants_arguments(process))
+		return INFINITY;
+	if (!wants_usage(process, now_ns))
+		return 0;
+	return (double)(now_ns - process->image->footprint.next_ns + 1) *
+	       sqrt((double)process->record.anon_pages + 1);
+}
+
+static void offer(struct pass *pass, const struct tracked *process, double urgency)
+{
+	size_t at = pass->count;
+	while (at && pass->visits[at - 1].urgency < urgency)
+		at--;
+	if (at == MOST_AT_ONCE)
+		return;
+	pass->count = MIN(pass->count + 1, MOST_AT_ONCE);
+	struct visit *visit = &pass->visits[at];
+	memmove(visit + 1, visit, (pass->count - at - 1) * sizeof(*visit));
+	*visit = (struct visit){ledger_handle(process->image), .urgency = urgency};
+}
+
+static void prepare(struct visit *visit, struct tracked *process)
+{
+	struct footprint_record *footprint = &process->image->footprint;
+	if (wants_arguments(process)) {
+		visit->interpreter = memory_copy_text(process->identity.executable);
+		footprint->arguments_read = true;
+		return;
+	}
+	visit->may_touch = !cgroups_is_reclaiming(process->identity.cgroup);
+	footprint->run_ns = process->run_ns;
+}
+
+static void choose(struct pass *pass, struct ledger *ledger)
+{
+	int64_t now_ns = clock_monotonic_ns();
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
+		if (process->state != PROCESS_RUNNING || !process->selected || process->excluded ||
+		    process->attention.attended != pass->attended)
+			continue;
+		if (wants_arguments(process) &&
+		    !service_is_interpreter(process->identity.executable))
+			process->image->footprint.arguments_read = true;
+		double urgency = urgency_of(process, now_ns);
+		if (urgency > 0)
+			offer(pass, process, urgency);
+	}
+	EACH (visit, pass->visits, pass->count)
+		prepare(visit, ledger_image(ledger, visit->image.image)->process);
+}
+
+static void *plan(const struct collection *collection)
+{
+	struct state *state = collection->state;
+	for (int attended = true; attended >= false; attended--) {
+		if (!allowance_is_left(&state->allowances[attended], share_of(collection, attended),
+				       paces[attended].credit_ns))
+			continue;
+		struct pass pass = {attended, .began_cpu_ns = clock_thread_cpu_ns()};
+		choose(&pass, collection->ledger);
+		if (pass.count)
+			return memcpy(memory_new(1, sizeof(pass)), &pass, sizeof(pass));
+	}
+	return NULL;
+}
+
+static void read_processes(const struct collection *collection, void *context)
+{
+	struct pass *pass = context;
+	EACH (visit, pass->visits, pass->count) {
+		pid_t task = visit->image.task;
+		if (visit->interpreter)
+			service_read(visit->service, sizeof(visit->service), visit->interpreter,
+				     task);
+		else
+			visit->failure = usage_read(&visit->usage, task, visit->may_touch,
+						    &visit->locked_ns);
+		/* Its number may have passed to another program meanwhile. */
+		if (!sources_live_task(collection->sources, visit->image)) {
+			visit->failure = -ESRCH;
+			*visit->service = '\0';
+		}
+	}
+}
+
+static void enter(struct footprint_record *footprint, const struct visit *visit,
+		  const struct pace *pace)
+{
+	if (visit->interpreter) {
+		memcpy(footprint->service, visit->service, sizeof(footprint->service));
+		return;
+	}
+	footprint->failure = -visit->failure;
+	footprint->next_ns =
+		clock_monotonic_ns() +
+		MAX(pace->period_ns, (int64_t)((double)visit->locked_ns / HELD_UP_SHARE));
+	if (!visit->failure)
+		footprint_note_usage(footprint, &visit->usage);
+}
+
+static void apply(const struct collection *collection, void *context)
+{
+	struct pass *pass = context;
+	struct state *state = collection->state;
+	EACH (visit, pass->visits, pass->count) {
+		struct image *image = ledger_image(collection->ledger, visit->image.image);
+		if (image)
+			enter(&image->footprint, visit, &paces[pass->attended]);
+		free(visit->interpreter);
+	}
+	allowance_spend(&state->allowances[pass->attended], share_of(collection, pass->attended),
+			clock_thread_cpu_ns() - pass->began_cpu_ns);
+	free(pass);
+}
+
+const struct collector footprint_collector = {
+	"footprint",  .threads = 1,	      .state_bytes = sizeof(struct state),
+	.plan = plan, .read = read_processes, .apply = apply,
+};

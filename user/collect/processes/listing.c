@@ -1,11 +1,7 @@
 /* One pass of BPF's task iterator: every watched process and its size. */
 #include "collect/collectors.h"
 
-#include <unistd.h>
-
-#include "base/file.h"
 #include "collect/records/ring.h"
-#include "target/status.h"
 
 /* A process that is ending has no memory to list, but its end is reported soon after. */
 #define ROUNDS_BEFORE_MISSED 2
@@ -15,19 +11,13 @@ struct listing {
 	size_t process_count;
 	struct thread_record *threads;
 	size_t thread_count;
-	uint64_t *attended; /* the unique ids of those that are worth a closer look */
-	size_t attended_count;
 	bool failed;
 };
 
 static void *plan(const struct collection *collection)
 {
-	struct listing *listing = memory_new(1, sizeof(*listing));
-	for (struct tracked *process = collection->ledger->processes; process;
-	     process = process->hh.next)
-		if (process->attention.attended)
-			*APPEND(listing->attended, listing->attended_count) = process->unique_id;
-	return listing;
+	(void)collection;
+	return memory_new(1, sizeof(struct listing));
 }
 
 static void collect(void *context, const struct thread_record *record)
@@ -39,33 +29,10 @@ static void collect(void *context, const struct thread_record *record)
 			*(const struct process_record *)record;
 }
 
-/* Replaces the kernel's running counters, which lag, with the figures of /proc. */
-static void refine(struct process_record *record)
-{
-	const struct {
-		const char *key;
-		__u64 *pages;
-	} figures[] = {{"RssAnon:", &record->anon_pages},
-		       {"RssFile:", &record->file_pages},
-		       {"RssShmem:", &record->shmem_pages},
-		       {"VmSwap:", &record->swap_pages}};
-	struct status_text status;
-	status_read(&status, (pid_t)record->thread.task);
-	EACH (figure, figures, COUNT_OF(figures)) {
-		int64_t kib = file_field(status.text, figure->key);
-		if (kib >= 0)
-			*figure->pages = kib * KIB / getpagesize();
-	}
-}
-
 static void read_listing(const struct collection *collection, void *reading)
 {
 	struct listing *listing = reading;
 	listing->failed = programs_list(&collection->sources->programs, collect, listing);
-	EACH (record, listing->processes, listing->process_count)
-		EACH (id, listing->attended, listing->attended_count)
-			if (*id == record->thread.unique_id)
-				refine(record);
 }
 
 static void note_listed(struct ledger *ledger, const struct process_record *record)
@@ -109,7 +76,6 @@ static void apply(const struct collection *collection, void *reading)
 	}
 	free(listing->processes);
 	free(listing->threads);
-	free(listing->attended);
 	free(listing);
 }
 

@@ -1,6 +1,7 @@
 #include "observer/compose/parts.h"
 
 #include "base/text.h"
+#include "target/service.h"
 
 static void fill_modules(const struct copy *copy)
 {
@@ -17,6 +18,29 @@ static void fill_modules(const struct copy *copy)
 	}
 }
 
+static void copy_service(const struct copy *copy)
+{
+	const struct tracked *process = copy->process;
+	const char *named = copy->image->footprint.service;
+	char service[SERVICE_NAME_BYTES];
+	service_from_name(service, sizeof(service), process->record.name,
+			  process->identity.executable);
+	copy->out->service = pool_text(copy->pool, *named ? named : service);
+}
+
+static void copy_cgroup(const struct copy *copy)
+{
+	const struct cgroup *cgroup = copy->process->identity.cgroup;
+	if (!cgroup)
+		return;
+	copy->out->cgroup = pool_text(copy->pool, cgroup->path);
+	const struct memcg *tightest = memcg_tightest(cgroup->memcg);
+	if (tightest) {
+		copy->out->limit_bytes = tightest->charge.limit_bytes;
+		copy->out->limit_used_bytes = tightest->charge.unreclaimable_bytes;
+	}
+}
+
 void copy_identity(const struct copy *copy)
 {
 	const struct tracked *process = copy->process;
@@ -29,11 +53,7 @@ void copy_identity(const struct copy *copy)
 	out->name = pool_text(copy->pool, record->name);
 	out->executable = pool_text(copy->pool, process->identity.executable);
 	out->state = process->settled ? process->state : PROCESS_RUNNING;
-	const struct cgroup *cgroup = process->identity.cgroup;
-	if (cgroup) {
-		out->cgroup = pool_text(copy->pool, cgroup->path);
-		out->limit_bytes = cgroup->limit_bytes;
-		out->limit_used_bytes = cgroup->used_bytes;
-	}
+	copy_service(copy);
+	copy_cgroup(copy);
 	fill_modules(copy);
 }

@@ -1,0 +1,10 @@
+/* The process or file behind a part of a cgroup's charge. */
+#pragma once
+
+#include "analysis/growth.h"
+#include "ledger/ledger.h"
+
+/* ", in the sockets of nginx (PID 7)", or nothing if no one of them is behind half of it: half of
+ * its growth, or with no rate half of its size. */
+const char *culprits_find(struct pool *pool, const struct ledger *ledger, const struct memcg *memcg,
+			  enum cgroup_part part, struct growth growth);
