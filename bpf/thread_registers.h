@@ -1,0 +1,19 @@
+/* A thread's user registers as of its last entry into the kernel. */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+/* arm64 has the most. */
+#define THREAD_REGISTER_WORDS 31
+
+struct thread_registers {
+	__u32 id;	 /* in memwatch's PID namespace */
+	__u32 is_known;	 /* otherwise the kernel could not find them */
+	char name[16];
+	__u64 stack_pointer, thread_pointer;
+	__u64 words[THREAD_REGISTER_WORDS];
+};
+
+_Static_assert(sizeof(struct thread_registers) == 288, "the same in BPF and in user space");

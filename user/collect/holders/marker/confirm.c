@@ -1,0 +1,190 @@
+#include "collect/holders/marker/confirm.h"
+
+#include <errno.h>
+
+#include "collect/holders/marker/roots.h"
+
+/* A pass is calm if it clears no more than a fiftieth of any class. A block that is still in use
+ * escapes a pass at most about one time in three, so one is left after two calm passes only if
+ * its class was nearly gone already. */
+#define CALM_PASSES 2
+#define CALM_DIVISOR 50
+#define MOST_PASSES 8
+
+/* A suspect's check is this bit, and seven of a checksum. */
+#define SEEN 0x80
+#define CHECKSUM_SHIFT 57
+#define CHECKSUM_FACTOR 0x9e3779b97f4a7c15
+
+struct pass {
+	struct marker *marker;
+	struct spans heap;
+	bool has_checksums;
+	struct class_tally suspects;
+};
+
+static uint8_t checksum(struct reader *reader, struct span block)
+{
+	uint64_t sum = 0;
+	for (struct span piece; block.start < block.end; block.start = piece.end) {
+		piece = block;
+		const uint64_t *words = reader_words(reader, &piece);
+		for (uint64_t at = piece.start; words && at < piece.end; at += sizeof(*words))
+			sum += *words++ * (at | 1);
+	}
+	return (sum ^ sum >> 32) * CHECKSUM_FACTOR >> CHECKSUM_SHIFT;
+}
+
+static void clear_suspect(struct marker *marker, uint64_t start)
+{
+	marker_scan_words(marker, &start, 1, &(struct claimant){0});
+	if (frontier_is_filled(&marker->frontier, 4))
+		marker_flood(marker);
+}
+
+static bool is_suspect(const struct blocks *blocks, struct span block)
+{
+	return block.start && blocks_find(blocks, block.start) == block.start &&
+	       !blocks_is_marked(blocks, block.start) &&
+	       blocks_end(blocks, block.start) == block.end;
+}
+
+static void visit_block(void *context, uint64_t address, uint64_t bytes, enum block_state state)
+{
+	struct pass *pass = context;
+	struct marker *marker = pass->marker;
+	struct span block = {address, address + bytes};
+	if (state == BLOCK_FREE || state == BLOCK_CACHED || (address | block.end) >> ADDRESS_BITS)
+		return;
+	if (state == BLOCK_UNKNOWN || !is_suspect(&marker->blocks, block)) {
+		marker_scan(marker, block, &(struct claimant){0});
+		return;
+	}
+	uint8_t *check = blocks_check(&marker->blocks, address), sum = checksum(&marker->reader, block);
+	if (pass->has_checksums && sum != (*check & ~SEEN))
+		clear_suspect(marker, address);
+	*check = sum | SEEN;
+}
+
+static void visit_extent(void *context, uint64_t start, uint64_t end, enum extent_kind kind)
+{
+	(void)kind;
+	spans_add(&((struct pass *)context)->heap, start, end);
+}
+
+static bool keep_going(void *context)
+{
+	return reader_yield(&((struct pass *)context)->marker->reader);
+}
+
+static void clear_if_unseen(void *context, struct span block)
+{
+	struct marker *marker = context;
+	uint8_t *check = blocks_check(&marker->blocks, block.start);
+	if (!(*check & SEEN))
+		clear_suspect(marker, block.start);
+	*check &= ~SEEN;
+}
+
+static void count_suspect(void *context, struct span block)
+{
+	struct pass *pass = context;
+	class_tally_add(&pass->suspects, marker_classify(pass->marker, block));
+}
+
+static enum doubt read_everything(struct pass *pass)
+{
+	struct marker *marker = pass->marker;
+	struct reader *reader = &marker->reader;
+	const struct subject *subject = reader->subject;
+	struct root_scan scan = {marker, .heap = &pass->heap};
+	reader->met_swapped = reader->met_unreadable = false;
+	reader_forget(reader);
+	int result = subject->look(subject->context, &scan.view);
+	if (!result)
+		result = subject->enumerate(subject->context, &(struct heap_visitor){
+			visit_extent, visit_block, keep_going, pass});
+	if (result) {
+		reader->failure = reader->failure || result == -EIO ? reader->failure : result;
+		spans_free(&pass->heap);
+		return DOUBT_HEAP_CHANGING;
+	}
+	spans_join(&pass->heap);
+	roots_mark_globals(&scan);
+	roots_mark_others(&scan);
+	spans_free(&pass->heap);
+	blocks_each_unmarked(&marker->blocks, clear_if_unseen, marker);
+	marker_flood(marker);
+	pass->has_checksums = true;
+	if (!scan.view->registers_known)
+		return DOUBT_REGISTERS;
+	return reader->met_swapped ? DOUBT_SWAPPED
+				   : reader->met_unreadable ? DOUBT_UNREADABLE : DOUBT_NONE;
+}
+
+static bool is_settled(const struct block_class *before, const struct class_tally *after)
+{
+	return before->blocks - class_tally_find(after, before)->blocks <= before->blocks / CALM_DIVISOR;
+}
+
+/* Counts the suspects anew. Returns those of the classes that have settled since the last count. */
+static struct class_tally recount(struct pass *pass, bool *is_calm)
+{
+	struct class_tally before = pass->suspects, settled;
+	class_tally_init(&pass->suspects);
+	class_tally_init(&settled);
+	blocks_each_unmarked(&pass->marker->blocks, count_suspect, pass);
+	*is_calm = true;
+	EACH (class, before.slots, TALLY_SLOTS) {
+		if (!class->blocks)
+			continue;
+		if (is_settled(class, &pass->suspects))
+			class_tally_add(&settled, *class_tally_find(&pass->suspects, class));
+		else
+			*is_calm = false;
+	}
+	class_tally_free(&before);
+	return settled;
+}
+
+static void widen_range(void *context, struct span block)
+{
+	struct pass *pass = context;
+	struct span *range = &pass->marker->suspect_range;
+	range->start = range->end ? MIN(range->start, block.start) : block.start;
+	range->end = MAX(range->end, block.end + sizeof(uint64_t));
+	count_suspect(pass, block);
+}
+
+void confirm_lost(struct marker *marker, struct search_report *report)
+{
+	const struct subject *subject = marker->reader.subject;
+	struct pass pass = {.marker = marker};
+	struct class_tally settled = {0};
+	blocks_keep_unmarked(&marker->blocks);
+	class_tally_init(&pass.suspects);
+	blocks_each_unmarked(&marker->blocks, widen_range, &pass);
+
+	for (int passes = 0, whole = 0, calm = 0; pass.suspects.count && calm < CALM_PASSES &&
+				       passes < MOST_PASSES && !marker->reader.failure;
+	     passes++) {
+		subject->rest(subject->context);
+		report->passes++;
+		report->doubt = read_everything(&pass);
+		if (report->doubt == DOUBT_HEAP_CHANGING)
+			continue;
+		if (report->doubt)
+			break;
+		bool is_calm;
+		class_tally_free(&settled);
+		settled = recount(&pass, &is_calm);
+		calm = is_calm ? calm + 1 : 0;
+		report->doubt = ++whole < CALM_PASSES && pass.suspects.count
+					? DOUBT_HEAP_CHANGING
+					: DOUBT_NONE;
+	}
+	if (!report->doubt && settled.slots)
+		report_set_lost(report, &settled);
+	class_tally_free(&settled);
+	class_tally_free(&pass.suspects);
+}

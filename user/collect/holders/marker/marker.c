@@ -1,0 +1,299 @@
+#include "collect/holders/marker/marker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define WORD sizeof(uint64_t)
+#define STACK_CAPACITY (1 << 17)
+#define STRAYS_CAPACITY (1 << 17)
+#define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
+/* NaN-boxing, lock-free lists and memory tagging put their tags above the bits of an address. */
+#ifdef __x86_64__
+#define UNTAGGED_MASK (ADDRESS_MASK >> 1)
+#else
+#define UNTAGGED_MASK ADDRESS_MASK
+#endif
+#define LOW_TAG_LIMIT 16
+/* glibc masks a link in its caches with the link's own address, shifted so. */
+#define SAFE_LINK_SHIFT 12
+
+void marker_init(struct marker *marker, const struct subject *subject, int64_t frontier_bytes)
+{
+	*marker = (struct marker){.stack.items = memory_resize(NULL, STACK_CAPACITY, WORD),
+				  .strays.items = memory_resize(NULL, STRAYS_CAPACITY, WORD)};
+	reader_init(&marker->reader, subject);
+	blocks_init(&marker->blocks);
+	tree_init(&marker->tree);
+	class_tally_init(&marker->kept);
+	frontier_init(&marker->frontier, frontier_bytes);
+}
+
+void marker_free(struct marker *marker)
+{
+	reader_free(&marker->reader);
+	blocks_free(&marker->blocks);
+	tree_free(&marker->tree);
+	class_tally_free(&marker->kept);
+	frontier_free(&marker->frontier);
+	free(marker->stack.items);
+	free(marker->strays.items);
+}
+
+static bool is_confirming(const struct marker *marker)
+{
+	return marker->suspect_range.end;
+}
+
+static bool is_within(struct span span, uint64_t address)
+{
+	return address - span.start < span.end - span.start;
+}
+
+static bool is_constant(struct marker *marker, uint64_t address)
+{
+	if (is_within(marker->last_constants, address))
+		return true;
+	const struct tile *tile = blocks_tile(&marker->blocks, address);
+	if (address < TILE_BYTES || address >> ADDRESS_BITS ||
+	    (tile && tile->has_starts && blocks_find(&marker->blocks, address)))
+		return false;
+	const struct span *span = spans_find(&marker->reader.subject->layout.constants, address);
+	if (span)
+		marker->last_constants = *span;
+	return span;
+}
+
+static void append(struct pointers *pointers, uint64_t address, uint16_t node)
+{
+	pointers->items[pointers->count++] = address | (uint64_t)node << ADDRESS_BITS;
+}
+
+static void add_work(struct marker *marker, uint64_t address, uint16_t node, bool is_urgent)
+{
+	is_urgent &= marker->stack.count < STACK_CAPACITY / 2;
+	if (!is_urgent && frontier_add(&marker->frontier, &marker->blocks, address, node))
+		return;
+	if (marker->stack.count < STACK_CAPACITY)
+		append(&marker->stack, address, node);
+	else
+		marker->reader.failure = -ENOMEM;
+}
+
+static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint64_t place,
+		  struct claimant *claimant)
+{
+	if (blocks_is_marked(&marker->blocks, start))
+		return;
+	blocks_mark(&marker->blocks, start);
+	marker->marked_blocks++;
+	uint16_t node = claimant->node;
+	if (claimant->claim) {
+		struct node found = {place, pointer, {start, blocks_end(&marker->blocks, start)}};
+		node = claimant->claim(claimant, &marker->tree, &found);
+	}
+	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
+}
+
+static void consider(struct marker *marker, uint64_t word, uint64_t place,
+		     struct claimant *claimant)
+{
+	uint64_t address = word & UNTAGGED_MASK;
+	if (address < TILE_BYTES || !blocks_tile(&marker->blocks, address))
+		return;
+	uint64_t start = blocks_find(&marker->blocks, address);
+	/* Without the second test, random bytes would often point into large blocks. */
+	if (start && (address == word || address - start < LOW_TAG_LIMIT))
+		reach(marker, start, address, place, claimant);
+	else if (!start && claimant->node && word == address && word % WORD == 0 &&
+		 marker->strays.count < STRAYS_CAPACITY && !is_constant(marker, word))
+		append(&marker->strays, word, claimant->node);
+}
+
+static inline void consider_exact(struct marker *marker, struct span range, uint64_t word)
+{
+	if (__builtin_expect(is_within(range, word), 0) && blocks_find(&marker->blocks, word) == word)
+		reach(marker, word, word, 0, &(struct claimant){0});
+}
+
+/* Packed structs hold pointers at any byte. */
+static inline void consider_straddling(struct marker *marker, struct span range, uint64_t low,
+				       uint64_t high)
+{
+#pragma GCC unroll 8
+	for (unsigned shift = 8; shift < 64; shift += 8)
+		consider_exact(marker, range, low >> shift | high << (64 - shift));
+}
+
+static void scan_disguised(struct marker *marker, const uint64_t *words, struct span piece)
+{
+	const struct span range = marker->suspect_range;
+	size_t count = (piece.end - piece.start) / WORD;
+	consider_exact(marker, range, words[0] ^ piece.start >> SAFE_LINK_SHIFT);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = words[i], next = i + 1 < count ? words[i + 1] : 0;
+		if (!word)
+			continue;
+		if (is_within(range, word & UNTAGGED_MASK))
+			consider(marker, word, 0, &(struct claimant){0});
+		consider_exact(marker, range, ~word);
+		consider_exact(marker, range, -word);
+		consider_straddling(marker, range, word, next);
+	}
+}
+
+/* `piece` is a part of something that goes on to `end`. */
+static void scan_piece(struct marker *marker, const uint64_t *words, struct span piece,
+			   uint64_t end, struct claimant *claimant)
+{
+	size_t count = (piece.end - piece.start) / WORD;
+	if (!is_confirming(marker)) {
+		for (size_t i = 0; i < count; i++)
+			consider(marker, words[i], piece.start + i * WORD, claimant);
+		return;
+	}
+	scan_disguised(marker, words, piece);
+	uint64_t last = words[count - 1];
+	if (piece.end < end && (words = reader_words(&marker->reader, &(struct span){piece.end, end})))
+		consider_straddling(marker, marker->suspect_range, last, *words);
+}
+
+void marker_scan(struct marker *marker, struct span span, struct claimant *claimant)
+{
+	span = (struct span){roundup(span.start, WORD), span.end & -WORD};
+	while (span.start < span.end && !marker->reader.failure) {
+		struct span piece = span;
+		const uint64_t *words = reader_words(&marker->reader, &piece);
+		if (words)
+			scan_piece(marker, words, piece, span.end, claimant);
+		span.start = piece.end;
+		if (frontier_is_filled(&marker->frontier, 4))
+			marker_flood(marker);
+	}
+}
+
+void marker_scan_words(struct marker *marker, const uint64_t *words, size_t count,
+		       struct claimant *claimant)
+{
+	EACH (word, words, count)
+		consider(marker, *word, 0, claimant);
+}
+
+static struct block_class classify(struct marker *marker, struct span block, const uint64_t *words)
+{
+	bool has_vtable = words && *words % WORD == 0 && is_constant(marker, *words);
+	return (struct block_class){has_vtable ? *words : 0, block.end - block.start, .blocks = 1,
+				    .bytes = (int64_t)(block.end - block.start)};
+}
+
+struct block_class marker_classify(struct marker *marker, struct span block)
+{
+	struct span first = {block.start, block.start + WORD};
+	return classify(marker, block, reader_words(&marker->reader, &first));
+}
+
+static void credit(struct marker *marker, uint16_t node, struct block_class class)
+{
+	class.node = node;
+	class_tally_add(&marker->kept, class);
+	marker->tree.nodes[node].blocks++;
+	marker->tree.nodes[node].bytes += class.bytes;
+	marker->marked_bytes += class.bytes;
+}
+
+static uint16_t claim_member(struct claimant *claimant, struct tree *tree, struct node *found)
+{
+	found->kind = NODE_MEMBER;
+	found->parent = claimant->node;
+	found->place -= tree->nodes[claimant->node].pointer;
+	return tree_child(tree, *found);
+}
+
+static struct claimant claimant_for(const struct marker *marker, uint64_t start, uint16_t index)
+{
+	const struct node *node = &marker->tree.nodes[index];
+	bool may_branch = node->block.start == start && node->child_count < TREE_MAX_CHILDREN &&
+(!node->crowded || node->block.end - start <= SHEET_BYTES);
+	return (struct claimant){may_branch ? claim_member : NULL, index};
+}
+
+/* Scans a block from `address` on, as far as it is at hand. The rest is more work. */
+static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
+{
+	uint64_t start = blocks_find(&marker->blocks, address);
+	struct span block = {start, start ? blocks_end(&marker->blocks, start) : 0};
+	struct span piece = {address, block.end};
+	if (piece.start >= piece.end)
+		return;
+	const uint64_t *words = reader_words(&marker->reader, &piece);
+	if (address == start && !is_confirming(marker))
+		credit(marker, node, classify(marker, block, words));
+	/* A large array is scanned until its elements fill half the frontier, then waits for them. */
+	if (piece.end < block.end)
+		add_work(marker, piece.end, node, !frontier_is_filled(&marker->frontier, 4));
+	struct claimant claimant = claimant_for(marker, start, node);
+	if (words)
+		scan_piece(marker, words, piece, block.end, &claimant);
+}
+
+static void drain_stack(struct marker *marker)
+{
+	while (marker->stack.count && !marker->reader.failure) {
+		uint64_t item = marker->stack.items[--marker->stack.count];
+		scan_block(marker, item & ADDRESS_MASK, item >> ADDRESS_BITS);
+	}
+}
+
+static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
+{
+	struct batch batch;
+	uint16_t sheets = 0;
+	for (uint32_t i = list; i; i = marker->frontier.batches[i].next)
+		EACH (entry, marker->frontier.batches[i].entries, marker->frontier.batches[i].count)
+			sheets |= 1U << entry->offset / SHEET_BYTES;
+	reader_load(&marker->reader, base, sheets);
+	marker->tile_at_hand = base;
+	while (list && !marker->reader.failure) {
+		list = frontier_pop(&marker->frontier, list, &batch);
+		EACH (entry, batch.entries, batch.count) {
+			scan_block(marker, base + entry->offset, entry->node);
+			drain_stack(marker);
+		}
+	}
+	marker->tile_at_hand = 0;
+}
+
+void marker_flood(struct marker *marker)
+{
+	uint64_t base;
+	drain_stack(marker);
+	for (uint32_t list; !marker->reader.failure &&
+			    (list = frontier_take(&marker->frontier, &marker->blocks, &base));)
+		scan_tile(marker, base, list);
+}
+
+static void follow_strays(struct marker *marker)
+{
+	EACH (stray, marker->strays.items, marker->strays.count) {
+		uint64_t start = blocks_find(&marker->blocks, *stray & ADDRESS_MASK);
+		if (start)
+			reach(marker, start, 0, 0, &(struct claimant){.node = *stray >> ADDRESS_BITS});
+	}
+	marker->strays.count = 0;
+	marker_flood(marker);
+}
+
+void marker_catch_up(struct marker *marker)
+{
+	follow_strays(marker);
+	/* One at a time and afresh, so that the head of a busy queue is still there when read. */
+	for (size_t i = 1, count = marker->tree.count; i < count && !marker->reader.failure; i++) {
+		struct span block = marker->tree.nodes[i].block;
+		if (!block.start || blocks_find(&marker->blocks, block.start) != block.start ||
+		    blocks_end(&marker->blocks, block.start) != block.end)
+			continue;
+		struct claimant claimant = claimant_for(marker, block.start, i);
+		reader_forget(&marker->reader);
+		marker_scan(marker, block, &claimant);
+		marker_flood(marker);
+	}
+}

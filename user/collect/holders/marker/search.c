@@ -1,0 +1,110 @@
+#include "collect/holders/marker/search.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "collect/holders/marker/confirm.h"
+#include "collect/holders/marker/roots.h"
+
+/* A heap that changes under its walk does not check out; the next walk mostly does. */
+#define LISTING_ATTEMPTS 3
+/* Listing the blocks again is not worth it for less than this part of the heap. */
+#define CATCH_UP_DIVISOR 200
+
+struct search {
+	struct marker marker;
+	struct spans heap;
+	struct root_scan roots;
+	uint32_t passes;
+};
+
+static void visit_extent(void *context, uint64_t start, uint64_t end, enum extent_kind kind)
+{
+	(void)kind;
+	spans_add(&((struct search *)context)->heap, start, end);
+}
+
+static void visit_block(void *context, uint64_t address, uint64_t bytes, enum block_state state)
+{
+	if (state == BLOCK_IN_USE)
+		blocks_add(&((struct search *)context)->marker.blocks, address, bytes);
+}
+
+static bool keep_going(void *context)
+{
+	return reader_yield(&((struct search *)context)->marker.reader);
+}
+
+static bool list_blocks(struct search *search)
+{
+	struct reader *reader = &search->marker.reader;
+	const struct subject *subject = reader->subject;
+	const struct heap_visitor visitor = {visit_extent, visit_block, keep_going, search};
+	int result = -EIO;
+	for (int attempt = 0; attempt < LISTING_ATTEMPTS && result == -EIO && !reader->failure;
+	     attempt++) {
+		blocks_forget(&search->marker.blocks);
+		spans_free(&search->heap);
+		result = subject->look(subject->context, &search->roots.view);
+		if (!result)
+			result = subject->enumerate(subject->context, &visitor);
+	}
+	spans_join(&search->heap);
+	reader_forget(reader);
+	reader->failure = reader->failure ? reader->failure : result;
+	search->passes++;
+	return !reader->failure;
+}
+
+static bool is_much_unmarked(const struct marker *marker)
+{
+	return marker->blocks.bytes - marker->marked_bytes > marker->blocks.bytes / CATCH_UP_DIVISOR;
+}
+
+/* A list that grows at its head starts with blocks that are newer than the listing. */
+static void catch_up(struct search *search, bool from_all_roots)
+{
+	if (!is_much_unmarked(&search->marker) || !list_blocks(search))
+		return;
+	marker_catch_up(&search->marker);
+	struct root_scan eager = search->roots;
+	eager.is_eager = true;
+	roots_mark_globals(&eager);
+	if (from_all_roots)
+		roots_mark_others(&eager);
+}
+
+/* Globals get every chance first: stacks often point into what a global holds. */
+static void mark(struct search *search)
+{
+	struct marker *marker = &search->marker;
+	if (!list_blocks(search))
+		return;
+	roots_mark_globals(&search->roots);
+	catch_up(search, false);
+	if (marker->reader.failure)
+		return;
+	roots_mark_others(&search->roots);
+	if (marker->strays.count)
+		catch_up(search, true);
+}
+
+void search_run(struct search_report *report, const struct subject *subject,
+		const struct search_settings *settings)
+{
+	struct search search = {.roots = {&search.marker, .heap = &search.heap}};
+	struct marker *marker = &search.marker;
+	memset(report, 0, sizeof(*report));
+	marker_init(marker, subject, settings->frontier_bytes);
+	mark(&search);
+	spans_free(&search.heap);
+	report->passes = search.passes;
+	report->heap_bytes = marker->blocks.bytes;
+	report_set_kept(report, &marker->tree, &marker->kept);
+	if (!settings->finds_lost)
+		report->doubt = DOUBT_NOT_ASKED;
+	else if (!marker->reader.failure)
+		confirm_lost(marker, report);
+	report->failure = marker->reader.failure;
+	marker_free(marker);
+}

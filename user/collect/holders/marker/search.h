@@ -1,0 +1,13 @@
+/* Finds who holds each block of a running process, and which blocks are lost. */
+#pragma once
+
+#include "collect/holders/marker/report.h"
+#include "collect/holders/marker/subject.h"
+
+struct search_settings {
+	int64_t frontier_bytes; /* more lets a wide graph be read in fewer calls */
+	bool finds_lost;
+};
+
+void search_run(struct search_report *report, const struct subject *subject,
+		const struct search_settings *settings);
