@@ -9,8 +9,8 @@
 #define THREAD_REGISTER_WORDS 31
 
 struct thread_registers {
-	__u32 id;	 /* in memwatch's PID namespace */
-	__u32 is_known;	 /* otherwise the kernel could not find them */
+	__u32 id;	/* in memwatch's PID namespace */
+	__u32 is_known; /* otherwise the kernel could not find them */
 	char name[16];
 	__u64 stack_pointer, thread_pointer;
 	__u64 words[THREAD_REGISTER_WORDS];

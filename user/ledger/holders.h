@@ -1,8 +1,37 @@
-/* What holds the heap of one image. */
+/* Who holds a process's blocks, as of the last search. */
 #pragma once
 
-#include "base/basics.h"
+#include "base/memory.h"
+#include "snapshot/holder.h"
 
-struct holders_record {
-	bool is_wanted; /* the user has asked */
+enum holder_source {
+	HOLDERS_OF_MALLOC,  /* from marking */
+	HOLDERS_OF_RUNTIME, /* from a walk of a language's own objects */
+	HOLDER_SOURCE_COUNT,
 };
+
+struct holder_list {
+	int64_t taken_ns;	      /* monotonic; 0 if there has been no search */
+	const char *unavailable;      /* why it found nothing */
+	const char *lost_unavailable; /* why nothing may be called lost */
+	int64_t heap_bytes;	      /* in use, of the heaps that were searched */
+	struct holder *items;	      /* most bytes first */
+	size_t count;
+	struct pool pool; /* for all of the above */
+};
+
+/* Zeroed, nothing has been searched or asked for. */
+struct holders_record {
+	struct holder_list lists[HOLDER_SOURCE_COUNT];
+	int64_t grew_ns; /* when its heap last had a leak or growth finding */
+	/* Of the marking. */
+	bool is_wanted; /* the user has asked */
+	bool is_running;
+	int64_t next_ns;
+};
+
+/* Takes over `list` and its pool, and sets the growth of each holder from the list before. */
+void holders_note(struct holders_record *holders, enum holder_source source, struct holder_list *list);
+/* UNKNOWN if nothing may be called lost. */
+int64_t holders_lost_bytes(const struct holder_list *list);
+void holders_free(struct holders_record *holders);

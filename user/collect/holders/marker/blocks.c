@@ -107,7 +107,8 @@ static void choose_granule(struct blocks *blocks, struct tile *tile, struct span
 void blocks_add(struct blocks *blocks, uint64_t start, uint64_t bytes)
 {
 	bytes &= -FINE_BYTES;
-	if (!start || !bytes || start % FINE_BYTES || (start | bytes | (start + bytes)) >> ADDRESS_BITS)
+	if (!start || !bytes || start % FINE_BYTES ||
+	    (start | bytes | (start + bytes)) >> ADDRESS_BITS)
 		return;
 	struct span block = {start, start + bytes};
 	struct tile *tile = make_tile(blocks, start);
@@ -148,7 +149,8 @@ uint64_t blocks_find(const struct blocks *blocks, uint64_t address)
 	uint64_t starts = cell->starts & (bit | (bit - 1));
 	while (!starts)
 		starts = (--cell)->starts;
-	return address_of(tile, address & -TILE_BYTES, cell, 1ULL << (63 - __builtin_clzll(starts)));
+	return address_of(tile, address & -TILE_BYTES, cell,
+			  1ULL << (63 - __builtin_clzll(starts)));
 }
 
 uint64_t blocks_end(const struct blocks *blocks, uint64_t start)
@@ -184,7 +186,8 @@ static size_t drop_marked(struct tile *tile)
 	size_t left = 0;
 	uint64_t dropping = 0;
 	EACH (cell, tile->cells, cell_count(tile)) {
-		/* Adding a marked start carries through the rest of its block, to the next start. */
+		/* Adding a marked start carries through the rest of its block, to the next start.
+		 */
 		uint64_t marked = cell->starts & cell->marks, rest = cell->inside & ~cell->starts;
 		uint64_t dropped = marked | (~((marked << 1 | dropping) + rest) & rest);
 		dropping = dropped >> 63;
@@ -243,7 +246,8 @@ void blocks_each_unmarked(const struct blocks *blocks, block_visitor *visit, voi
 	EACH (base, blocks->tile_addresses, blocks->tile_count) {
 		const struct tile *tile = blocks_tile(blocks, *base);
 		EACH (cell, tile->cells, cell_count(tile))
-			for (uint64_t left = cell->starts; (left &= ~cell->marks); left &= left - 1) {
+			for (uint64_t left = cell->starts; (left &= ~cell->marks);
+			     left &= left - 1) {
 				uint64_t start = address_of(tile, *base, cell, left);
 				visit(context, (struct span){start, blocks_end(blocks, start)});
 			}

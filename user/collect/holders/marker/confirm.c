@@ -60,7 +60,8 @@ static void visit_block(void *context, uint64_t address, uint64_t bytes, enum bl
 		marker_scan(marker, block, &(struct claimant){0});
 		return;
 	}
-	uint8_t *check = blocks_check(&marker->blocks, address), sum = checksum(&marker->reader, block);
+	uint8_t *check = blocks_check(&marker->blocks, address),
+		sum = checksum(&marker->reader, block);
 	if (pass->has_checksums && sum != (*check & ~SEEN))
 		clear_suspect(marker, address);
 	*check = sum | SEEN;
@@ -102,8 +103,9 @@ static enum doubt read_everything(struct pass *pass)
 	reader_forget(reader);
 	int result = subject->look(subject->context, &scan.view);
 	if (!result)
-		result = subject->enumerate(subject->context, &(struct heap_visitor){
-			visit_extent, visit_block, keep_going, pass});
+		result = subject->enumerate(
+			subject->context,
+			&(struct heap_visitor){visit_extent, visit_block, keep_going, pass});
 	if (result) {
 		reader->failure = reader->failure || result == -EIO ? reader->failure : result;
 		spans_free(&pass->heap);
@@ -118,13 +120,15 @@ static enum doubt read_everything(struct pass *pass)
 	pass->has_checksums = true;
 	if (!scan.view->registers_known)
 		return DOUBT_REGISTERS;
-	return reader->met_swapped ? DOUBT_SWAPPED
-				   : reader->met_unreadable ? DOUBT_UNREADABLE : DOUBT_NONE;
+	return reader->met_swapped	? DOUBT_SWAPPED
+	       : reader->met_unreadable ? DOUBT_UNREADABLE
+					: DOUBT_NONE;
 }
 
 static bool is_settled(const struct block_class *before, const struct class_tally *after)
 {
-	return before->blocks - class_tally_find(after, before)->blocks <= before->blocks / CALM_DIVISOR;
+	return before->blocks - class_tally_find(after, before)->blocks <=
+	       before->blocks / CALM_DIVISOR;
 }
 
 /* Counts the suspects anew. Returns those of the classes that have settled since the last count. */
@@ -166,7 +170,7 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 	blocks_each_unmarked(&marker->blocks, widen_range, &pass);
 
 	for (int passes = 0, whole = 0, calm = 0; pass.suspects.count && calm < CALM_PASSES &&
-				       passes < MOST_PASSES && !marker->reader.failure;
+						  passes < MOST_PASSES && !marker->reader.failure;
 	     passes++) {
 		subject->rest(subject->context);
 		report->passes++;
@@ -179,9 +183,8 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 		class_tally_free(&settled);
 		settled = recount(&pass, &is_calm);
 		calm = is_calm ? calm + 1 : 0;
-		report->doubt = ++whole < CALM_PASSES && pass.suspects.count
-					? DOUBT_HEAP_CHANGING
-					: DOUBT_NONE;
+		report->doubt = ++whole < CALM_PASSES && pass.suspects.count ? DOUBT_HEAP_CHANGING
+									     : DOUBT_NONE;
 	}
 	if (!report->doubt && settled.slots)
 		report_set_lost(report, &settled);

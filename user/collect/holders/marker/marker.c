@@ -79,19 +79,32 @@ static void add_work(struct marker *marker, uint64_t address, uint16_t node, boo
 		marker->reader.failure = -ENOMEM;
 }
 
+static uint16_t claim(struct marker *marker, struct claimant *claimant, struct node found)
+{
+	return claimant->claim ? claimant->claim(claimant, &marker->tree, &found) : claimant->node;
+}
+
 static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint64_t place,
 		  struct claimant *claimant)
 {
 	if (blocks_is_marked(&marker->blocks, start))
 		return;
 	blocks_mark(&marker->blocks, start);
-	marker->marked_blocks++;
 	uint16_t node = claimant->node;
-	if (claimant->claim) {
-		struct node found = {place, pointer, {start, blocks_end(&marker->blocks, start)}};
-		node = claimant->claim(claimant, &marker->tree, &found);
-	}
+	if (claimant->claim && !is_confirming(marker))
+		node = claim(
+			marker, claimant,
+			(struct node){place, pointer, .block = {start, blocks_end(&marker->blocks, start)}});
 	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
+}
+
+static void note_stray(struct marker *marker, uint64_t word, uint64_t place,
+		       struct claimant *claimant)
+{
+	if (word % WORD || marker->strays.count == STRAYS_CAPACITY || is_confirming(marker) ||
+	    is_constant(marker, word) || spans_find(&marker->reader.subject->layout.globals, word))
+		return;
+	append(&marker->strays, word, claim(marker, claimant, (struct node){.place = place}));
 }
 
 static void consider(struct marker *marker, uint64_t word, uint64_t place,
@@ -104,14 +117,14 @@ static void consider(struct marker *marker, uint64_t word, uint64_t place,
 	/* Without the second test, random bytes would often point into large blocks. */
 	if (start && (address == word || address - start < LOW_TAG_LIMIT))
 		reach(marker, start, address, place, claimant);
-	else if (!start && claimant->node && word == address && word % WORD == 0 &&
-		 marker->strays.count < STRAYS_CAPACITY && !is_constant(marker, word))
-		append(&marker->strays, word, claimant->node);
+	else if (!start && address == word)
+		note_stray(marker, word, place, claimant);
 }
 
 static inline void consider_exact(struct marker *marker, struct span range, uint64_t word)
 {
-	if (__builtin_expect(is_within(range, word), 0) && blocks_find(&marker->blocks, word) == word)
+	if (__builtin_expect(is_within(range, word), 0) &&
+	    blocks_find(&marker->blocks, word) == word)
 		reach(marker, word, word, 0, &(struct claimant){0});
 }
 
@@ -143,7 +156,7 @@ static void scan_disguised(struct marker *marker, const uint64_t *words, struct 
 
 /* `piece` is a part of something that goes on to `end`. */
 static void scan_piece(struct marker *marker, const uint64_t *words, struct span piece,
-			   uint64_t end, struct claimant *claimant)
+		       uint64_t end, struct claimant *claimant)
 {
 	size_t count = (piece.end - piece.start) / WORD;
 	if (!is_confirming(marker)) {
@@ -153,7 +166,8 @@ static void scan_piece(struct marker *marker, const uint64_t *words, struct span
 	}
 	scan_disguised(marker, words, piece);
 	uint64_t last = words[count - 1];
-	if (piece.end < end && (words = reader_words(&marker->reader, &(struct span){piece.end, end})))
+	if (piece.end < end &&
+	    (words = reader_words(&marker->reader, &(struct span){piece.end, end})))
 		consider_straddling(marker, marker->suspect_range, last, *words);
 }
 
@@ -212,7 +226,7 @@ static struct claimant claimant_for(const struct marker *marker, uint64_t start,
 {
 	const struct node *node = &marker->tree.nodes[index];
 	bool may_branch = node->block.start == start && node->child_count < TREE_MAX_CHILDREN &&
-(!node->crowded || node->block.end - start <= SHEET_BYTES);
+			  (!node->crowded || node->block.end - start <= SHEET_BYTES);
 	return (struct claimant){may_branch ? claim_member : NULL, index};
 }
 
@@ -227,7 +241,8 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 	const uint64_t *words = reader_words(&marker->reader, &piece);
 	if (address == start && !is_confirming(marker))
 		credit(marker, node, classify(marker, block, words));
-	/* A large array is scanned until its elements fill half the frontier, then waits for them. */
+	/* A large array is scanned until its elements fill half the frontier, then waits for them.
+	 */
 	if (piece.end < block.end)
 		add_work(marker, piece.end, node, !frontier_is_filled(&marker->frontier, 4));
 	struct claimant claimant = claimant_for(marker, start, node);
@@ -276,7 +291,8 @@ static void follow_strays(struct marker *marker)
 	EACH (stray, marker->strays.items, marker->strays.count) {
 		uint64_t start = blocks_find(&marker->blocks, *stray & ADDRESS_MASK);
 		if (start)
-			reach(marker, start, 0, 0, &(struct claimant){.node = *stray >> ADDRESS_BITS});
+			reach(marker, start, 0, 0,
+			      &(struct claimant){.node = *stray >> ADDRESS_BITS});
 	}
 	marker->strays.count = 0;
 	marker_flood(marker);

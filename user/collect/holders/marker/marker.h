@@ -17,7 +17,7 @@ struct marker {
 	struct blocks blocks;
 	struct tree tree;
 	struct class_tally kept;
-	int64_t marked_bytes, marked_blocks;
+	int64_t marked_bytes;
 
 	struct frontier frontier;
 	/* Goes before the frontier: work in the tile at hand, and what the frontier cannot take. */
@@ -30,7 +30,8 @@ struct marker {
 	struct span suspect_range;
 };
 
-/* Says who holds `found->block`, to which the word at `found->place` points. */
+/* Says who holds `found->block`, to which the word at `found->place` points. The block is empty
+ * for a stray. */
 struct claimant {
 	uint16_t (*claim)(struct claimant *claimant, struct tree *tree, struct node *found);
 	uint16_t node; /* the answer if there is no function */

@@ -114,7 +114,7 @@ static bool are_sound(const struct block_class *classes, size_t count, size_t no
 {
 	EACH (class, classes, count)
 		if (class->node >= node_count || !is_amount(class->bytes) ||
-		    !is_amount(class->blocks) || !is_amount((int64_t)class->size_bytes))
+		    !is_amount(class->blocks) || !is_amount((int64_t) class->size_bytes))
 			return false;
 	return true;
 }

@@ -88,14 +88,14 @@ static void scan_part(const struct root_scan *scan, struct span span, struct roo
 static void scan_whole(const struct root_scan *scan, struct span span, enum node_kind kind,
 		       uint64_t place)
 {
-	scan_part(scan, span, (struct root){{claim_whole}, kind, place});
+	scan_part(scan, span, (struct root){.claimant.claim = claim_whole, .kind = kind, .place = place});
 }
 
 static void scan_variables(const struct root_scan *scan, const struct spans *variables)
 {
 	EACH (variable, variables->items, variables->count)
 		scan_part(scan, *variable,
-			  (struct root){{claim_in_variable}, NODE_VARIABLE, variable->start});
+			  (struct root){.claimant.claim = claim_in_variable, .kind = NODE_VARIABLE, .place = variable->start});
 }
 
 /* A struct or an array goes first: a lone pointer to the same block is more often a cursor. */
@@ -105,7 +105,8 @@ void roots_mark_globals(const struct root_scan *scan)
 	reader_forget(&scan->marker->reader);
 	scan_variables(scan, &layout->variables);
 	EACH (global, layout->globals.items, layout->globals.count)
-		for (struct span rest = *global, gap; spans_next_gap(&layout->variables, &rest, &gap);)
+		for (struct span rest = *global, gap;
+		     spans_next_gap(&layout->variables, &rest, &gap);)
 			scan_part(scan, gap, (struct root){.claimant.claim = claim_loose_word});
 	marker_flood(scan->marker);
 }
@@ -140,7 +141,7 @@ static void scan_thread_data(const struct root_scan *scan, const struct thread_r
 	all = (struct span){pointer - THREAD_STRUCT_BYTES, locals.end + LIBRARY_LOCAL_BYTES};
 #endif
 	scan_part(scan, near(&scan->view->maps, pointer, locals),
-		  (struct root){{claim_local_word}, .place = start});
+		  (struct root){.claimant.claim = claim_local_word, .place = start});
 	scan_whole(scan, near(&scan->view->maps, pointer, all), NODE_THREAD_DATA, 0);
 }
 
@@ -172,13 +173,14 @@ static uint32_t first_namesake(const struct process_view *view,
 static void scan_stack(const struct root_scan *scan, const struct thread_registers *thread,
 		       struct spans *done)
 {
-	struct root root = {{claim_whole}, NODE_STACK, first_namesake(scan->view, thread)};
+	struct root root = {.claimant.claim = claim_whole, .kind = NODE_STACK, .place = first_namesake(scan->view, thread)};
 	marker_scan_words(scan->marker, (const uint64_t *)thread->words, COUNT_OF(thread->words),
 			  &root.claimant);
 	const struct region *region = stack_of(&scan->view->maps, thread);
 	if (!region)
 		return;
-	struct span live = {MAX(thread->stack_pointer - RED_ZONE_BYTES, region->start), region->end};
+	struct span live = {MAX(thread->stack_pointer - RED_ZONE_BYTES, region->start),
+			    region->end};
 	/* The kernel may have joined the mapping above to this one. */
 	if (thread->thread_pointer - live.start < live.end - live.start)
 		live.end = thread->thread_pointer;

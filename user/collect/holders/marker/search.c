@@ -58,7 +58,8 @@ static bool list_blocks(struct search *search)
 
 static bool is_much_unmarked(const struct marker *marker)
 {
-	return marker->blocks.bytes - marker->marked_bytes > marker->blocks.bytes / CATCH_UP_DIVISOR;
+	return marker->blocks.bytes - marker->marked_bytes >
+	       marker->blocks.bytes / CATCH_UP_DIVISOR;
 }
 
 /* A list that grows at its head starts with blocks that are newer than the listing. */

@@ -18,7 +18,7 @@ void class_tally_free(struct class_tally *tally)
 
 static struct block_class *slot_of(const struct class_tally *tally, const struct block_class *class)
 {
-	uint64_t key = class->vtable ^ class->size_bytes << 20 ^ (uint64_t)class->node << 48;
+	uint64_t key = class->vtable ^ class->size_bytes << 20 ^ (uint64_t) class->node << 48;
 	for (uint64_t at = key * GOLDEN_RATIO >> 48;; at++) {
 		struct block_class *slot = &tally->slots[at % TALLY_SLOTS];
 		if (!slot->blocks || (slot->vtable == class->vtable && slot->node == class->node &&
@@ -44,7 +44,8 @@ void class_tally_add(struct class_tally *tally, struct block_class class)
 	*slot = class;
 }
 
-const struct block_class *class_tally_find(const struct class_tally *tally, const struct block_class *class)
+const struct block_class *class_tally_find(const struct class_tally *tally,
+					   const struct block_class *class)
 {
 	return slot_of(tally, class);
 }

@@ -23,4 +23,5 @@ void class_tally_free(struct class_tally *tally);
  * their size and node. */
 void class_tally_add(struct class_tally *tally, struct block_class class);
 /* The count for the same class, which has no blocks if there is none. */
-const struct block_class *class_tally_find(const struct class_tally *tally, const struct block_class *class);
+const struct block_class *class_tally_find(const struct class_tally *tally,
+					   const struct block_class *class);

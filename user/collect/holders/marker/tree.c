@@ -46,7 +46,7 @@ uint16_t tree_root(struct tree *tree, enum node_kind kind, uint64_t place)
 
 static bool are_alike(const struct node *a, const struct node *b)
 {
-	return a->block.end - a->block.start == b->block.end - b->block.start;
+	return a->block.start && a->block.end - a->block.start == b->block.end - b->block.start;
 }
 
 static bool is_in_chain(const struct tree *tree, const struct node *child)

@@ -14,14 +14,14 @@
 /* What `place` means for each is given. */
 enum node_kind {
 	NODE_NONE,
-	NODE_VARIABLE,	   /* its address; the pointers in it are its children */
-	NODE_WORD,	   /* the address of a pointer in a global */
-	NODE_TABLE,	   /* the address of a run of pointers in no known variable */
-	NODE_LOCAL_WORD,   /* an offset into the executable's thread-local variables */
-	NODE_THREAD_DATA,  /* other thread-local data */
-	NODE_STACK,	   /* the id of a thread; it stands for all of the same name */
-	NODE_MAPPING,	   /* memory that the program mapped for itself */
-	NODE_MEMBER,	   /* an offset from the parent's pointer */
+	NODE_VARIABLE,	  /* its address; the pointers in it are its children */
+	NODE_WORD,	  /* the address of a pointer in a global */
+	NODE_TABLE,	  /* the address of a run of pointers in no known variable */
+	NODE_LOCAL_WORD,  /* an offset into the executable's thread-local variables */
+	NODE_THREAD_DATA, /* other thread-local data */
+	NODE_STACK,	  /* the id of a thread; it stands for all of the same name */
+	NODE_MAPPING,	  /* memory that the program mapped for itself */
+	NODE_MEMBER,	  /* an offset from the parent's pointer */
 	NODE_KIND_COUNT,
 };
 

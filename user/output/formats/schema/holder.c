@@ -9,7 +9,7 @@ DEFINE(schema_holder,
 	{TEXTS(types, type_count)},
 	{PLAIN(AMOUNT, bytes)},
 	{PLAIN(AMOUNT, blocks)},
-	{PLAIN(AMOUNT, block_bytes)},
+	{PLAIN(INTEGER, block_bytes)},
 	{PLAIN(REAL, growth_bytes_per_second)});
 #undef RECORD
 // clang-format on
