@@ -43,7 +43,8 @@ static bool has_same_branches(const struct holder_list *list, const struct holde
 	return true;
 }
 
-void holders_note(struct holders_record *holders, enum holder_source source, struct holder_list *list)
+void holders_note(struct holders_record *holders, enum holder_source source,
+		  struct holder_list *list)
 {
 	struct holder_list *last = &holders->lists[source];
 	double seconds = (double)(list->taken_ns - last->taken_ns) / SECOND;

@@ -15,3 +15,9 @@ const char *holder_path_text(char *out, size_t size, const struct holder *holder
 	}
 	return out;
 }
+
+int holder_largest_first(const void *left, const void *right)
+{
+	const struct holder *a = left, *b = right;
+	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}

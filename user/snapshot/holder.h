@@ -30,3 +30,5 @@ extern const char *const holder_root_names[];
 
 /* Writes the path as "server.db.dict" or "server[+0x38]", cut to fit. Returns `out`. */
 const char *holder_path_text(char *out, size_t size, const struct holder *holder);
+/* For qsort(). */
+int holder_largest_first(const void *left, const void *right);

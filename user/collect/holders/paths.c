@@ -53,12 +53,6 @@ static int largest_share_first(const void *left, const void *right)
 	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
-static int largest_holder_first(const void *left, const void *right)
-{
-	const struct holder *a = left, *b = right;
-	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
-}
-
 static struct branch branch_at(struct share *first, const struct share *end, size_t steps)
 {
 	struct branch branch = {first, .end = first};
@@ -143,7 +137,7 @@ struct holder *paths_choose(struct share *shares, size_t count, struct pool *poo
 		choose_in(&choice, root, 1);
 	}
 	if (choice.holders)
-		qsort(choice.holders, choice.count, sizeof(*choice.holders), largest_holder_first);
+		qsort(choice.holders, choice.count, sizeof(*choice.holders), holder_largest_first);
 	*holder_count = MIN(choice.count, PATHS_MAX_HOLDERS);
 	struct holder *holders = pool_copy(pool, choice.holders, *holder_count, sizeof(*holders));
 	free(choice.holders);

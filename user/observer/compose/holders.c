@@ -1,6 +1,58 @@
 #include "observer/compose/parts.h"
 
+#include <stdlib.h>
+
+static const char **copy_texts(struct pool *pool, const char **texts, size_t count)
+{
+	const char **copies = pool_copy(pool, texts, count, sizeof(*texts));
+	EACH (text, copies, count)
+		*text = pool_text(pool, *text);
+	return copies;
+}
+
+static void copy_list(const struct copy *copy, const struct holder_list *list)
+{
+	EACH (holder, list->items, list->count) {
+		struct holder *out = &copy->out->holders[copy->out->holder_count++];
+		*out = *holder;
+		out->module = pool_text(copy->pool, holder->module);
+		out->path = copy_texts(copy->pool, holder->path, holder->path_count);
+		out->types = copy_texts(copy->pool, holder->types, holder->type_count);
+	}
+}
+
+static const char *why_not_marked(const struct copy *copy)
+{
+	const struct holders_record *record = &copy->image->holders;
+	const struct holder_list *list = &record->lists[HOLDERS_OF_MALLOC];
+	enum holders_policy policy = copy->observer->sources.settings.holders;
+	if (list->taken_ns && (!list->unavailable || !record->is_running))
+		return list->unavailable;
+	if (record->is_running)
+		return "the search is under way";
+	if (!record->is_wanted && policy == HOLDERS_NEVER)
+		return "--holders is never";
+	if (!record->is_wanted && policy == HOLDERS_AUTO && !record->grew_ns)
+		return "sought once a heap grows; ask with --holders always, or w on the screen";
+	return copy->image->heaps.root_count ? "the search has not begun"
+					     : "no heap of a known allocator has been found";
+}
+
 void copy_holders(const struct copy *copy)
 {
-	(void)copy;
+	const struct holder_list *lists = copy->image->holders.lists;
+	struct process *out = copy->out;
+	size_t count = lists[HOLDERS_OF_MALLOC].count + lists[HOLDERS_OF_RUNTIME].count;
+	const char *reason = why_not_marked(copy);
+	if (!count && reason) {
+		copy_unavailable(copy, "holders", reason);
+		return;
+	}
+	reason = reason ? reason : lists[HOLDERS_OF_MALLOC].lost_unavailable;
+	if (reason)
+		copy_unavailable(copy, "holders.lost", reason);
+	out->holders = pool_new(copy->pool, count, sizeof(*out->holders));
+	EACH (list, lists, HOLDER_SOURCE_COUNT)
+		copy_list(copy, list);
+	qsort(out->holders, out->holder_count, sizeof(*out->holders), holder_largest_first);
 }

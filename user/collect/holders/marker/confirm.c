@@ -23,12 +23,12 @@ struct pass {
 	struct class_tally suspects;
 };
 
-static uint8_t checksum(struct reader *reader, struct span block)
+static uint8_t checksum(struct fetcher *fetcher, struct span block)
 {
 	uint64_t sum = 0;
 	for (struct span piece; block.start < block.end; block.start = piece.end) {
 		piece = block;
-		const uint64_t *words = reader_words(reader, &piece);
+		const uint64_t *words = fetcher_words(fetcher, &piece);
 		for (uint64_t at = piece.start; words && at < piece.end; at += sizeof(*words))
 			sum += *words++ * (at | 1);
 	}
@@ -61,7 +61,7 @@ static void visit_block(void *context, uint64_t address, uint64_t bytes, enum bl
 		return;
 	}
 	uint8_t *check = blocks_check(&marker->blocks, address),
-		sum = checksum(&marker->reader, block);
+		sum = checksum(&marker->fetcher, block);
 	if (pass->has_checksums && sum != (*check & ~SEEN))
 		clear_suspect(marker, address);
 	*check = sum | SEEN;
@@ -75,7 +75,7 @@ static void visit_extent(void *context, uint64_t start, uint64_t end, enum exten
 
 static bool keep_going(void *context)
 {
-	return reader_yield(&((struct pass *)context)->marker->reader);
+	return fetcher_yield(&((struct pass *)context)->marker->fetcher);
 }
 
 static void clear_if_unseen(void *context, struct span block)
@@ -96,18 +96,18 @@ static void count_suspect(void *context, struct span block)
 static enum doubt read_everything(struct pass *pass)
 {
 	struct marker *marker = pass->marker;
-	struct reader *reader = &marker->reader;
-	const struct subject *subject = reader->subject;
+	struct fetcher *fetcher = &marker->fetcher;
+	const struct subject *subject = fetcher->subject;
 	struct root_scan scan = {marker, .heap = &pass->heap};
-	reader->met_swapped = reader->met_unreadable = false;
-	reader_forget(reader);
+	fetcher->met_swapped = fetcher->met_unreadable = false;
+	fetcher_forget(fetcher);
 	int result = subject->look(subject->context, &scan.view);
 	if (!result)
 		result = subject->enumerate(
 			subject->context,
 			&(struct heap_visitor){visit_extent, visit_block, keep_going, pass});
 	if (result) {
-		reader->failure = reader->failure || result == -EIO ? reader->failure : result;
+		fetcher->failure = fetcher->failure || result == -EIO ? fetcher->failure : result;
 		spans_free(&pass->heap);
 		return DOUBT_HEAP_CHANGING;
 	}
@@ -120,9 +120,9 @@ static enum doubt read_everything(struct pass *pass)
 	pass->has_checksums = true;
 	if (!scan.view->registers_known)
 		return DOUBT_REGISTERS;
-	return reader->met_swapped	? DOUBT_SWAPPED
-	       : reader->met_unreadable ? DOUBT_UNREADABLE
-					: DOUBT_NONE;
+	return fetcher->met_swapped	 ? DOUBT_SWAPPED
+	       : fetcher->met_unreadable ? DOUBT_UNREADABLE
+					 : DOUBT_NONE;
 }
 
 static bool is_settled(const struct block_class *before, const struct class_tally *after)
@@ -162,7 +162,7 @@ static void widen_range(void *context, struct span block)
 
 void confirm_lost(struct marker *marker, struct search_report *report)
 {
-	const struct subject *subject = marker->reader.subject;
+	const struct subject *subject = marker->fetcher.subject;
 	struct pass pass = {.marker = marker};
 	struct class_tally settled = {0};
 	blocks_keep_unmarked(&marker->blocks);
@@ -170,7 +170,7 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 	blocks_each_unmarked(&marker->blocks, widen_range, &pass);
 
 	for (int passes = 0, whole = 0, calm = 0; pass.suspects.count && calm < CALM_PASSES &&
-						  passes < MOST_PASSES && !marker->reader.failure;
+						  passes < MOST_PASSES && !marker->fetcher.failure;
 	     passes++) {
 		subject->rest(subject->context);
 		report->passes++;

@@ -21,7 +21,7 @@ void marker_init(struct marker *marker, const struct subject *subject, int64_t f
 {
 	*marker = (struct marker){.stack.items = memory_resize(NULL, STACK_CAPACITY, WORD),
 				  .strays.items = memory_resize(NULL, STRAYS_CAPACITY, WORD)};
-	reader_init(&marker->reader, subject);
+	fetcher_init(&marker->fetcher, subject);
 	blocks_init(&marker->blocks);
 	tree_init(&marker->tree);
 	class_tally_init(&marker->kept);
@@ -30,7 +30,7 @@ void marker_init(struct marker *marker, const struct subject *subject, int64_t f
 
 void marker_free(struct marker *marker)
 {
-	reader_free(&marker->reader);
+	fetcher_free(&marker->fetcher);
 	blocks_free(&marker->blocks);
 	tree_free(&marker->tree);
 	class_tally_free(&marker->kept);
@@ -57,7 +57,7 @@ static bool is_constant(struct marker *marker, uint64_t address)
 	if (address < TILE_BYTES || address >> ADDRESS_BITS ||
 	    (tile && tile->has_starts && blocks_find(&marker->blocks, address)))
 		return false;
-	const struct span *span = spans_find(&marker->reader.subject->layout.constants, address);
+	const struct span *span = spans_find(&marker->fetcher.subject->layout.constants, address);
 	if (span)
 		marker->last_constants = *span;
 	return span;
@@ -76,7 +76,7 @@ static void add_work(struct marker *marker, uint64_t address, uint16_t node, boo
 	if (marker->stack.count < STACK_CAPACITY)
 		append(&marker->stack, address, node);
 	else
-		marker->reader.failure = -ENOMEM;
+		marker->fetcher.failure = -ENOMEM;
 }
 
 static uint16_t claim(struct marker *marker, struct claimant *claimant, struct node found)
@@ -92,9 +92,9 @@ static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint6
 	blocks_mark(&marker->blocks, start);
 	uint16_t node = claimant->node;
 	if (claimant->claim && !is_confirming(marker))
-		node = claim(
-			marker, claimant,
-			(struct node){place, pointer, .block = {start, blocks_end(&marker->blocks, start)}});
+		node = claim(marker, claimant,
+			     (struct node){place, pointer,
+					   .block = {start, blocks_end(&marker->blocks, start)}});
 	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
 }
 
@@ -102,7 +102,7 @@ static void note_stray(struct marker *marker, uint64_t word, uint64_t place,
 		       struct claimant *claimant)
 {
 	if (word % WORD || marker->strays.count == STRAYS_CAPACITY || is_confirming(marker) ||
-	    is_constant(marker, word) || spans_find(&marker->reader.subject->layout.globals, word))
+	    is_constant(marker, word) || spans_find(&marker->fetcher.subject->layout.globals, word))
 		return;
 	append(&marker->strays, word, claim(marker, claimant, (struct node){.place = place}));
 }
@@ -167,16 +167,16 @@ static void scan_piece(struct marker *marker, const uint64_t *words, struct span
 	scan_disguised(marker, words, piece);
 	uint64_t last = words[count - 1];
 	if (piece.end < end &&
-	    (words = reader_words(&marker->reader, &(struct span){piece.end, end})))
+	    (words = fetcher_words(&marker->fetcher, &(struct span){piece.end, end})))
 		consider_straddling(marker, marker->suspect_range, last, *words);
 }
 
 void marker_scan(struct marker *marker, struct span span, struct claimant *claimant)
 {
 	span = (struct span){roundup(span.start, WORD), span.end & -WORD};
-	while (span.start < span.end && !marker->reader.failure) {
+	while (span.start < span.end && !marker->fetcher.failure) {
 		struct span piece = span;
-		const uint64_t *words = reader_words(&marker->reader, &piece);
+		const uint64_t *words = fetcher_words(&marker->fetcher, &piece);
 		if (words)
 			scan_piece(marker, words, piece, span.end, claimant);
 		span.start = piece.end;
@@ -202,7 +202,7 @@ static struct block_class classify(struct marker *marker, struct span block, con
 struct block_class marker_classify(struct marker *marker, struct span block)
 {
 	struct span first = {block.start, block.start + WORD};
-	return classify(marker, block, reader_words(&marker->reader, &first));
+	return classify(marker, block, fetcher_words(&marker->fetcher, &first));
 }
 
 static void credit(struct marker *marker, uint16_t node, struct block_class class)
@@ -238,7 +238,7 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 	struct span piece = {address, block.end};
 	if (piece.start >= piece.end)
 		return;
-	const uint64_t *words = reader_words(&marker->reader, &piece);
+	const uint64_t *words = fetcher_words(&marker->fetcher, &piece);
 	if (address == start && !is_confirming(marker))
 		credit(marker, node, classify(marker, block, words));
 	/* A large array is scanned until its elements fill half the frontier, then waits for them.
@@ -252,7 +252,7 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 
 static void drain_stack(struct marker *marker)
 {
-	while (marker->stack.count && !marker->reader.failure) {
+	while (marker->stack.count && !marker->fetcher.failure) {
 		uint64_t item = marker->stack.items[--marker->stack.count];
 		scan_block(marker, item & ADDRESS_MASK, item >> ADDRESS_BITS);
 	}
@@ -265,9 +265,9 @@ static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
 	for (uint32_t i = list; i; i = marker->frontier.batches[i].next)
 		EACH (entry, marker->frontier.batches[i].entries, marker->frontier.batches[i].count)
 			sheets |= 1U << entry->offset / SHEET_BYTES;
-	reader_load(&marker->reader, base, sheets);
+	fetcher_load(&marker->fetcher, base, sheets);
 	marker->tile_at_hand = base;
-	while (list && !marker->reader.failure) {
+	while (list && !marker->fetcher.failure) {
 		list = frontier_pop(&marker->frontier, list, &batch);
 		EACH (entry, batch.entries, batch.count) {
 			scan_block(marker, base + entry->offset, entry->node);
@@ -281,7 +281,7 @@ void marker_flood(struct marker *marker)
 {
 	uint64_t base;
 	drain_stack(marker);
-	for (uint32_t list; !marker->reader.failure &&
+	for (uint32_t list; !marker->fetcher.failure &&
 			    (list = frontier_take(&marker->frontier, &marker->blocks, &base));)
 		scan_tile(marker, base, list);
 }
@@ -302,13 +302,13 @@ void marker_catch_up(struct marker *marker)
 {
 	follow_strays(marker);
 	/* One at a time and afresh, so that the head of a busy queue is still there when read. */
-	for (size_t i = 1, count = marker->tree.count; i < count && !marker->reader.failure; i++) {
+	for (size_t i = 1, count = marker->tree.count; i < count && !marker->fetcher.failure; i++) {
 		struct span block = marker->tree.nodes[i].block;
 		if (!block.start || blocks_find(&marker->blocks, block.start) != block.start ||
 		    blocks_end(&marker->blocks, block.start) != block.end)
 			continue;
 		struct claimant claimant = claimant_for(marker, block.start, i);
-		reader_forget(&marker->reader);
+		fetcher_forget(&marker->fetcher);
 		marker_scan(marker, block, &claimant);
 		marker_flood(marker);
 	}

@@ -1,8 +1,8 @@
 /* Conservative marking: any word that holds an address in a block keeps that block. */
 #pragma once
 
+#include "collect/holders/marker/fetcher.h"
 #include "collect/holders/marker/frontier.h"
-#include "collect/holders/marker/reader.h"
 #include "collect/holders/marker/tally.h"
 #include "collect/holders/marker/tree.h"
 
@@ -13,7 +13,7 @@ struct pointers {
 };
 
 struct marker {
-	struct reader reader;
+	struct fetcher fetcher;
 	struct blocks blocks;
 	struct tree tree;
 	struct class_tally kept;
@@ -37,7 +37,7 @@ struct claimant {
 	uint16_t node; /* the answer if there is no function */
 };
 
-/* `marker->reader.failure` tells of any error. */
+/* `marker->fetcher.failure` tells of any error. */
 void marker_init(struct marker *marker, const struct subject *subject, int64_t frontier_bytes);
 void marker_free(struct marker *marker);
 

@@ -76,7 +76,7 @@ static void scan_part(const struct root_scan *scan, struct span span, struct roo
 			marker_scan(scan->marker, part, &root.claimant);
 			continue;
 		}
-		for (uint64_t end; part.start < part.end && !scan->marker->reader.failure;
+		for (uint64_t end; part.start < part.end && !scan->marker->fetcher.failure;
 		     part.start = end) {
 			end = MIN(part.end, (part.start | (TILE_BYTES - 1)) + 1);
 			marker_scan(scan->marker, (struct span){part.start, end}, &root.claimant);
@@ -88,21 +88,24 @@ static void scan_part(const struct root_scan *scan, struct span span, struct roo
 static void scan_whole(const struct root_scan *scan, struct span span, enum node_kind kind,
 		       uint64_t place)
 {
-	scan_part(scan, span, (struct root){.claimant.claim = claim_whole, .kind = kind, .place = place});
+	scan_part(scan, span,
+		  (struct root){.claimant.claim = claim_whole, .kind = kind, .place = place});
 }
 
 static void scan_variables(const struct root_scan *scan, const struct spans *variables)
 {
 	EACH (variable, variables->items, variables->count)
 		scan_part(scan, *variable,
-			  (struct root){.claimant.claim = claim_in_variable, .kind = NODE_VARIABLE, .place = variable->start});
+			  (struct root){.claimant.claim = claim_in_variable,
+					.kind = NODE_VARIABLE,
+					.place = variable->start});
 }
 
 /* A struct or an array goes first: a lone pointer to the same block is more often a cursor. */
 void roots_mark_globals(const struct root_scan *scan)
 {
-	const struct program_layout *layout = &scan->marker->reader.subject->layout;
-	reader_forget(&scan->marker->reader);
+	const struct program_layout *layout = &scan->marker->fetcher.subject->layout;
+	fetcher_forget(&scan->marker->fetcher);
 	scan_variables(scan, &layout->variables);
 	EACH (global, layout->globals.items, layout->globals.count)
 		for (struct span rest = *global, gap;
@@ -133,7 +136,7 @@ static struct span near(const struct maps *maps, uint64_t address, struct span s
 
 static void scan_thread_data(const struct root_scan *scan, const struct thread_registers *thread)
 {
-	const struct program_layout *layout = &scan->marker->reader.subject->layout;
+	const struct program_layout *layout = &scan->marker->fetcher.subject->layout;
 	uint64_t pointer = thread->thread_pointer, start = pointer + layout->local_offset;
 	struct span locals = {start, start + layout->local_bytes};
 	struct span all = {start - LIBRARY_LOCAL_BYTES, pointer + THREAD_STRUCT_BYTES};
@@ -173,7 +176,9 @@ static uint32_t first_namesake(const struct process_view *view,
 static void scan_stack(const struct root_scan *scan, const struct thread_registers *thread,
 		       struct spans *done)
 {
-	struct root root = {.claimant.claim = claim_whole, .kind = NODE_STACK, .place = first_namesake(scan->view, thread)};
+	struct root root = {.claimant.claim = claim_whole,
+			    .kind = NODE_STACK,
+			    .place = first_namesake(scan->view, thread)};
 	marker_scan_words(scan->marker, (const uint64_t *)thread->words, COUNT_OF(thread->words),
 			  &root.claimant);
 	const struct region *region = stack_of(&scan->view->maps, thread);
@@ -199,8 +204,8 @@ static void scan_mappings(const struct root_scan *scan, const struct spans *done
 void roots_mark_others(const struct root_scan *scan)
 {
 	const struct process_view *view = scan->view;
-	const struct spans *globals = &scan->marker->reader.subject->layout.globals;
-	reader_forget(&scan->marker->reader);
+	const struct spans *globals = &scan->marker->fetcher.subject->layout.globals;
+	fetcher_forget(&scan->marker->fetcher);
 	EACH (thread, view->threads, view->thread_count)
 		scan_thread_data(scan, thread);
 	marker_flood(scan->marker);

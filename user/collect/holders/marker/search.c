@@ -32,16 +32,16 @@ static void visit_block(void *context, uint64_t address, uint64_t bytes, enum bl
 
 static bool keep_going(void *context)
 {
-	return reader_yield(&((struct search *)context)->marker.reader);
+	return fetcher_yield(&((struct search *)context)->marker.fetcher);
 }
 
 static bool list_blocks(struct search *search)
 {
-	struct reader *reader = &search->marker.reader;
-	const struct subject *subject = reader->subject;
+	struct fetcher *fetcher = &search->marker.fetcher;
+	const struct subject *subject = fetcher->subject;
 	const struct heap_visitor visitor = {visit_extent, visit_block, keep_going, search};
 	int result = -EIO;
-	for (int attempt = 0; attempt < LISTING_ATTEMPTS && result == -EIO && !reader->failure;
+	for (int attempt = 0; attempt < LISTING_ATTEMPTS && result == -EIO && !fetcher->failure;
 	     attempt++) {
 		blocks_forget(&search->marker.blocks);
 		spans_free(&search->heap);
@@ -50,10 +50,10 @@ static bool list_blocks(struct search *search)
 			result = subject->enumerate(subject->context, &visitor);
 	}
 	spans_join(&search->heap);
-	reader_forget(reader);
-	reader->failure = reader->failure ? reader->failure : result;
+	fetcher_forget(fetcher);
+	fetcher->failure = fetcher->failure ? fetcher->failure : result;
 	search->passes++;
-	return !reader->failure;
+	return !fetcher->failure;
 }
 
 static bool is_much_unmarked(const struct marker *marker)
@@ -83,7 +83,7 @@ static void mark(struct search *search)
 		return;
 	roots_mark_globals(&search->roots);
 	catch_up(search, false);
-	if (marker->reader.failure)
+	if (marker->fetcher.failure)
 		return;
 	roots_mark_others(&search->roots);
 	if (marker->strays.count)
@@ -104,8 +104,8 @@ void search_run(struct search_report *report, const struct subject *subject,
 	report_set_kept(report, &marker->tree, &marker->kept);
 	if (!settings->finds_lost)
 		report->doubt = DOUBT_NOT_ASKED;
-	else if (!marker->reader.failure)
+	else if (!marker->fetcher.failure)
 		confirm_lost(marker, report);
-	report->failure = marker->reader.failure;
+	report->failure = marker->fetcher.failure;
 	marker_free(marker);
 }

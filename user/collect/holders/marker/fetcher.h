@@ -5,38 +5,38 @@
 #include "collect/holders/marker/subject.h"
 
 #define TILE_SHEETS (TILE_BYTES / SHEET_BYTES)
-#define READER_SLOTS 64
+#define FETCHER_SLOTS 64
 
-struct reader_slot {
+struct fetcher_slot {
 	uint64_t base, generation;
 	uint16_t readable, swapped, loaded;
 	uint64_t words[TILE_BYTES / sizeof(uint64_t)];
 };
 
-struct reader {
+struct fetcher {
 	const struct subject *subject;
-	struct reader_slot *slots;
+	struct fetcher_slot *slots;
 	uint64_t generation, last_miss;
 	int failure;	  /* once it is set, nothing can be read */
 	bool met_swapped; /* something that was asked for is swapped out */
 	bool met_unreadable;
 };
 
-void reader_init(struct reader *reader, const struct subject *subject);
-void reader_free(struct reader *reader);
+void fetcher_init(struct fetcher *fetcher, const struct subject *subject);
+void fetcher_free(struct fetcher *fetcher);
 /* What is read next will be fresh. */
-void reader_forget(struct reader *reader);
+void fetcher_forget(struct fetcher *fetcher);
 /* Lets the subject pace the search. False once that has failed. */
-bool reader_yield(struct reader *reader);
+bool fetcher_yield(struct fetcher *fetcher);
 
 /* Fetches sheets of a tile ahead of need, in few reads. */
-void reader_load(struct reader *reader, uint64_t base, uint16_t sheets);
+void fetcher_load(struct fetcher *fetcher, uint64_t base, uint16_t sheets);
 /* The words at the start of `span`, which it cuts to those at hand. They last until the next call.
  * Null if they are not in memory. */
-const uint64_t *reader_words(struct reader *reader, struct span *span);
+const uint64_t *fetcher_words(struct fetcher *fetcher, struct span *span);
 
 /* The sheets of its first tile that `span` touches. */
-static inline uint16_t reader_sheets(struct span span)
+static inline uint16_t fetcher_sheets(struct span span)
 {
 	uint64_t last = MIN(span.end - 1, span.start | (TILE_BYTES - 1));
 	return (2U << last % TILE_BYTES / SHEET_BYTES) -
