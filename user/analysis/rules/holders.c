@@ -106,13 +106,13 @@ static void add_holder(const struct subject *subject, struct finding *finding,
 			? holder_for(subject->process, lost, finding->bytes_per_second)
 			: NULL;
 	if (holder == lost)
-		finding->message = pool_format(pool, "%s The blocks are lost: nothing points to them.",
-					       finding->message);
+		finding->message = pool_format(
+			pool, "%s The blocks are lost: nothing points to them.", finding->message);
 	else if (holder)
-		finding->message = pool_format(pool, "%s Held by %s: %s in %s, %s.", finding->message,
-					       keeper_text(pool, holder), text_bytes(holder->bytes).text,
-					       blocks_text(pool, holder),
-					       text_rate(holder->growth_bytes_per_second).text);
+		finding->message = pool_format(
+			pool, "%s Held by %s: %s in %s, %s.", finding->message,
+			keeper_text(pool, holder), text_bytes(holder->bytes).text,
+			blocks_text(pool, holder), text_rate(holder->growth_bytes_per_second).text);
 }
 
 void rule_holders(const struct subject *subject)
