@@ -8,16 +8,19 @@
 #include "base/text.h"
 
 /* Functions that allocate for their caller, matched without their parameters. */
+// clang-format off
 static const char *const wrappers[] = {
-	"operator new*", "*[mM]alloc",	   "*[cC]alloc",       "*[rR]ealloc",
-	"*malloc[0_]*",	 "*calloc_*",	   "*realloc_*",       "*reallocarray",
-	"*memalign",	 "*aligned_alloc", "*strdup",	       "*strndup",
-	"*memdup*",	 "mmap",	   "mmap64",	       "*_mmap",
-	"*_mmap64",	 "*mremap",	   "*shmat",	       "syscall",
-	"std::*",	 "__gnu_cxx::*",   "alloc::*",	       "<alloc::*",
-	"core::*",	 "__rust_*",	   "__rdl_*",	       "sdsnew*",
-	"_sdsnew*",	 "sdsdup",	   "*sdsMakeRoomFor*", "_PyObject_*[aA]lloc",
+	"operator new*", "*[aA]lloc", "*[aA]lloc[0_A-Z]*", "*reallocarray", "*memalign", "pool_*",
+	"*strdup", "*strndup", "*memdup*",
+	"mmap", "mmap64", "*_mmap", "*_mmap64", "*mremap", "*shmat", "syscall",
+	"std::*", "__gnu_cxx::*", "alloc::*", "<alloc::*", "core::*", "hashbrown::*", "<hashbrown::*",
+	"__rust_*", "__rdl_*", "__rg_*",
+	"sdsnew*", "_sdsnew*", "sdsdup", "*sdsMakeRoomFor*",
 };
+// clang-format on
+
+/* So does all code from a language's own library, whatever its name. */
+static const char *const library_files[] = {"/usr/include/c++/*", "/rustc/*", "*/hashbrown-*/src/*"};
 
 /* Copies the qualified name alone: no return type, template arguments or parameters. */
 static void bare_name(char *out, size_t size, const char *function)
@@ -40,18 +43,20 @@ static void bare_name(char *out, size_t size, const char *function)
 	out[used] = '\0';
 }
 
-static bool is_wrapper(const char *function)
+bool headline_is_wrapper(const struct frame *frame)
 {
 	char name[256];
-	bare_name(name, sizeof(name), function);
-	EACH (pattern, wrappers, COUNT_OF(wrappers))
+	bare_name(name, sizeof(name), frame->function ? frame->function : "");
+	EACH (pattern, wrappers, frame->language ? 0 : COUNT_OF(wrappers))
 		if (fnmatch(*pattern, name, 0) == 0)
+			return true;
+	EACH (pattern, library_files, frame->file ? COUNT_OF(library_files) : 0)
+		if (fnmatch(*pattern, frame->file, 0) == 0)
 			return true;
 	return false;
 }
 
-/* True for the frames that start a thread or a program, which say nothing of a site. */
-static bool is_start(const struct frame *frame)
+bool headline_is_start(const struct frame *frame)
 {
 	return frame->function && (strcmp(frame->function, "start_thread") == 0 ||
 				   text_starts_with(frame->function, "__libc_start"));
@@ -59,10 +64,15 @@ static bool is_start(const struct frame *frame)
 
 const struct frame *headline_frame(const struct site *site)
 {
+	EACH (frame, site->frames, site->frame_count)
+		if (frame->language && !frame->is_library)
+			return frame;
+	if (site->wrapper_frames > 0 && (size_t)site->wrapper_frames < site->frame_count)
+		return &site->frames[site->wrapper_frames];
 	EACH (frame, site->frames, site->frame_count) {
-		if (is_start(frame))
+		if (headline_is_start(frame))
 			break;
-		if (!frame->function || !is_wrapper(frame->function))
+		if (!headline_is_wrapper(frame))
 			return frame;
 	}
 	return site->frame_count ? site->frames : NULL;
@@ -78,9 +88,8 @@ const char *headline_frame_name(char *out, size_t size, const struct frame *fram
 	return out;
 }
 
-const char *headline_text(char *out, size_t size, const struct site *site)
+const char *headline_frame_text(char *out, size_t size, const struct frame *frame)
 {
-	const struct frame *frame = headline_frame(site);
 	if (!frame)
 		snprintf(out, size, "(other sites)");
 	else if (frame->function && frame->file && frame->line)
@@ -91,4 +100,9 @@ const char *headline_text(char *out, size_t size, const struct site *site)
 	else
 		headline_frame_name(out, size, frame);
 	return out;
+}
+
+const char *headline_text(char *out, size_t size, const struct site *site)
+{
+	return headline_frame_text(out, size, headline_frame(site));
 }

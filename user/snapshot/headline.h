@@ -9,3 +9,10 @@ const struct frame *headline_frame(const struct site *site);
 const char *headline_frame_name(char *out, size_t size, const struct frame *frame);
 /* "function (file.c:12)", "function (module)" or "(other sites)". Not escaped. Returns `out`. */
 const char *headline_text(char *out, size_t size, const struct site *site);
+/* The same for one frame, or for none. */
+const char *headline_frame_text(char *out, size_t size, const struct frame *frame);
+
+/* True if its name or file says that it allocates for its caller. */
+bool headline_is_wrapper(const struct frame *frame);
+/* True for the frames that start a thread or a program, which say nothing of a site. */
+bool headline_is_start(const struct frame *frame);

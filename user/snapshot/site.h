@@ -8,6 +8,7 @@ struct frame {
 	int32_t line;	      /* 0 if not known */
 	uint64_t offset;      /* an address in the module's ELF file, inside the call instruction */
 	const char *language; /* "python", "java"...; null for native code */
+	bool is_library;      /* of its language: the standard library, or an installed package */
 };
 
 enum site_kind {
@@ -20,6 +21,8 @@ struct site {
 	enum site_kind kind;
 	struct frame *frames; /* innermost first; inlined frames share an offset */
 	size_t frame_count;
+	/* Its first frames that only allocate for their callers. The next one is its headline. */
+	int64_t wrapper_frames;
 	bool truncated, estimated, suspect;
 	int64_t samples, sampled_bytes;
 	int64_t live_bytes, live_blocks;

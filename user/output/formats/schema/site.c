@@ -8,13 +8,15 @@ DEFINE(schema_frame,
 	{PLAIN(LINE, line)},
 	{PLAIN(TEXT, module)},
 	{PLAIN(ADDRESS, offset)},
-	{PLAIN(TEXT, language)});
+	{PLAIN(TEXT, language)},
+	{NAMED("library", FLAG, is_library)});
 #undef RECORD
 
 #define RECORD struct site
 DEFINE(schema_site,
 	{PLAIN(CHOICE, kind), .choices = site_kind_names},
 	{LIST("stack", frames, frame_count, schema_frame)},
+	{PLAIN(AMOUNT, wrapper_frames)},
 	{PLAIN(FLAG, truncated)},
 	{PLAIN(AMOUNT, samples)},
 	{PLAIN(AMOUNT, sampled_bytes)},
