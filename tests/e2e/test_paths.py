@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import Program, memwatch, needs_root, process_in
+from harness import MEMWATCH, PATIENCE, Program, memwatch, needs_root, process_in
 from saved_runs import FIXTURE
 
 pytestmark = needs_root
@@ -99,3 +101,38 @@ def test_a_stream_goes_to_our_own_fifo_device_or_descriptor(shared):
     assert stream_to("/dev/null", env=SUDO).returncode == 0
     for path in "/dev/stdout", "/dev/fd/1":
         assert json.loads(stream_to(path, env=SUDO).stdout.splitlines()[0])["processes"]
+
+
+def test_the_daemon_takes_no_token_or_setting_that_a_stranger_controls(shared):
+    theirs, ours = made(shared / "theirs", STRANGER), made(shared / "ours", 0, 0o700)
+    for file in theirs / "token", ours / "token", shared / "token", shared / "conf":
+        file.write_text("# known-to-them\n" if file.name == "conf" else "known-to-them\n")
+        os.chown(file, STRANGER, STRANGER)
+    owned, writable = "another user owns it", "other users can write"
+    for option, path, cause in [
+            ("--state-dir", theirs, owned), ("--state-dir", theirs / "new", owned),
+            ("--state-dir", ours, owned), ("--state-dir", shared, writable),
+            ("--state-dir", made(shared / "open", 0, 0o777) / "new", writable),
+            ("--state-dir", made(shared / "team", 0, 0o770, group=STRANGER), writable),
+            ("--state-dir", link(shared / "link", "ours", STRANGER), "symbolic link"),
+            ("--token-file", shared / "token", owned), ("--config", shared / "conf", owned)]:
+        options = {"--config": "/dev/null", "--state-dir": shared / "state", option: path}
+        result = memwatch("serve", "-p", os.getpid(), "--listen", "127.0.0.1:0",
+                          *(word for pair in options.items() for word in pair), seconds=20)
+        assert result.returncode and cause in result.stderr and str(path) in result.stderr
+    assert [path.name for path in theirs.iterdir()] == ["token"]
+
+
+def test_a_run_that_finds_the_disk_full_is_saved_elsewhere(shared):
+    small, spare = made(shared / "small", 0), made(shared / "spare", CALLER)
+    script = """mount -t tmpfs -o size=64k small "$1" &&
+                exec "$0" -o "$1/run.json" -- sh -c 'cat /dev/zero >"$0/filler"; true' "$1" """
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", script, MEMWATCH, small], text=True,
+                            capture_output=True, timeout=60 * PATIENCE,
+                            env={**SUDO, "TMPDIR": str(spare)})
+    assert result.returncode == 125
+    said = re.search(r"saved the run as (\S+) instead: .*No space left on device", result.stderr)
+    assert said, result.stderr
+    rescued = Path(said[1])
+    assert (rescued.parents[1], rescued.stat().st_uid) == (spare, CALLER)
+    assert "sh" in [process["name"] for process in json.loads(rescued.read_text())["processes"]]

@@ -69,6 +69,18 @@ void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns)
 	}
 }
 
+bool modules_ask(struct modules *modules, struct module *module, const struct elf_request *request,
+		 void *answer, size_t size)
+{
+	struct elf_request whole = *request;
+	whole.module = module->id;
+	struct pooled_worker *pooled = borrow_worker(modules);
+	int result = worker_ask(&pooled->worker, &whole, (int[]){module->fd, module->debug_fd},
+				answer, size);
+	return_worker(modules, pooled);
+	return !result;
+}
+
 static bool ask(struct modules *modules, struct module *module, enum elf_question question,
 		uint64_t address, void *answer, size_t size)
 {

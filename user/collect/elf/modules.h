@@ -35,6 +35,9 @@ void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns);
 
 /* Looks for a separate debug file, as `task` and as memwatch see the filesystem. */
 void modules_seek_debug_file(struct module *module, pid_t task);
+/* Asks any question, as worker_ask() does. False on failure. */
+bool modules_ask(struct modules *modules, struct module *module, const struct elf_request *request,
+		 void *answer, size_t size);
 /* Null unless it is an allocator that can be probed. */
 const struct elf_hooks *modules_hooks(struct modules *modules, struct module *module);
 /* The same with no waiting: also null if they have not been asked for yet. */
