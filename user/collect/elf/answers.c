@@ -8,6 +8,8 @@
 #include "collect/elf/source.h"
 #include "collect/elf/symbols.h"
 #include "collect/elf/vtable.h"
+#include "collect/holders/worker/members.h"
+#include "collect/holders/worker/variables.h"
 #include "collect/runtimes/runtimes.h"
 
 #define QUICK_NS (10 * SECOND)
@@ -67,9 +69,14 @@ static const struct question {
 	size_t (*handle)(struct elf_file *file, const struct elf_request *request, void *answer);
 	int64_t timeout_ns;
 } questions[ASK_COUNT] = {
-	[ASK_SUMMARY] = {answer_summary, QUICK_NS}, [ASK_HOOKS] = {answer_hooks, QUICK_NS},
-	[ASK_RULE] = {answer_rule, QUICK_NS},	    [ASK_FRAMES] = {answer_frames, DEBUG_INFO_NS},
-	[ASK_TYPE] = {answer_type, QUICK_NS},	    [ASK_SYMBOLS] = {answer_symbols, QUICK_NS},
+	[ASK_SUMMARY] = {answer_summary, QUICK_NS},
+	[ASK_HOOKS] = {answer_hooks, QUICK_NS},
+	[ASK_RULE] = {answer_rule, QUICK_NS},
+	[ASK_FRAMES] = {answer_frames, DEBUG_INFO_NS},
+	[ASK_TYPE] = {answer_type, QUICK_NS},
+	[ASK_SYMBOLS] = {answer_symbols, QUICK_NS},
+	[ASK_VARIABLES] = {variables_answer, QUICK_NS},
+	[ASK_MEMBERS] = {members_answer, DEBUG_INFO_NS},
 };
 
 int64_t answer_timeout_ns(enum elf_question question)

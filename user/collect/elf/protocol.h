@@ -15,12 +15,14 @@
 
 /* Each has a row in answers.c. */
 enum elf_question {
-	ASK_SUMMARY, /* struct elf_summary */
-	ASK_HOOKS,   /* struct elf_hooks */
-	ASK_RULE,    /* struct unwind_rule, at `address` */
-	ASK_FRAMES,  /* struct elf_frames, at `address` */
-	ASK_TYPE,    /* the name of the class whose vtable pointer is `address` */
-	ASK_SYMBOLS, /* struct elf_symbols, for the names in `text`, which spaces separate */
+	ASK_SUMMARY,   /* struct elf_summary */
+	ASK_HOOKS,     /* struct elf_hooks */
+	ASK_RULE,      /* struct unwind_rule, at `address` */
+	ASK_FRAMES,    /* struct elf_frames, at `address` */
+	ASK_TYPE,      /* the name of the class whose vtable pointer is `address` */
+	ASK_SYMBOLS,   /* struct elf_symbols, for the names in `text`, which spaces separate */
+	ASK_VARIABLES, /* see holders/worker/variables.h */
+	ASK_MEMBERS,   /* see holders/worker/members.h */
 	ASK_COUNT,
 };
 
