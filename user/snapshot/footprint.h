@@ -10,3 +10,5 @@ struct footprint {
 	int64_t open_file_bytes;	/* memfds, and deleted tmpfs files, that it keeps open */
 	double growth_bytes_per_second; /* of all but file pages, swapped ones included */
 };
+
+struct footprint footprint_all_unknown(void);
