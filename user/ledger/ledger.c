@@ -9,6 +9,14 @@ struct tracked *ledger_process(const struct ledger *ledger, uint64_t unique_id)
 	return process;
 }
 
+struct tracked *ledger_running_process(const struct ledger *ledger, pid_t pid)
+{
+	struct tracked *process = ledger->processes;
+	while (process && ((pid_t)process->record.pid != pid || process->state != PROCESS_RUNNING))
+		process = process->hh.next;
+	return process;
+}
+
 struct image *ledger_image(const struct ledger *ledger, uint64_t id)
 {
 	struct image *image;

@@ -100,6 +100,7 @@ struct image_handle {
 };
 
 struct tracked *ledger_process(const struct ledger *ledger, uint64_t unique_id);
+struct tracked *ledger_running_process(const struct ledger *ledger, pid_t pid);
 struct image *ledger_image(const struct ledger *ledger, uint64_t id);
 /* Null unless its profile is on, and it is still its process's image. */
 struct image *ledger_profiled_image(const struct ledger *ledger, uint64_t id);

@@ -31,6 +31,17 @@ static void mark_reported(struct ledger *ledger)
 		}
 }
 
+/* Holders are sought for a process that grows, and only its findings say so. */
+static void note_growth(struct ledger *ledger, const struct process *shown)
+{
+	bool grows = false;
+	EACH (finding, shown->findings, shown->finding_count)
+		grows |= finding->kind == FINDING_LEAK || finding->kind == FINDING_GROWTH;
+	struct tracked *process = grows ? ledger_running_process(ledger, shown->pid) : NULL;
+	if (process)
+		process->image->holders.grew_ns = clock_monotonic_ns();
+}
+
 static void publish(struct observer *observer)
 {
 	pthread_mutex_lock(&observer->lock);
@@ -41,6 +52,9 @@ static void publish(struct observer *observer)
 	struct snapshot *snapshot = compose(observer, COMPOSE_LIVE);
 	pthread_mutex_lock(&observer->lock);
 	mark_reported(&observer->ledger);
+	EACH (process, snapshot->processes, snapshot->process_count)
+		note_growth(&observer->ledger, process);
+
 	observer->queue[observer->queued++] = snapshot;
 	observer->finished = observer->settings.pid_count && !observer->ledger.running &&
 			     !observer->ledger.unreported;
@@ -247,10 +261,9 @@ void observer_focus(struct observer *observer, pid_t pid)
 void observer_find_holders(struct observer *observer, pid_t pid)
 {
 	pthread_mutex_lock(&observer->lock);
-	for (struct tracked *process = observer->ledger.processes; process;
-	     process = process->hh.next)
-		if ((pid_t)process->record.pid == pid)
-			process->image->holders.is_wanted = true;
+	struct tracked *process = ledger_running_process(&observer->ledger, pid);
+	if (process)
+		process->image->holders.is_wanted = true;
 	schedule_wake_all(observer);
 	pthread_mutex_unlock(&observer->lock);
 }

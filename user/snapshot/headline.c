@@ -20,7 +20,8 @@ static const char *const wrappers[] = {
 // clang-format on
 
 /* So does all code from a language's own library, whatever its name. */
-static const char *const library_files[] = {"/usr/include/c++/*", "/rustc/*", "*/hashbrown-*/src/*"};
+static const char *const library_files[] = {"/usr/include/c++/*", "/rustc/*",
+					    "*/hashbrown-*/src/*"};
 
 /* Copies the qualified name alone: no return type, template arguments or parameters. */
 static void bare_name(char *out, size_t size, const char *function)

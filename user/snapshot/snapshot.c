@@ -30,6 +30,7 @@ void snapshot_init_process(struct process *process)
 	*process = (struct process){
 		.started_ms = UNKNOWN,
 		.limit_bytes = UNKNOWN,
+		.holders_age_seconds = NAN,
 		.limit_used_bytes = UNKNOWN,
 		.footprint = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN,
 			      UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, NAN},

@@ -66,6 +66,7 @@ struct process {
 	size_t heap_count;
 	struct holder *holders; /* most bytes first */
 	size_t holder_count;
+	double holders_age_seconds;
 	struct tracing tracing;
 	/* Resident size over the last minute, oldest first: 1 is its lowest, 255 its highest, and
 	 * 0 is before the process was seen. Not saved. */

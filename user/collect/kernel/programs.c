@@ -214,6 +214,16 @@ int programs_list(const struct programs *programs,
 	return run_iterator(programs->object->links.list_processes, visit, context);
 }
 
+int programs_map(const struct programs *programs, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(programs->object->obj, name);
+}
+
+int programs_program(const struct programs *programs, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(programs->object->obj, name));
+}
+
 struct losses programs_losses(const struct programs *programs)
 {
 	struct losses losses = programs->object->bss->lost;

@@ -36,6 +36,9 @@ void programs_unload(struct programs *programs);
  * RECORD_PROCESS starts a process_record. */
 int programs_list(const struct programs *programs,
 		  void (*visit)(void *context, const struct thread_record *record), void *context);
+/* The descriptors of a map and of a program, by their names in bpf/. */
+int programs_map(const struct programs *programs, const char *name);
+int programs_program(const struct programs *programs, const char *name);
 struct losses programs_losses(const struct programs *programs);
 uint64_t programs_failed_calls(const struct programs *programs);
 /* The kernel memory that the maps hold. */
