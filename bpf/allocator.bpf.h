@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/blocks.bpf.h"
+#include "bpf/budget.bpf.h"
 #include "bpf/pending_call.bpf.h"
 
 #define LONGEST_HIT_TRAPS 64
@@ -12,13 +13,12 @@ struct hit {
 	struct watched *process;
 	struct thread *thread;
 	__u64 began_ns;
-	__u32 slot;
 };
 
 /* False if the hit is not to be recorded. */
 static __always_inline bool begin_hit(struct hit *hit)
 {
-	hit->trace = find_trace(&hit->slot);
+	hit->trace = find_trace();
 	if (!hit->trace)
 		return false;
 	hit->began_ns = bpf_ktime_get_ns();
@@ -45,16 +45,7 @@ static __always_inline int end_hit(struct hit *hit, bool stepped)
 	/* Longer than this, the thread was preempted: that time is not ours. */
 	if (cost > (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns)
 		cost = (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns;
-	cost += stepped ? trace->stepped_ns : trace->emulated_ns;
-	ADD(trace->spent_ns, cost);
-	if (!trace->stretch ||
-	    owe(&trace->paid_at_ns, now, cost * trace->stretch) <= trace->credit_ns ||
-	    trace->mode == TRACE_CLOSED)
-		return 0;
-	trace->mode = TRACE_CLOSED;
-	struct alarm alarm = {
-		.kind = ALARM_CLOSED, .slot = hit->slot, .unique_id = trace->unique_id};
-	raise_alarm(&alarm);
+	charge_trace(trace, now, cost + (stepped ? trace->stepped_ns : trace->emulated_ns));
 	return 0;
 }
 
@@ -187,8 +178,10 @@ static __always_inline bool ends_pending_call(const struct hit *hit, const struc
 	       call->slot == read_register(regs, probe.frame_register) + probe.frame_offset;
 }
 
-static __always_inline void note_point(struct trace *trace, __u64 address)
+static __always_inline void note_point(struct trace *trace, __u64 address, __u8 file_tag)
 {
+	if (!(trace->hit.files >> file_tag & 1))
+		trace->hit.files |= 1ULL << file_tag;
 	__u64 *word = &trace->hit.words[HIT_WORD(address)];
 	if (!(*word & HIT_BIT(address)))
 		*word |= HIT_BIT(address);
@@ -200,7 +193,7 @@ static __always_inline int on_probe(const struct pt_regs *regs, __u64 cookie)
 	struct hit hit;
 	bool recorded = begin_hit(&hit);
 	if (hit.trace)
-		note_point(hit.trace, regs->REG_PC);
+		note_point(hit.trace, regs->REG_PC, probe.file_tag);
 	if (recorded) {
 		__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
 		if (probe.role != ROLE_EXIT)

@@ -2,13 +2,15 @@
  * All is done as a call returns: its arguments are still in the saved registers. */
 #pragma once
 
+#include "bpf/budget.bpf.h"
 #include "bpf/code.bpf.h"
+#include "bpf/code_version.bpf.h"
 #include "bpf/pending_call.bpf.h"
 #include "bpf/stacks.bpf.h"
 
 /* Stacks may take a thousandth of the time, in bursts of 10 ms. */
-#define STACK_STRETCH 1000
-#define STACK_CREDIT_NS (10000000ULL * STACK_STRETCH)
+#define STACK_COST_FACTOR 1000
+#define STACK_CREDIT_NS (10000000ULL * STACK_COST_FACTOR)
 /* Longer than this, the thread was preempted: that time is not ours. */
 #define LONGEST_STACK_NS 100000
 /* Ranges may come at 5,000 a second, in bursts of 20,000. */
@@ -26,8 +28,8 @@ static __always_inline __u64 whole_pages(__u64 bytes)
 	return (bytes + page_bytes - 1) & ~(page_bytes - 1ULL);
 }
 
-static __always_inline void count_failure(const struct watched *process,
-					  const struct syscall_seen *seen, __u16 error)
+static __always_inline void count_failure(struct watched *process, const struct syscall_seen *seen,
+					  __u16 error)
 {
 	static const struct failure_totals zero;
 	const __u64 *arguments = seen->arguments;
@@ -39,7 +41,10 @@ static __always_inline void count_failure(const struct watched *process,
 	if (seen->call == CALL_MMAP)
 		key.shape |= ((arguments[5] & (page_bytes - 1)) != 0) << 3 | arguments[3] << 4;
 
-	bpf_map_update_elem(&failures, &key, &zero, BPF_NOEXIST);
+	if (process->failure_kinds >= MAX_FAILURE_SHAPES && !bpf_map_lookup_elem(&failures, &key))
+		key.shape = OTHER_SHAPES;
+	if (!bpf_map_update_elem(&failures, &key, &zero, BPF_NOEXIST))
+		process->failure_kinds++;
 	struct failure_totals *totals = bpf_map_lookup_elem(&failures, &key);
 	if (!totals) {
 		ADD(lost.events, 1);
@@ -109,26 +114,36 @@ static __always_inline void check_probe_page(struct watched *process, struct mm_
 	    page - range->added_start >= range->added_length)
 		return;
 	process->probe_page_lost = true;
-	struct alarm alarm = {.kind = ALARM_PROBE_PAGE_LOST, .unique_id = process->unique_id};
-	if (find_trace(&alarm.slot))
-		raise_alarm(&alarm);
+	struct trace *trace = find_trace();
+	if (trace) {
+		trace->process_ended = true;
+		wake_guard();
+	}
 }
 
-/* Other code may come to the addresses of code that was unmapped: rules and ids start afresh. */
-static __always_inline void check_code_version(struct watched *process, struct mm_struct *mm,
-					       enum syscall call)
+static __always_inline bool overlaps(__u64 start, __u64 length, __u64 other_start, __u64 other_end)
+{
+	return length && start < other_end && start + length > other_start;
+}
+
+static __always_inline void check_code(struct watched *process, struct mm_struct *mm,
+				       const struct range_record *range)
 {
 	__u64 code_pages = BPF_CORE_READ(mm, exec_vm);
-	if (code_pages < process->code_pages && call == CALL_MUNMAP)
-		process->code_version = new_id();
+	if (code_pages < process->code_pages && range->call == CALL_MUNMAP)
+		note_code_unmapped(process, range->removed_start, range->removed_length,
+				   (process->code_pages - code_pages) * page_bytes);
 	process->code_pages = code_pages;
+	if (range->call != CALL_MPROTECT && range->flags & RANGE_REPLACES &&
+	    overlaps(range->added_start, range->added_length, BPF_CORE_READ(mm, start_code),
+		     BPF_CORE_READ(mm, end_code)))
+		process->code_moved = true;
 }
 
 static __always_inline bool is_in_probed_call(const struct pending_call *call,
 					      const struct pt_regs *regs)
 {
-	__u32 slot;
-	const struct trace *trace = find_trace(&slot);
+	const struct trace *trace = find_trace();
 	return trace && trace->mode != TRACE_CLOSED && is_within_call(call, trace, regs->REG_SP);
 }
 
@@ -162,7 +177,7 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 
 	__u64 now = bpf_ktime_get_ns();
 	__u64 cost = now - began < LONGEST_STACK_NS ? now - began : LONGEST_STACK_NS;
-	owe(&process->stacks_paid_at_ns, now, cost * STACK_STRETCH);
+	bucket_add(&process->stacks_paid_at_ns, now, cost * STACK_COST_FACTOR);
 	ADD(process->counts.detail_ns, cost);
 }
 
@@ -175,7 +190,7 @@ static __always_inline void send_range(struct range_record *range, struct watche
 		ADD(lost.events, 1);
 		return;
 	}
-	owe(&process->ranges_paid_at_ns, now, RANGE_SPACING_NS);
+	bucket_add(&process->ranges_paid_at_ns, now, RANGE_SPACING_NS);
 	if (range->added_length)
 		add_stack(range, process, regs);
 	if (bpf_ringbuf_output(&records, range, sizeof(*range),
@@ -208,47 +223,20 @@ static __always_inline int on_syscall(enum syscall call, struct pt_regs *regs, _
 	find_ranges(&range, process, &seen);
 	struct task_struct *task = current_task();
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	check_code_version(process, mm, call);
+	process->mapped_pages = BPF_CORE_READ(mm, total_vm);
+	check_code(process, mm, &range);
+	bool maps_code =
+		call == CALL_MMAP && range.flags & RANGE_FILE && seen.arguments[2] & PROT_EXEC;
+	__u64 file = maps_code ? file_of(seen.arguments[4]) : 0;
+	if (file)
+		note_code_mapped(process, (struct file *)file, result, range.added_length,
+				 seen.arguments[5]);
 	if (!is_detailed(process))
 		return 0;
 	check_probe_page(process, mm, &range);
-	if (call == CALL_MMAP && (range.flags & RANGE_FILE) && (seen.arguments[2] & PROT_EXEC))
-		send_code(process->image, file_of(seen.arguments[4]), result, range.added_length,
-			  seen.arguments[5]);
+	if (file)
+		send_code(process->image, file, result, range.added_length, seen.arguments[5]);
 	if (range.added_length || range.removed_length)
 		send_range(&range, process, regs);
 	return 0;
-}
-
-/* Where the kernel has fexit, no other syscall on the host pays anything. */
-#define SYSCALL_EXIT(name, call)                                                   \
-	SEC("fexit/" SYSCALL_PREFIX #name)                                         \
-	int after_##name(__u64 *context)                                           \
-	{                                                                          \
-		return on_syscall(call, (struct pt_regs *)context[0], context[1]); \
-	}
-
-SYSCALL_EXIT(mmap, CALL_MMAP)
-SYSCALL_EXIT(munmap, CALL_MUNMAP)
-SYSCALL_EXIT(mremap, CALL_MREMAP)
-SYSCALL_EXIT(brk, CALL_BRK)
-SYSCALL_EXIT(shmat, CALL_SHMAT)
-SYSCALL_EXIT(shmdt, CALL_SHMDT)
-SYSCALL_EXIT(mprotect, CALL_MPROTECT)
-
-/* Elsewhere the tracepoint sees every syscall. */
-SEC("tp_btf/sys_exit")
-int on_any_syscall(__u64 *context)
-{
-	static const __u8 calls[256] = {
-		[NR_MMAP] = 1 + CALL_MMAP,	   [NR_MUNMAP] = 1 + CALL_MUNMAP,
-		[NR_MREMAP] = 1 + CALL_MREMAP,	   [NR_BRK] = 1 + CALL_BRK,
-		[NR_SHMAT] = 1 + CALL_SHMAT,	   [NR_SHMDT] = 1 + CALL_SHMDT,
-		[NR_MPROTECT] = 1 + CALL_MPROTECT,
-	};
-	struct pt_regs *regs = (struct pt_regs *)context[0];
-	__u64 number = regs->REG_SYSCALL;
-	if (number >= sizeof(calls) || !calls[number])
-		return 0;
-	return on_syscall(calls[number] - 1, regs, context[1]);
 }

@@ -45,10 +45,13 @@ enum {
 #define CONDITION_X86 16
 #define CONDITION_NEGATED(condition) ((condition) ^ 1)
 
+#define PROBE_FILE_TAGS 64
+
 struct probe {
 	__u8 role;
-	__u8 stepped;	/* the kernel cannot emulate the instruction, so a hit costs more */
-	__u8 condition; /* a hit counts only if the processor's flags meet it */
+	__u8 file_tag : 6; /* the low bits of its file's id; the guard sets it */
+	__u8 stepped : 1;  /* the kernel cannot emulate the instruction, so a hit costs more */
+	__u8 condition;	   /* a hit counts only if the processor's flags meet it */
 	/* An entry's first argument, or an exit's result, is a register plus an offset. */
 	__u8 value_register;
 	__s8 value_offset;

@@ -1,7 +1,9 @@
 /* Which processes are watched, how large they are, and their forks, execs and exits. */
 #pragma once
 
+#include "bpf/children.bpf.h"
 #include "bpf/code.bpf.h"
+#include "bpf/code_version.bpf.h"
 #include "bpf/footprint.bpf.h"
 
 #define MAX_NAMESPACE_DEPTH 32
@@ -47,25 +49,47 @@ static __always_inline __u64 resident_pages(struct mm_struct *mm, __u64 kind)
 	return pages > 0 ? pages : 0;
 }
 
+static __always_inline bool was_hook_used(enum hook_kind kind, __u32 since_change)
+{
+	const struct syscall_hook *hook = find_hook();
+	return hook && (hook->kind == kind || hook->left_at_change[kind] > since_change);
+}
+
+static __always_inline __u32 hook_changes(void)
+{
+	const struct syscall_hook *hook = find_hook();
+	return hook ? hook->changes : 0;
+}
+
+static __always_inline enum hook_kind worst_hook(const struct watched *process)
+{
+	return was_hook_used(HOOK_NONE, process->first_hook_change)	   ? HOOK_NONE
+	       : was_hook_used(HOOK_MMAP_LOCK, process->first_hook_change) ? HOOK_MMAP_LOCK
+									   : HOOK_FEXIT;
+}
+
 static __always_inline void describe(struct process_record *record, enum record_kind kind,
 				     struct task_struct *task, const struct watched *process)
 {
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	struct task_struct *parent = BPF_CORE_READ(leader, real_parent, group_leader);
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	*record = (struct process_record){
-		.thread = {kind, local_pid(task), process->unique_id,
-			   BPF_CORE_READ(task, se.sum_exec_runtime)},
-		.image = process->image,
-		.start_boottime_ns = process->start_boottime_ns,
-		.cgroups_tag = (__u64)BPF_CORE_READ(task, cgroups),
-		.counts = process->counts,
-		.tgid = BPF_CORE_READ(task, tgid),
-		.parent_pid = local_pid(parent),
-		.has_memory = mm != NULL,
-		.compat = process->compat,
-		.probe_page_lost = process->probe_page_lost,
-	};
+	/* A compound literal would take a second copy's room on BPF's small stack. */
+	__builtin_memset(record, 0, sizeof(*record));
+	record->thread = (struct thread_record){kind, local_pid(task), process->unique_id,
+						BPF_CORE_READ(task, se.sum_exec_runtime)};
+	record->image = process->image;
+	record->start_boottime_ns = process->start_boottime_ns;
+	record->exec_boottime_ns = process->exec_boottime_ns;
+	record->code_moved = process->code_moved;
+	record->worst_hook = worst_hook(process);
+	record->cgroups_tag = (__u64)BPF_CORE_READ(task, cgroups);
+	record->counts = process->counts;
+	record->tgid = BPF_CORE_READ(task, tgid);
+	record->parent_pid = local_pid(parent);
+	record->has_memory = mm != NULL;
+	record->compat = process->compat;
+	record->probe_page_lost = process->probe_page_lost;
 	record->pid = leader == task ? record->thread.task : local_pid(leader);
 	BPF_CORE_READ_INTO(&record->name, leader, comm);
 	if (!mm)
@@ -80,14 +104,21 @@ static __always_inline void describe(struct process_record *record, enum record_
 	record->probe_page = area ? BPF_CORE_READ(area, vaddr) : 0;
 }
 
+static __always_inline void note_address_space(struct watched *process, struct mm_struct *mm)
+{
+	process->brk = BPF_CORE_READ(mm, brk);
+	process->code_pages = BPF_CORE_READ(mm, exec_vm);
+	process->mapped_pages = BPF_CORE_READ(mm, total_vm);
+}
+
 static __always_inline void start_image(struct watched *process, struct mm_struct *mm)
 {
 	process->image = new_id();
 	process->code_version = new_id();
-	process->brk = BPF_CORE_READ(mm, brk);
-	process->code_pages = BPF_CORE_READ(mm, exec_vm);
+	note_address_space(process, mm);
 	process->compat = BPF_CORE_READ(mm, task_size) <= 1ULL << 32;
-	process->probe_page_lost = false;
+	process->probe_page_lost = process->code_moved = process->has_unmapped_code = false;
+	__builtin_memset(process->recent_code, 0, sizeof(process->recent_code));
 }
 
 static __always_inline struct watched *start_watching(struct task_struct *task)
@@ -102,6 +133,8 @@ static __always_inline struct watched *start_watching(struct task_struct *task)
 	}
 	process->unique_id = new_id();
 	process->start_boottime_ns = BPF_CORE_READ(task, group_leader, start_boottime);
+	process->exec_boottime_ns = process->start_boottime_ns;
+	process->first_hook_change = process->listed_hook_change = hook_changes();
 	start_image(process, BPF_CORE_READ(task, mm));
 	return process;
 }
@@ -131,7 +164,20 @@ int find_namespace(struct bpf_iter__task *context)
 	(void)context;
 	struct task_struct *task = current_task();
 	namespace_level = BPF_CORE_READ(task, thread_pid, level);
+	own_tgid = current_tgid();
 	return 0;
+}
+
+/* With no hook, its mappings may have changed in any way. User space then reads its maps. */
+static __always_inline void catch_up(struct watched *process, struct mm_struct *mm)
+{
+	if (was_hook_used(HOOK_NONE, process->listed_hook_change)) {
+		ADD(process->counts.details_dropped, 1);
+		if (BPF_CORE_READ(mm, exec_vm) != process->code_pages)
+			renew_code_version(process);
+		note_address_space(process, mm);
+	}
+	process->listed_hook_change = hook_changes();
 }
 
 SEC("iter/task")
@@ -140,9 +186,11 @@ int list_processes(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	if (!task || !task->mm || (task->flags & PF_KTHREAD))
 		return 0;
-	const struct watched *process = find_or_adopt(task);
-	if (!process)
+	struct watched *process = find_or_adopt(task);
+	if (!process || is_still_deferred(process))
 		return 0;
+	process->deferred = false;
+	process->listed = true;
 
 	/* Any thread can speak for a process whose main thread has ended. */
 	if (task->pid != task->tgid && task->group_leader->mm) {
@@ -152,6 +200,7 @@ int list_processes(struct bpf_iter__task *context)
 		return 0;
 	}
 	struct process_record record;
+	catch_up(process, task->mm);
 	describe(&record, RECORD_PROCESS, task, process);
 	record.space = address_space_of(task);
 	if (is_detailed(process))
@@ -169,6 +218,24 @@ static __always_inline void send_process(enum record_kind kind, struct task_stru
 	send_record(&record, sizeof(record), true);
 }
 
+/* A child has a copy of its parent's breakpoints. The guard either traces it too, or takes the
+ * parent's probes out, and so the child's. `process` may be null. */
+static __always_inline void pass_on_trace(struct trace *trace, struct task_struct *child,
+					  const struct watched *process)
+{
+	if (process && process->followed && !trace->ends_at_exec) {
+		struct fork_alarm alarm = {trace->unique_id, process->unique_id, bpf_ktime_get_ns(),
+					   BPF_CORE_READ(child, tgid), local_pid(child)};
+		if (!bpf_ringbuf_output(&alarms, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP))
+			return;
+	}
+	struct task_struct *task = current_task();
+	if (trace->cost_factor && BPF_CORE_READ(child, mm) != BPF_CORE_READ(task, mm)) {
+		trace->forked = true;
+		wake_guard();
+	}
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
@@ -176,28 +243,24 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	if (!parent && !watch_everything)
 		return 0;
 	struct task_struct *child = (void *)context->args[1];
-	__u32 tgid = BPF_CORE_READ(child, tgid), pid = local_pid(child), slot;
-	if (tgid == current_tgid() || !pid || !BPF_CORE_READ(child, mm))
+	if ((__u32)BPF_CORE_READ(child, tgid) == current_tgid() || !local_pid(child) ||
+	    !BPF_CORE_READ(child, mm))
 		return 0;
 	struct watched *process = start_watching(child);
 	if (!parent)
 		return 0;
-	if (process)
+	if (process) {
 		process->probe_page_lost = parent->probe_page_lost;
-	if (process && detail_everything)
-		send_process(RECORD_FORK, child, process, parent->unique_id);
-
-	/* The child has its parent's breakpoints, even if it cannot be watched. */
-	if (find_trace(&slot)) {
-		struct alarm alarm = {ALARM_FORK,
-				      slot,
-				      parent->unique_id,
-				      process ? process->unique_id : 0,
-				      bpf_ktime_get_ns(),
-				      tgid,
-				      pid};
-		raise_alarm(&alarm);
+		process->code_moved = parent->code_moved;
+		process->exec_boottime_ns = parent->exec_boottime_ns;
+		process->followed = !parent->deferred && may_follow_child();
+		process->deferred = detail_everything && !process->followed;
+		if (process->followed)
+			send_process(RECORD_FORK, child, process, parent->unique_id);
 	}
+	struct trace *trace = find_trace();
+	if (trace && trace->task)
+		pass_on_trace(trace, child, process);
 	return 0;
 }
 
@@ -212,7 +275,13 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	__u32 old_tid = (__u32)context->args[1], tid = current_tid();
 	bpf_map_delete_elem(&threads, &old_tid);
 	bpf_map_delete_elem(&threads, &tid);
+	struct trace *trace = find_trace();
+	if (trace && trace->ends_at_exec) {
+		trace->executed = true;
+		wake_guard();
+	}
 	start_image(process, mm);
+	process->exec_boottime_ns = bpf_ktime_get_boot_ns();
 	process->counts.allocations = process->counts.frees = process->counts.unmatched_frees = 0;
 	if (is_detailed(process)) {
 		send_process(RECORD_EXEC, task, process, 0);
@@ -222,40 +291,64 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
+static __always_inline void send_exit(struct task_struct *task, const struct watched *process,
+				      const struct trace *trace)
+{
+	struct signal_struct *signal = BPF_CORE_READ(task, signal);
+	bool oom_victim = BPF_CORE_READ(signal, oom_mm) != NULL;
+	if (!may_report_end(process, oom_victim)) {
+		ADD(lost.processes, 1);
+		return;
+	}
+	struct exit_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
+	if (!record) {
+		ADD(lost.events, 1);
+		return;
+	}
+	describe(&record->process, RECORD_EXIT, task, process);
+	record->process.exit_code =
+		BPF_CORE_READ(signal, group_exit_code) ?: BPF_CORE_READ(task, exit_code);
+	record->process.oom_victim = oom_victim;
+	record->process.peak_pages = BPF_CORE_READ(signal, maxrss);
+	bpf_probe_read_kernel(&record->trace, sizeof(record->trace), trace);
+	bpf_ringbuf_submit(record, wake_flag(is_detailed(process)));
+}
+
+/* Probes select a process through one of its threads, and stop when that one ends. */
+static __always_inline void check_probed_thread(struct trace *trace, struct task_struct *task)
+{
+	if (trace->task != local_pid(task) ||
+	    BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)
+		return;
+	trace->task_ended = true;
+	trace->mode = TRACE_CLOSED;
+	wake_guard();
+}
+
 SEC("raw_tp/sched_process_exit")
 int on_exit_of_thread(void *context)
 {
 	(void)context;
-	__u32 tgid = current_tgid(), tid = current_tid(), slot;
+	__u32 tgid = current_tgid(), tid = current_tid();
 	const struct watched *process = find_watched(tgid);
 	if (!process)
 		return 0;
 	bpf_map_delete_elem(&threads, &tid);
 	struct task_struct *task = current_task();
-	struct signal_struct *signal = BPF_CORE_READ(task, signal);
-	if (BPF_CORE_READ(signal, live.counter))
+	struct trace *trace = find_trace();
+	if (BPF_CORE_READ(task, signal, live.counter)) {
+		if (trace)
+			check_probed_thread(trace, task);
 		return 0;
-
-	struct exit_record *record = bpf_ringbuf_reserve(&records, sizeof(*record), 0);
-	const struct trace *trace = find_trace(&slot);
-	bool urgent = is_detailed(process);
-	__u64 unique_id = process->unique_id;
-	if (record) {
-		describe(&record->process, RECORD_EXIT, task, process);
-		record->process.exit_code =
-			BPF_CORE_READ(signal, group_exit_code) ?: BPF_CORE_READ(task, exit_code);
-		record->process.oom_victim = BPF_CORE_READ(signal, oom_mm) != NULL;
-		record->process.peak_pages = BPF_CORE_READ(signal, maxrss);
-		bpf_probe_read_kernel(&record->trace, sizeof(record->trace), trace);
-		bpf_ringbuf_submit(record, wake_flag(urgent));
-	} else {
-		ADD(lost.events, 1);
 	}
+
+	send_exit(task, process, trace);
+	charge_ended_child(process, trace);
 	bpf_map_delete_elem(&processes, &tgid);
 	if (trace) {
-		struct alarm alarm = {.kind = ALARM_EXIT, .slot = slot, .unique_id = unique_id};
-		raise_alarm(&alarm);
 		bpf_map_delete_elem(&slots, &tgid);
+		trace->process_ended = true;
+		wake_guard();
 	}
 	return 0;
 }

@@ -48,24 +48,58 @@ enum trace_mode {
 #define HIT_BIT(address) (1ULL << (address) % 64)
 struct hit_points {
 	__u64 words[HIT_WORDS];
+	__u64 files; /* a bit for each probe.file_tag */
 };
 
 /* The probing of one process. The guard owns it, BPF charges it, and the observer reads it. */
 struct trace {
 	__u64 unique_id; /* of the process; 0 if this slot is free */
-	/* A leaky bucket: each nanosecond of cost moves `paid_at_ns` on by `stretch`, and the
+	/* A leaky bucket: each nanosecond of cost moves `paid_at_ns` on by `cost_factor`, and the
 	 * trace closes itself when that is more than `credit_ns` ahead of the clock. */
 	__u64 paid_at_ns, credit_ns;
 	__u64 spent_ns;
 	__u64 gap_ns; /* how long it ran unprobed after its fork */
 	struct hit_points hit;
-	__u32 stretch;
-	__u32 mode;
-	__u32 epoch; /* changes whenever a call may have been missed */
+	union {
+		struct {
+			__u32 mode;
+			__u32 epoch; /* changes whenever a call may have been missed */
+		};
+		__u64 mode_and_epoch;
+	};
+	__u32 cost_factor; /* 0 for no limit */
 	__u32 tgid;
-	__u32 has_samples;	       /* user space holds blocks whose frees it must hear of */
+	__u32 task;		       /* the thread that the probes are tied to, while any is in */
 	__s32 error;		       /* why the probes could not be placed */
 	__u32 emulated_ns, stepped_ns; /* what a trap costs */
+	__u8 has_samples;	       /* user space holds blocks whose frees it must hear of */
+	__u8 ends_at_exec;	       /* it has probes in the program's own executable */
+	/* BPF sets these for the guard. Unlike a record in a ring, they cannot be lost. */
+	__u8 process_ended; /* or may not be probed any more */
+	__u8 task_ended, executed;
+	__u8 forked; /* a child that is not followed has a copy of the breakpoints */
+	__u16 padding;
+};
+
+/* How mapping calls are seen. Without fexit, each is used while the one before costs too much. */
+enum hook_kind {
+	HOOK_FEXIT,	/* only mapping calls pay */
+	HOOK_SYS_EXIT,	/* every syscall on the host pays */
+	HOOK_MMAP_LOCK, /* only mapping calls pay, but results are inferred and most failures unseen
+			 */
+	HOOK_NONE,
+	HOOK_KIND_COUNT,
+};
+
+/* What a process may lose to a hook at once, beyond its steady share. */
+#define HOOK_BURST_NS 10000000ULL
+
+struct syscall_hook {
+	__u32 kind;
+	__u32 too_costly; /* BPF sets this to `kind`, and the guard changes hooks */
+	__u32 hit_ns, cost_factor;
+	__u32 changes;
+	__u32 left_at_change[HOOK_KIND_COUNT]; /* the last one that ended a time of each kind */
 };
 
 struct counts {
@@ -74,16 +108,30 @@ struct counts {
 	__u64 detail_ns, details_dropped;
 };
 
-/* Ids are random. `unique_id` lasts a process's life, `image` until exec, and `code_version` until
- * code is unmapped. */
+#define RECENT_CODE 8
+struct recent_code {
+	__u64 start, length, hash;
+};
+
+/* Ids are random. `unique_id` lasts a process's life, and `image` until exec. For `code_version`,
+ * see code_version.bpf.h. */
 struct watched {
 	__u64 unique_id, image, code_version;
 	__u64 start_boottime_ns;
 	struct counts counts;
-	__u64 brk, code_pages;
+	__u64 exec_boottime_ns;		     /* or its start, if that was before memwatch came */
+	__u64 brk, code_pages, mapped_pages; /* after its last mapping call */
+	__u64 gap_start, gap_length;	     /* what the kernel found for the call under way */
 	__u64 stacks_paid_at_ns, ranges_paid_at_ns;
-	__u32 compat;
-	__u32 probe_page_lost;
+	struct recent_code recent_code[RECENT_CODE];
+	__u32 first_hook_change, listed_hook_change; /* syscall_hook.changes at those times */
+	__u16 failure_kinds;
+	__u8 compat, probe_page_lost;
+	__u8 followed, deferred; /* see children.bpf.h */
+	__u8 listed;
+	__u8 code_moved; /* it has mapped other memory over its executable's code */
+	__u8 has_unmapped_code, next_recent_code;
+	__u8 padding[6];
 };
 
 enum record_kind {
@@ -112,7 +160,7 @@ struct thread_record {
 struct process_record {
 	struct thread_record thread;
 	__u64 image, parent_unique_id;
-	__u64 start_boottime_ns;
+	__u64 start_boottime_ns, exec_boottime_ns;
 	__u64 mapped_pages, anon_pages, file_pages, shmem_pages, swap_pages, peak_pages;
 	__u64 probe_page;  /* the address of [uprobes], if it ever had one */
 	__u64 cgroups_tag; /* changes when it moves to another cgroup */
@@ -121,7 +169,8 @@ struct process_record {
 	__u32 tgid, pid, parent_pid;
 	__s32 exit_code;
 	__u8 has_memory, compat, probe_page_lost, oom_victim;
-	__u32 padding;
+	__u16 code_moved;
+	__u16 worst_hook; /* of those in use during its life */
 	char name[16];
 };
 
@@ -221,6 +270,10 @@ struct block {
 	__u32 epoch, padding;
 };
 
+/* A process's failures beyond this many kinds are told apart only by call and error. */
+#define MAX_FAILURE_SHAPES 24
+#define OTHER_SHAPES (~0U)
+
 struct failure_key {
 	__u64 unique_id;
 	__u16 call, error;
@@ -236,19 +289,10 @@ struct rule_key {
 	__u64 code_version, pc;
 };
 
-enum alarm_kind {
-	ALARM_CLOSED,
-	ALARM_FORK,
-	ALARM_EXIT,
-	ALARM_PROBE_PAGE_LOST,
-};
-
-/* From BPF to the guard. */
-struct alarm {
-	__u32 kind, slot;
-	__u64 unique_id;
-	__u64 child_unique_id, time_ns;
-	__u32 child_tgid, child_pid;
+/* Tells the guard of a child to follow. */
+struct fork_alarm {
+	__u64 parent_unique_id, unique_id, time_ns;
+	__u32 tgid, pid;
 };
 
 struct losses {
@@ -261,8 +305,8 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 	return (words[0] * 0x9e3779b97f4a7c15ULL + (size >= 16 ? words[1] : 0)) * 2 + 1;
 }
 
-_Static_assert(sizeof(struct trace) == 136, "no hidden padding");
-_Static_assert(sizeof(struct process_record) == 272, "no hidden padding");
+_Static_assert(sizeof(struct trace) == 152, "no hidden padding");
+_Static_assert(sizeof(struct process_record) == 280, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");
 _Static_assert(sizeof(struct failure_key) == 16, "no hidden padding");

@@ -21,6 +21,7 @@ const volatile bool events_have_cookies;
 
 struct losses lost;
 __u64 failed_calls;
+__u32 own_tgid; /* memwatch's */
 
 /* An allocator call that has not returned yet. */
 struct pending_call {
@@ -76,14 +77,17 @@ MAP(wanted, HASH, __u32, __u8, 256, 0);
 MAP(processes, HASH, __u32, struct watched, 1, BPF_F_NO_PREALLOC);
 MAP(detailed, HASH, __u64, __u8, MAX_TRACES, 0);
 MAP(threads, HASH, __u32, struct thread, 1, BPF_F_NO_PREALLOC);
-MAP(failures, HASH, struct failure_key, struct failure_totals, 4096, BPF_F_NO_PREALLOC);
+MAP(failures, HASH, struct failure_key, struct failure_totals, 16384, BPF_F_NO_PREALLOC);
 MAP(rules, LRU_HASH, struct rule_key, struct unwind_rule, 1, 0);
 MAP(sites, HASH, struct site_key, struct site_totals, 1, BPF_F_NO_PREALLOC);
+/* Images that have more than their share of a nearly full `sites`. */
+MAP(over_share, HASH, __u64, __u8, MAX_TRACES, 0);
 MAP(blocks, HASH, struct block_key, struct block, 1, BPF_F_NO_PREALLOC);
 MAP(slots, HASH, __u32, __u32, MAX_TRACES, 0);
 /* By event id, on kernels whose perf events carry no cookie. */
 MAP(event_cookies, HASH, __u32, __u64, 8192, BPF_F_NO_PREALLOC);
 MAP(traces, ARRAY, __u32, struct trace, MAX_TRACES, BPF_F_MMAPABLE);
+MAP(hook, ARRAY, __u32, struct syscall_hook, 1, BPF_F_MMAPABLE);
 RING(records, 1);
 RING(alarms, 65536);
 
@@ -117,7 +121,8 @@ static __always_inline struct watched *find_watched(__u32 tgid)
 static __always_inline bool is_detailed(const struct watched *process)
 {
 	__u64 unique_id = process->unique_id;
-	return detail_everything || bpf_map_lookup_elem(&detailed, &unique_id);
+	return (detail_everything && !process->deferred) ||
+	       bpf_map_lookup_elem(&detailed, &unique_id);
 }
 
 static __always_inline struct thread *find_thread(void)
@@ -136,14 +141,25 @@ static __always_inline struct thread *own_thread(void)
 	return find_thread();
 }
 
-static __always_inline struct trace *find_trace(__u32 *slot)
+static __always_inline struct trace *find_trace(void)
 {
 	__u32 tgid = current_tgid();
-	__u32 *found = bpf_map_lookup_elem(&slots, &tgid);
-	if (!found)
-		return NULL;
-	*slot = *found;
-	return bpf_map_lookup_elem(&traces, slot);
+	const __u32 *slot = bpf_map_lookup_elem(&slots, &tgid);
+	return slot ? bpf_map_lookup_elem(&traces, slot) : NULL;
+}
+
+static __always_inline struct syscall_hook *find_hook(void)
+{
+	__u32 zero = 0;
+	return bpf_map_lookup_elem(&hook, &zero);
+}
+
+static __always_inline int add_site(const struct site_key *key)
+{
+	static const struct site_totals zero;
+	return bpf_map_lookup_elem(&over_share, &key->image)
+		       ? -ENOMEM
+		       : (int)bpf_map_update_elem(&sites, key, &zero, BPF_NOEXIST);
 }
 
 static __always_inline struct image_header header_for(enum record_kind kind, __u64 image)
@@ -163,19 +179,4 @@ static __always_inline void send_record(void *record, __u64 size, bool urgent)
 {
 	if (bpf_ringbuf_output(&records, record, size, wake_flag(urgent)))
 		ADD(lost.events, 1);
-}
-
-static __always_inline bool raise_alarm(struct alarm *alarm)
-{
-	return bpf_ringbuf_output(&alarms, alarm, sizeof(*alarm), BPF_RB_FORCE_WAKEUP) == 0;
-}
-
-/* Adds `cost_ns` to a leaky bucket, and returns how far ahead of `now` that leaves it. */
-static __always_inline __u64 owe(__u64 *paid_at_ns, __u64 now, __u64 cost_ns)
-{
-	if (*paid_at_ns < now)
-		*paid_at_ns = now;
-	ADD(*paid_at_ns, cost_ns);
-	__u64 paid_at = *paid_at_ns;
-	return paid_at > now ? paid_at - now : 0;
 }

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/option_table.h"
 #include "collect/elf/worker.h"
+#include "collect/probes/guard.h"
 
 static int run_command(const struct options *options, int argc, char **argv)
 {
@@ -30,6 +31,8 @@ int main(int argc, char **argv)
 {
 	if (argc == 1 && strcmp(argv[0], WORKER_NAME) == 0)
 		return worker_main();
+	if (argc == 1 && strcmp(argv[0], GUARD_NAME) == 0)
+		return guard_main();
 
 	struct options options;
 	struct error error;

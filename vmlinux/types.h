@@ -55,9 +55,26 @@ struct path {
 	struct dentry *dentry;
 };
 
+struct timespec64 {
+	long long tv_sec;
+	long tv_nsec;
+};
+
 struct inode {
 	unsigned long i_ino;
 	long long i_size;
+	struct timespec64 i_mtime;
+};
+
+/* After "fs: rename i_atime and i_mtime fields to __i_atime and __i_mtime". */
+struct inode___hidden_times {
+	struct timespec64 __i_mtime;
+};
+
+/* After "fs: switch timespec64 fields in inode to discrete integers". */
+struct inode___split_times {
+	long long i_mtime_sec;
+	__u32 i_mtime_nsec;
 };
 
 struct file {
@@ -115,7 +132,7 @@ struct percpu_counter {
 
 struct mm_struct {
 	unsigned long task_size, hiwater_rss, total_vm, exec_vm;
-	unsigned long start_code, brk, start_stack;
+	unsigned long start_code, end_code, brk, start_stack;
 	unsigned long saved_auxv[1];
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
@@ -141,8 +158,15 @@ enum {
 struct signal_struct {
 	atomic_t live;
 	int group_exit_code;
+	unsigned int flags;
 	unsigned long maxrss;
 	struct mm_struct *oom_mm;
+};
+
+#define SIGNAL_GROUP_EXIT 4
+
+struct vm_unmapped_area_info {
+	unsigned long length;
 };
 
 struct sched_entity {

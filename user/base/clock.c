@@ -15,6 +15,11 @@ int64_t clock_monotonic_ns(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_boottime_ns(void)
+{
+	return read_clock(CLOCK_BOOTTIME);
+}
+
 int64_t clock_unix_ns(void)
 {
 	return read_clock(CLOCK_REALTIME);

@@ -4,6 +4,8 @@
 
 /* The clock that BPF programs read. */
 int64_t clock_monotonic_ns(void);
+/* The clock of processes' start times. */
+int64_t clock_boottime_ns(void);
 int64_t clock_unix_ns(void);
 int64_t clock_thread_cpu_ns(void);
 void clock_sleep_ns(int64_t duration_ns);

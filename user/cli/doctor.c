@@ -32,7 +32,7 @@ PRINTF_LIKE(3) static bool say(enum verdict verdict, const char *topic, const ch
 	return verdict == BROKEN;
 }
 
-static bool examine_probes(const struct programs *programs)
+static bool examine_probes(struct programs *programs)
 {
 	struct guard guard;
 	int result = guard_start(&guard, programs);

@@ -1,5 +1,7 @@
 #include "observer/overhead.h"
 
+#include "base/clock.h"
+
 #define COST_HISTORY_SECONDS 10
 
 /* What the process had lost at each of the last few seconds. */
@@ -25,8 +27,13 @@ void overhead_note(struct tracked *process, int64_t now)
 			process->image->census.pace.held_up_ns;
 
 	size_t slots = COUNT_OF(costs->marks);
-	if (!costs->count)
+	if (!costs->count) {
+		/* What the syscall hook cost it before its turn does not belong to these seconds.
+		 */
+		costs->marks[0].spent_ns =
+			process->forked_ns ? 0 : (int64_t)process->record.counts.detail_ns;
 		costs->marks[costs->count++].time_ns = MIN(process->attention.attended_ns, now);
+	}
 	size_t oldest = costs->count < slots ? 0 : costs->count % slots;
 	costs->percent = 100 * (double)MAX(spent - costs->marks[oldest].spent_ns, 0) /
 			 (double)MAX(now - costs->marks[oldest].time_ns, SECOND);
@@ -36,7 +43,13 @@ void overhead_note(struct tracked *process, int64_t now)
 	}
 }
 
-double overhead_percent(const struct tracked *process)
+double overhead_percent(const struct tracked *process, int64_t started_boottime_ms)
 {
-	return process->tracing.costs ? process->tracing.costs->percent : 0;
+	if (process->tracing.costs)
+		return process->tracing.costs->percent;
+	/* One that is not attended pays only for the syscall hook, and gets its average. */
+	int64_t since_ns =
+		MAX(started_boottime_ms * MILLISECOND, (int64_t)process->record.start_boottime_ns);
+	int64_t watched_ns = clock_boottime_ns() - since_ns;
+	return 100 * (double)process->record.counts.detail_ns / (double)MAX(watched_ns, SECOND);
 }

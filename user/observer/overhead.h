@@ -5,5 +5,5 @@
 
 /* Runs each round, for each process that is attended. */
 void overhead_note(struct tracked *process, int64_t now);
-/* As a share of its time. */
-double overhead_percent(const struct tracked *process);
+/* As a share of its time. memwatch started `started_boottime_ms` after the host did. */
+double overhead_percent(const struct tracked *process, int64_t started_boottime_ms);

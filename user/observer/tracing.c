@@ -1,20 +1,22 @@
 #include "observer/tracing.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 
 /* Just after exec, a program has not mapped its allocator yet. */
 #define LOADING_NS (2 * SECOND)
+/* Some programs copy their own code to huge pages as they start. A breakpoint that is copied with
+ * it kills them, so an executable is not probed until it has run for this long. */
+#define STARTING_NS (2 * SECOND)
 
 const char *tracing_blindness(const struct observer *observer, const struct tracked *process)
 {
 	const struct code *code = &process->image->code;
 	if (process->record.compat)
 		return "it is a 32-bit process";
-	if (code_is_go(code))
-		return "it is a Go program, whose heap only its own runtime knows; use its pprof";
 	if (code_allocator(code))
 		return NULL;
+	if (code_is_go(code))
+		return "it is a Go program with no C allocator; only its runtime knows its heap";
 	bool unreadable = !code->held_count;
 	EACH (module, code->held, code->held_count)
 		unreadable |= (*module)->unreadable;
@@ -43,11 +45,62 @@ static bool has_lost_probe_page(const struct tracked *process)
 	return process->record.probe_page_lost || process->image->code.probe_page_missing;
 }
 
-static bool has_shadow_stack(pid_t task)
+static bool is_starting(const struct tracked *process)
 {
-	char status[4096];
-	file_read(status, sizeof(status), "/proc/%d/status", task);
-	return strstr(status, "\nx86_Thread_features:\tshstk");
+	return clock_boottime_ns() < (int64_t)process->record.exec_boottime_ns + STARTING_NS;
+}
+
+static const struct plan *plan_of(const struct module *module)
+{
+	const struct elf_hooks *hooks = module->on_fuse ? NULL : modules_known_hooks(module);
+	return hooks ? &hooks->plan : NULL;
+}
+
+static uint64_t address_of(const struct module *module, uint64_t offset)
+{
+	EACH (segment, module->summary.segments, module->summary.segment_count)
+		if (offset - segment->offset < segment->size)
+			return segment->address + (offset - segment->offset);
+	return 0;
+}
+
+/* How many of the file's entry points are mapped from it. */
+static uint32_t count_mapped(const struct code *code, const struct module *module,
+			     const struct plan *plan)
+{
+	uint32_t count = 0;
+	EACH (span, code->spans, code->span_count)
+		EACH (entry, plan->entries, span->module == module ? plan->entry_count : 0)
+			count += address_of(module, entry->offset) + span->bias - span->start <
+				 span->end - span->start;
+	return count;
+}
+
+static bool is_mapped(const struct code *code, const struct module *module)
+{
+	EACH (span, code->spans, code->span_count)
+		if (span->module == module)
+			return true;
+	return false;
+}
+
+/* A command's files are known before it has mapped them. */
+static const char *obstacle_in_file(const struct observer *observer, const struct tracked *process,
+				    const struct module *module)
+{
+	const struct code *code = &process->image->code;
+	const struct plan *plan = plan_of(module);
+	if (!plan)
+		return NULL;
+	bool mapped = is_mapped(code, module);
+	if ((plan->is_executable && process->record.code_moved) ||
+	    (mapped && count_mapped(code, module, plan) < plan->entry_count))
+		return "it has moved its allocator's code out of the file, as to huge pages, and "
+		       "only a file can be probed";
+	if (plan->is_executable && !observer->settings.exact && (!mapped || is_starting(process)))
+		return "its allocator is in its executable, which is not probed for the first 2 s "
+		       "in case it copies its own code; --exact does not wait";
+	return NULL;
 }
 
 static const char *obstacle(const struct observer *observer, const struct tracked *process)
@@ -62,34 +115,50 @@ static const char *obstacle(const struct observer *observer, const struct tracke
 	const struct module *allocator = code_allocator(&process->image->code);
 	if (!blindness && allocator->on_fuse)
 		return "its allocator is on a FUSE mount, which could hang while probes are in";
-	return blindness;
+	const char *found = blindness;
+	EACH (module, process->image->code.held, process->image->code.held_count)
+		found = found ? found : obstacle_in_file(observer, process, *module);
+	return found;
 }
 
-static void add_file(struct trace_order *order, struct module *module,
-		     const struct module *main_allocator)
+static bool has_file(const struct trace_order *order, uint64_t id)
 {
-	const struct elf_hooks *hooks = module->on_fuse ? NULL : modules_known_hooks(module);
-	uint32_t index = 0;
-	while (index < order->file_count && order->files[index].id != module->id)
-		index++;
-	if (!hooks || index == GUARD_MAX_FILES)
-		return;
-	if (index == order->file_count)
-		order->files[order->file_count++].id = module->id;
-	order->files[index].in_windows = module->summary.allocator > ALLOCATOR_MUSL ||
-					 main_allocator->summary.allocator < ALLOCATOR_JEMALLOC ||
-					 !main_allocator->summary.defines_malloc;
+	EACH (file, order->files, order->file_count)
+		if (file->id == id)
+			return true;
+	return false;
 }
 
-static void send_order(struct observer *observer, struct tracked *process,
+/* The guard keeps the libraries of earlier orders, so a program that is executed next is probed
+ * from its first call if it has the same libc. Returns true if a file is new to it. */
+static bool choose_files(struct trace_order *order, const struct tracked *process, bool exact)
+{
+	const struct trace_order *last = process->tracing.order;
+	bool any_new = false;
+	EACH (module, process->image->code.held, process->image->code.held_count) {
+		const struct plan *plan = plan_of(*module);
+		if (!plan || order->file_count == GUARD_MAX_FILES)
+			continue;
+		bool until_exec = plan->is_executable && !exact;
+		order->files[order->file_count].id = (*module)->id;
+		order->files[order->file_count++].is_executable = until_exec;
+		any_new |= !last || !has_file(last, (*module)->id) ||
+			   (until_exec && last->image != order->image);
+	}
+	return any_new;
+}
+
+/* An order that cannot be sent now is made again in the next round. */
+static void send_order(const struct guard *guard, struct tracked *process,
 		       const struct trace_order *order)
 {
-	const struct code *code = &process->image->code;
-	EACH (module, code->held, code->held_count)
-		if ((*module)->hooks && !(*module)->on_fuse)
-			guard_send_file(&observer->sources.guard, (*module)->id, (*module)->fd,
-					&(*module)->hooks->plan);
-	guard_trace(&observer->sources.guard, order);
+	int result = 0;
+	EACH (module, process->image->code.held, process->image->code.held_count)
+		if (!result && has_file(order, (*module)->id))
+			result = guard_send_file(guard, (*module)->id, (*module)->fd,
+						 plan_of(*module));
+	if (result || guard_trace(guard, order))
+		return;
 	if (!process->tracing.order)
 		process->tracing.order = memory_new(1, sizeof(*order));
 	memcpy(process->tracing.order, order, sizeof(*order));
@@ -97,6 +166,7 @@ static void send_order(struct observer *observer, struct tracked *process,
 
 void tracing_order(struct observer *observer, struct tracked *process)
 {
+	const struct observer_settings *settings = &observer->settings;
 	struct image *image = process->image;
 	if ((process->tracing.untraceable = obstacle(observer, process))) {
 		if (code_is_go(&image->code) ||
@@ -106,19 +176,13 @@ void tracing_order(struct observer *observer, struct tracked *process)
 	}
 	struct trace_order order;
 	memset(&order, 0, sizeof(order));
-	if (process->tracing.order)
-		memcpy(&order, process->tracing.order, sizeof(order));
-	uint32_t earlier_files = order.file_count;
-	EACH (file, order.files, order.file_count)
-		file->in_windows = false;
-	EACH (module, image->code.held, image->code.held_count)
-		add_file(&order, *module, code_allocator(&image->code));
+	order.image = image->id;
+	bool has_new_files = choose_files(&order, process, settings->exact);
 	if (!order.file_count) {
 		process->tracing.untraceable = "its allocator has no functions that can be probed";
 		return;
 	}
 
-	const struct observer_settings *settings = &observer->settings;
 	size_t sharers = observer->shared_budget ? MAX(observer->attended, 1) : 1;
 	order.unique_id = process->unique_id;
 	order.tgid = process->record.tgid;
@@ -126,14 +190,12 @@ void tracing_order(struct observer *observer, struct tracked *process)
 	order.task = process->task;
 	order.budget = settings->exact ? 0 : settings->overhead_percent / 100 / (double)sharers;
 	order.forked_ns = process->forked_ns;
-	order.follow_forks = observer->ledger.profile_everything;
 	order.is_new = process->forked_ns || observer->command;
-	order.no_return_probes = has_shadow_stack(process->task);
 	image->profile.missed_start |=
-		order.file_count > earlier_files && (image->began_under_watch || earlier_files);
+		has_new_files && (image->began_under_watch || process->tracing.order);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both began zeroed */
 	if (!process->tracing.order || memcmp(&order, process->tracing.order, sizeof(order)) != 0)
-		send_order(observer, process, &order);
+		send_order(&observer->sources.guard, process, &order);
 }
 
 void tracing_release(struct observer *observer, struct tracked *process)

@@ -22,6 +22,8 @@ struct tracing {
 	enum tracing_mode mode;
 	const char *reason; /* why the mode is not exact, or what an exact trace missed */
 	const char *hooked; /* "malloc, free, ... in libc.so.6" */
+	/* What was missed of its mapping calls and their failures, and why; null if nothing was. */
+	const char *mapping_calls_missed;
 	double overhead_percent;
 	int64_t allocations, frees, unmatched_frees;
 };

@@ -118,22 +118,39 @@ static struct identity identify(struct elf_file *file)
 	return identity;
 }
 
-static bool soname_has(Elf *elf, const char *part)
+/* Finds the dynamic section's entry with `tag`, and the section of its strings. */
+static bool find_dynamic(Elf *elf, int64_t tag, GElf_Dyn *entry, size_t *strings)
 {
 	Elf_Scn *section = elf_file_section(elf, ".dynamic");
 	GElf_Shdr header;
 	if (!gelf_getshdr(section, &header))
 		return false;
+	*strings = header.sh_link;
 	Elf_Data *entries = elf_getdata(section, NULL);
-	GElf_Dyn entry;
-	for (int index = 0; gelf_getdyn(entries, index, &entry); index++) {
-		const char *name = entry.d_tag == DT_SONAME
-					   ? elf_strptr(elf, header.sh_link, entry.d_un.d_val)
-					   : NULL;
-		if (name)
-			return strstr(name, part);
-	}
+	for (int index = 0; gelf_getdyn(entries, index, entry); index++)
+		if (entry->d_tag == tag)
+			return true;
 	return false;
+}
+
+static const char *soname_of(Elf *elf)
+{
+	GElf_Dyn entry;
+	size_t strings;
+	const char *name = find_dynamic(elf, DT_SONAME, &entry, &strings)
+				   ? elf_strptr(elf, strings, entry.d_un.d_val)
+				   : NULL;
+	return name ? name : "";
+}
+
+/* Linkers give DT_DEBUG to programs alone, whether or not they are position-independent. */
+static bool is_executable(Elf *elf)
+{
+	GElf_Ehdr header;
+	GElf_Dyn entry;
+	size_t strings;
+	return (gelf_getehdr(elf, &header) && header.e_type == ET_EXEC) ||
+	       find_dynamic(elf, DT_DEBUG, &entry, &strings);
 }
 
 void allocators_identify(struct elf_file *file, struct elf_summary *summary)
@@ -141,7 +158,8 @@ void allocators_identify(struct elf_file *file, struct elf_summary *summary)
 	struct identity identity = identify(file);
 	summary->allocator = identity.allocator;
 	summary->defines_malloc = identity.has_malloc;
-	summary->is_allocator_library = identity.allocator && soname_has(file->elf, "malloc");
+	summary->is_allocator_library =
+		identity.allocator && strstr(soname_of(file->elf), "malloc");
 }
 
 /* The placement forms of new and delete allocate nothing. */
@@ -217,5 +235,6 @@ void allocators_hook(struct elf_file *file, struct elf_hooks *hooks)
 		return;
 	symbols_each(file->elf, note_function, &search);
 	list_names(&search, hooks->names, sizeof(hooks->names));
+	hooks->plan.is_executable = is_executable(file->elf);
 	placement_plan(file, search.found, search.count, hooks);
 }

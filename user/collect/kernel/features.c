@@ -54,6 +54,18 @@ static bool may_have_fexit(const struct btf *types)
 	return loaded;
 }
 
+static bool has_member(const struct btf *types, const char *struct_name, const char *name)
+{
+	int id = btf__find_by_name_kind(types, struct_name, BTF_KIND_STRUCT);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(types, id) : NULL;
+	if (!type)
+		return false;
+	EACH (member, btf_members(type), btf_vlen(type))
+		if (strcmp(btf__name_by_offset(types, member->name_off), name) == 0)
+			return true;
+	return false;
+}
+
 const char *features_explain(int code)
 {
 	switch (code) {
@@ -94,6 +106,7 @@ int features_probe(struct features *features, struct error *error)
 	features->event_cookies =
 		btf__find_by_name_kind(types, "bpf_perf_link", BTF_KIND_STRUCT) > 0;
 	features->fexit = may_have_fexit(types);
+	features->mmap_lock_hook = has_member(types, "trace_event_raw_mmap_lock", "memcg_id");
 	btf__free(types);
 	features->uprobe_links = has_uprobe_links();
 	return 0;

@@ -12,6 +12,8 @@ struct features {
 	bool growing_maps;
 	/* Programs may be attached to the ends of single syscalls. */
 	bool fexit;
+	/* The mmap_lock tracepoints are cheap: since Linux 6.13 they spell out no cgroup's path. */
+	bool mmap_lock_hook;
 };
 
 /* Fails if memwatch cannot run here at all. */

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "collect/kernel/syscall_hook.h"
 #include "collect/kernel/uprobe_link.h"
 
 /* The analyser takes system headers to free nothing, so it must be told that this function does. */
@@ -22,6 +23,7 @@ void skeleton_destroy(struct bpf_object_skeleton *skeleton);
 #include "memwatch.skel.h"
 
 #define TRACES_BYTES (MAX_TRACES * sizeof(struct trace))
+#define DEFAULT_BUDGET 0.01
 #define LIST_BUFFER_BYTES (64 * KIB)
 /* Where maps cannot grow, every entry is paid for at once. */
 #define MOST_PREALLOCATED_BYTES (32 * MIB)
@@ -44,8 +46,12 @@ static void choose_programs(const struct programs *programs)
 	bpf_object__for_each_program (program, programs->object->obj) {
 		if (is_named(program, "after_"))
 			bpf_program__set_autoload(program, programs->features.fexit);
-		if (is_named(program, "on_any_syscall"))
-			bpf_program__set_autoload(program, !programs->features.fexit);
+		if (is_named(program, "hook_")) {
+			bool wanted = is_named(program, "hook_sys_exit") ||
+				      programs->features.mmap_lock_hook;
+			bpf_program__set_autoload(program, wanted && !programs->features.fexit);
+			bpf_program__set_autoattach(program, false);
+		}
 		if (is_named(program, "link_")) {
 			bpf_program__set_autoload(program, programs->features.uprobe_links);
 			bpf_program__set_expected_attach_type(program, UPROBE_LINK_ATTACH_TYPE);
@@ -144,6 +150,11 @@ static int load_and_attach(struct programs *programs, const struct program_setti
 	return result ? result : memwatch_bpf__attach(object);
 }
 
+static int descriptor_of(const struct bpf_program *program)
+{
+	return bpf_program__autoload(program) ? bpf_program__fd(program) : 0;
+}
+
 static void note_descriptors(struct programs *programs)
 {
 	const struct memwatch_bpf *object = programs->object;
@@ -157,19 +168,60 @@ static void note_descriptors(struct programs *programs)
 	NOTE_MAP(blocks);
 	NOTE_MAP(slots);
 	NOTE_MAP(event_cookies);
+	NOTE_MAP(over_share);
+	NOTE_MAP(traces);
+	NOTE_MAP(hook);
 	NOTE_MAP(records);
 	NOTE_MAP(alarms);
+	programs->most_sites = bpf_map__max_entries(object->maps.sites);
 	programs->open_files = bpf_link__fd(object->links.list_open_files);
 
-	programs->uprobes.event_probe = bpf_program__fd(object->progs.event_probe);
-	if (programs->features.uprobe_links)
-		programs->uprobes.link_probe = bpf_program__fd(object->progs.link_probe);
+	programs->uprobes.event_probe = descriptor_of(object->progs.event_probe);
+	programs->uprobes.link_probe = descriptor_of(object->progs.link_probe);
+	programs->hook_programs[HOOK_SYS_EXIT][0] = descriptor_of(object->progs.hook_sys_exit);
+	programs->hook_programs[HOOK_MMAP_LOCK][0] = descriptor_of(object->progs.hook_gap_found);
+	programs->hook_programs[HOOK_MMAP_LOCK][1] = descriptor_of(object->progs.hook_mmap_unlock);
+}
+
+struct descriptors programs_for_guard(const struct programs *programs)
+{
+	const int all[] = {programs->maps.processes,
+			   programs->maps.slots,
+			   programs->maps.event_cookies,
+			   programs->maps.traces,
+			   programs->maps.hook,
+			   programs->maps.alarms,
+			   programs->uprobes.link_probe,
+			   programs->uprobes.event_probe,
+			   programs->hook_programs[HOOK_SYS_EXIT][0],
+			   programs->hook_programs[HOOK_MMAP_LOCK][0],
+			   programs->hook_programs[HOOK_MMAP_LOCK][1],
+			   programs->hook_links[0]};
+	struct descriptors open = {0};
+	_Static_assert(sizeof(all) <= sizeof(open.fds), "they fit");
+	EACH (fd, all, COUNT_OF(all))
+		if (*fd > 0)
+			open.fds[open.count++] = *fd;
+	return open;
+}
+
+static void *map_array(int fd, size_t bytes)
+{
+	void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+int programs_map_shared(struct programs *programs)
+{
+	programs->traces = map_array(programs->maps.traces, TRACES_BYTES);
+	programs->hook = map_array(programs->maps.hook, sizeof(*programs->hook));
+	return programs->traces && programs->hook ? 0 : -ENOMEM;
 }
 
 int programs_load(struct programs *programs, const struct program_settings *settings,
 		  struct error *error)
 {
-	*programs = (struct programs){0};
+	*programs = (struct programs){.hook_links = {-1, -1}};
 	libbpf_set_print(print_if_debugging);
 	int result = features_probe(&programs->features, error);
 	if (result)
@@ -191,19 +243,27 @@ int programs_load(struct programs *programs, const struct program_settings *sett
 				 strerror(-result), features_explain(-result));
 
 	note_descriptors(programs);
-	void *traces = mmap(NULL, TRACES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-			    bpf_map__fd(programs->object->maps.traces), 0);
-	if (traces == MAP_FAILED)
+	if (programs_map_shared(programs))
 		return error_set(error, ENOMEM, "cannot map a BPF map: %s",
 				 features_explain(ENOMEM));
-	programs->traces = traces;
+	double budget = settings->budget ? settings->budget : DEFAULT_BUDGET;
+	if (!programs->features.fexit)
+		result = syscall_hook_start(programs, settings->unpaced ? 0 : budget);
+	if (result)
+		return error_set(error, -result,
+				 "cannot attach to the sys_exit tracepoint (%s): %s",
+				 strerror(-result), features_explain(-result));
 	return 0;
 }
 
 void programs_unload(struct programs *programs)
 {
+	if (programs->object)
+		syscall_hook_close(programs);
 	if (programs->traces)
 		munmap((void *)programs->traces, TRACES_BYTES);
+	if (programs->hook)
+		munmap((void *)programs->hook, sizeof(*programs->hook));
 	memwatch_bpf__destroy(programs->object);
 	*programs = (struct programs){0};
 }
@@ -232,7 +292,8 @@ struct losses programs_losses(const struct programs *programs)
 	bpf_object__for_each_program (program, programs->object->obj) {
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);
-		if ((is_named(program, "after_") || is_named(program, "on_")) &&
+		if ((is_named(program, "after_") || is_named(program, "on_") ||
+		     is_named(program, "hook_")) &&
 		    bpf_program__autoload(program) &&
 		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 			losses.events += info.recursion_misses;

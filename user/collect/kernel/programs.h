@@ -4,7 +4,10 @@
 #include "bpf/shared.h"
 #include "collect/kernel/features.h"
 
+#define HOOK_MAX_LINKS 2
+
 struct program_settings {
+	double budget; /* the share of its time that a process may lose; 0 for the default */
 	bool watch_everything, detail_everything, unpaced;
 	uint32_t max_processes, max_threads, max_stacks, max_blocks, max_rules, ring_bytes;
 };
@@ -16,21 +19,38 @@ struct programs {
 
 	struct {
 		int wanted, processes, detailed, failures, rules, sites, blocks, slots;
-		int event_cookies, records, alarms;
+		int over_share, event_cookies, traces, hook, records, alarms;
 	} maps;
+	uint32_t most_sites;
 	int open_files; /* the link of that iterator */
 	struct {
 		int link_probe; /* if features.uprobe_links */
 		int event_probe;
 	} uprobes;
-	/* MAX_TRACES of them, shared with the kernel and the guard. */
-	volatile struct trace *traces;
+	/* 0 for those that are not loaded. */
+	int hook_programs[HOOK_KIND_COUNT][HOOK_MAX_LINKS];
+
+	/* Only the process that governs the syscall hook has these. */
+	int hook_links[HOOK_MAX_LINKS];
+	int64_t hook_resume_ns;
+
+	/* Shared by the kernel, memwatch and the guard. */
+	volatile struct trace *traces; /* MAX_TRACES of them */
+	volatile struct syscall_hook *hook;
+};
+
+struct descriptors {
+	int fds[16];
+	size_t count;
 };
 
 /* Call programs_unload() even on failure. */
 int programs_load(struct programs *programs, const struct program_settings *settings,
 		  struct error *error);
 void programs_unload(struct programs *programs);
+/* The guard gets a copy of `programs` in which only these are open, and maps what is shared. */
+struct descriptors programs_for_guard(const struct programs *programs);
+int programs_map_shared(struct programs *programs);
 
 /* Passes `visit` a thread_record for each thread of a watched process. One of kind
  * RECORD_PROCESS starts a process_record. */

@@ -1,32 +1,23 @@
 #include "collect/probes/arming.h"
 
 #include "base/clock.h"
-#include "collect/probes/closer.h"
+#include "collect/probes/budget.h"
 
-/* Traps cost more among real work than in the loop that measured them. */
-#define TRAP_MARGIN 1.1
-/* Where arming is slower than this, most windows leave out the probes never seen hit. */
+/* Most windows leave out the files in which no probe was ever hit, such as a libc whose malloc is
+ * replaced. Where arming is slower than this, they leave out every such probe. */
 #define SLOW_ARMING_NS (175 * MICROSECOND)
 #define FULL_WINDOW_EVERY 8
 
 #define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
 #define BUSIEST_ROLES (ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
 
-void arming_price(const struct governor *governor, struct target *target)
-{
-	const struct probe_costs *costs = &governor->costs;
-	volatile struct trace *trace = target->trace;
-	trace->emulated_ns = (uint32_t)(costs->emulated_ns * TRAP_MARGIN);
-	trace->stepped_ns = (uint32_t)(costs->stepped_ns * TRAP_MARGIN);
-}
-
 static struct arming arming_of(const struct target *target, struct roles roles)
 {
 	return (struct arming){target->order.pid, target->order.task, roles, target->busy};
 }
 
-static int arm_roles(struct governor *governor, struct target *target, struct roles roles,
-		     bool window)
+static int arm_roles(struct prober *prober, struct target *target, struct roles roles,
+		     bool every_file)
 {
 	int result = 0;
 	EACH (use, target->files, target->file_count) {
@@ -34,56 +25,50 @@ static int arm_roles(struct governor *governor, struct target *target, struct ro
 		const struct arming arming =
 			arming_of(target, (struct roles){roles.busy & ~armed->busy,
 							 roles.idle & ~armed->idle});
-		if (result || (window && !use->in_windows))
+		if (result ||
+		    !(every_file || target->busy.files >> use->file->id % PROBE_FILE_TAGS & 1))
 			continue;
-		result = prober_arm(&governor->prober, use->file, &arming, &target->armed);
+		result = prober_arm(prober, use->file, &arming, &target->armed);
 		*armed = (struct roles){armed->busy | roles.busy, armed->idle | roles.idle};
 	}
 	return result;
 }
 
-static bool any_hit(const struct hit_points *points)
-{
-	uint64_t any = 0;
-	EACH (word, points->words, HIT_WORDS)
-		any |= *word;
-	return any;
-}
-
-int arming_arm(struct governor *governor, struct target *target, enum trace_mode mode)
+int arming_arm(struct prober *prober, struct target *target, enum trace_mode mode)
 {
 	bool fresh = !target->armed.count;
 	if (fresh)
 		target->busy = target->trace->hit;
-	bool window = mode == TRACE_WINDOW, knows_busy = any_hit(&target->busy);
-	bool slow = target->arming_ns > SLOW_ARMING_NS;
-	bool partial = window && slow && knows_busy && ++target->windows % FULL_WINDOW_EVERY != 0;
+	bool window = mode == TRACE_WINDOW, knows_busy = target->busy.files;
+	bool full = !window || !knows_busy || ++target->windows % FULL_WINDOW_EVERY == 0;
+	bool slow = target->arming_ns > SLOW_ARMING_NS, partial = slow && !full;
 	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
 	const struct arming all = arming_of(target, (struct roles){roles, roles});
 
 	int result = 0;
 	EACH (use, target->files, target->file_count)
-		result = result ? result : prober_prepare(&governor->prober, use->file, &all);
+		result = result ? result : prober_prepare(prober, use->file, &all);
 
 	/* The kernel visits every process that maps the file, for each probe. The target pays for
 	 * its busy probes all that while, so they go in last and come out first. */
 	int64_t began = clock_thread_cpu_ns();
 	const struct roles idle = {.idle = knows_busy ? roles : roles & ~BUSIEST_ROLES};
 	if (!result && !partial && (slow || !target->arming_ns))
-		result = arm_roles(governor, target, idle, window);
+		result = arm_roles(prober, target, idle, full);
 	if (!result)
-		result = arm_roles(governor, target, (struct roles){roles, partial ? 0 : roles},
-				   window);
+		result =
+			arm_roles(prober, target, (struct roles){roles, partial ? 0 : roles}, full);
 	int64_t cost = clock_thread_cpu_ns() - began;
 	if (fresh && !partial)
 		target->arming_ns = cost;
-	closer_charge(target->trace, cost);
+	budget_charge(target->trace, cost);
 	return result;
 }
 
 void arming_disarm(struct target *target)
 {
 	target->trace->mode = target->mode = TRACE_CLOSED;
+	target->trace->task = 0;
 	prober_disarm(&target->armed, target->trace);
 	EACH (use, target->files, target->file_count)
 		use->armed_roles = (struct roles){0};

@@ -11,6 +11,8 @@
 
 #define CALLS_A_ROUND 64
 #define ROUNDS 5
+/* Traps cost more among real work than in the loop that measures them. */
+#define TRAP_MARGIN 1.1
 /* No trap is this quick: the probes did not fire. */
 #define IMPLAUSIBLE_NS 30
 
@@ -39,7 +41,7 @@ static uint32_t time_call_ns(void (*function)(void))
 		int64_t took = clock_monotonic_ns() - began;
 		best = MIN(best, took);
 	}
-	return (uint32_t)(best / CALLS_A_ROUND);
+	return (uint32_t)((double)best * TRAP_MARGIN / CALLS_A_ROUND);
 }
 
 static _Noreturn void run_child(int channel)

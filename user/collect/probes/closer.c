@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "collect/probes/budget.h"
 
 #define STACK_BYTES (256 * KIB)
 
@@ -22,15 +23,6 @@ struct closing {
 };
 
 static atomic_int pending;
-
-void closer_charge(volatile struct trace *trace, int64_t cost_ns)
-{
-	uint64_t now = clock_monotonic_ns();
-	if (trace->paid_at_ns < now)
-		trace->paid_at_ns = now;
-	__atomic_fetch_add(&trace->paid_at_ns, cost_ns * trace->stretch, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&trace->spent_ns, cost_ns, __ATOMIC_RELAXED);
-}
 
 static void *run_job(void *argument)
 {
@@ -63,7 +55,7 @@ static void close_and_charge(void *argument)
 	int64_t began = clock_thread_cpu_ns();
 	close(closing->fd);
 	if (closing->trace && closing->trace->unique_id == closing->unique_id)
-		closer_charge(closing->trace, clock_thread_cpu_ns() - began);
+		budget_charge(closing->trace, clock_thread_cpu_ns() - began);
 	free(closing);
 }
 

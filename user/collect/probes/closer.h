@@ -10,5 +10,3 @@ void closer_close(int fd, volatile struct trace *trace);
 /* Runs any other slow cleanup in the same way. */
 void closer_run(void (*job)(void *argument), void *argument);
 int closer_pending(void);
-
-void closer_charge(volatile struct trace *trace, int64_t cost_ns);

@@ -1,14 +1,13 @@
 #include "collect/probes/governor.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "collect/probes/arming.h"
+#include "collect/probes/budget.h"
 #include "collect/probes/closer.h"
+#include "collect/probes/company.h"
 
 /* The budget holds over this period. Part of it flows steadily, part may go in one burst, and
  * the rest is left to mapping stacks and the census. */
@@ -17,6 +16,9 @@
 #define BURST_SHARE 0.16
 /* With the time that the probes take to go in and out, a pause of about 2 ms. */
 #define WINDOW_NS (1400 * MICROSECOND)
+/* A process that runs for less than this share of the time is seldom at work at the moment when a
+ * window opens. Its windows last as long as a burst, so that they reach the end of a request. */
+#define SLEEPER_CPU_SHARE 0.25
 
 /* How long a window must last to become exact; it doubles with each relapse. */
 #define QUIET_NS (2 * SECOND)
@@ -24,130 +26,158 @@
 #define RELAPSE_FORGOTTEN_NS (60 * SECOND)
 #define MOST_PENDING_CLOSES 128
 #define RETRY_NS (1 * SECOND)
-#define SHORT_LIFE_NS (1 * SECOND)
+/* Less than gdb takes from attaching to setting its first breakpoint, as a rule. */
+#define REVIEW_NS (250 * MILLISECOND)
 #define NEVER INT64_MAX
-
-static struct target *find_target(struct governor *governor, uint64_t unique_id)
-{
-	EACH (target, governor->targets, MAX_TRACES)
-		if (target->order.unique_id == unique_id)
-			return target;
-	return NULL;
-}
 
 static int64_t burst_ns(const struct target *target)
 {
-	return (int64_t)(target->order.budget * BURST_SHARE * BUDGET_PERIOD_NS);
+	return (int64_t)(target->budget * BURST_SHARE * BUDGET_PERIOD_NS);
 }
 
-static int64_t window_ns(const struct target *target)
+static int64_t short_window_ns(const struct target *target)
 {
 	return MIN(WINDOW_NS, burst_ns(target));
 }
 
-static void set_prices(const struct governor *governor, struct target *target)
+static int64_t window_ns(const struct target *target)
 {
-	double budget = target->order.budget;
-	arming_price(governor, target);
-	target->trace->stretch = budget ? (uint32_t)ceil(1 / (budget * STEADY_SHARE)) : 0;
+	return target->long_windows ? burst_ns(target) : short_window_ns(target);
 }
 
-static void release(struct governor *governor, struct target *target)
+/* How long it takes to pay for `cost_ns`. */
+static int64_t time_to_pay(const struct target *target, int64_t cost_ns)
 {
-	uint32_t slot;
-	int slots = governor->prober.programs->maps.slots;
-	cue_clear(&target->cue);
+	return cost_ns * target->trace->cost_factor;
+}
+
+static void share_budget(struct target *target)
+{
+	target->budget = target->order.budget / (1 + company_count_others(target->company));
+	budget_set_share(target->trace, target->budget * STEADY_SHARE);
+}
+
+/* A debugger's breakpoint and a uprobe on one instruction undo each other. */
+static bool yields_to_debugger(const struct target *target)
+{
+	return target->order.budget && company_debugger(target->order.task);
+}
+
+static int arm(struct governor *governor, struct target *target, enum trace_mode mode)
+{
+	if (!target_is_alive(&governor->targets, &target->order))
+		return -ESRCH;
+	/* BPF is told first, so that the thread cannot end unnoticed after it was looked at. */
+	target->trace->task = target->order.task;
+	pid_t task = target_live_task(target);
+	target->ended_task = 0;
+	if (!task)
+		return -ESRCH;
+	if (task != target->order.task)
+		arming_disarm(target);
+	target->trace->task = target->order.task = task;
+	if (yields_to_debugger(target))
+		return -EBUSY;
+	return target->file_count ? arming_arm(&governor->targets.prober, target, mode) : -EAGAIN;
+}
+
+static void fail(struct target *target, int result)
+{
 	arming_disarm(target);
-	if (!bpf_map_lookup_elem(slots, &target->order.tgid, &slot) &&
-	    slot == target - governor->targets)
-		bpf_map_delete_elem(slots, &target->order.tgid);
-	EACH (use, target->files, target->file_count)
-		use->file->users--;
-	target->trace->unique_id = 0;
-	*target = (struct target){0};
-}
-
-static bool is_alive(const struct governor *governor, const struct trace_order *order)
-{
-	struct watched process;
-	return !bpf_map_lookup_elem(governor->prober.programs->maps.processes, &order->tgid,
-				    &process) &&
-	       process.unique_id == order->unique_id && !process.probe_page_lost;
+	target->trace->error = -result;
+	target->timer_ns = MAX(clock_monotonic_ns() + RETRY_NS, (int64_t)target->trace->paid_at_ns);
 }
 
 static void open_trace(struct governor *governor, struct target *target, enum trace_mode mode)
 {
 	volatile struct trace *trace = target->trace;
-	cue_clear(&target->cue);
-	int result =
-		is_alive(governor, &target->order) ? arming_arm(governor, target, mode) : -ESRCH;
-	if (!is_alive(governor, &target->order)) {
-		release(governor, target);
+	cpu_timer_clear(&target->cpu_timer);
+	int result = arm(governor, target, mode);
+	if (!target_is_alive(&governor->targets, &target->order)) {
+		target_release(&governor->targets, target);
+		return;
+	}
+	if (result) {
+		fail(target, result);
 		return;
 	}
 	int64_t now = clock_monotonic_ns();
-	trace->error = -result;
-	if (result) {
-		arming_disarm(target);
-		target->timer_ns = MAX(now + RETRY_NS, (int64_t)trace->paid_at_ns);
-		return;
-	}
+	trace->error = 0;
 	if (target->order.forked_ns && !trace->gap_ns)
 		trace->gap_ns = now - target->order.forked_ns;
-	if (mode == TRACE_WINDOW)
-		trace->has_samples = true;
+	trace->has_samples |= mode == TRACE_WINDOW;
+	trace->credit_ns = budget_debt_ns(trace, now) + time_to_pay(target, window_ns(target));
+	target->mode = mode;
+	budget_publish(trace, mode, ++governor->epochs);
 
-	int64_t debt = MAX((int64_t)trace->paid_at_ns - now, 0);
-	trace->credit_ns = debt + window_ns(target) * trace->stretch;
-	/* In this order, or the observer might take the new epoch for one that has ended. */
-	trace->mode = target->mode = mode;
-	trace->epoch = ++governor->epochs;
 	target->opened_ns = now;
+	int64_t caution_ns = target->order.is_new ? 0 : GUARD_CAUTIOUS_START_NS;
 	target->timer_ns = mode == TRACE_WINDOW ? now + (QUIET_NS << target->relapses)
-			   : target->order.is_new
-				   ? MAX(now, target->full_credit_ns)
-				   : MAX(now + GUARD_CAUTIOUS_START_NS, target->full_credit_ns);
+						: MAX(now + caution_ns, target->full_credit_ns);
+}
+
+/* A burst is paid for by there being no other for a whole period. */
+static void forgive_burst(struct target *target, int64_t now)
+{
+	volatile struct trace *trace = target->trace;
+	int64_t burst = MIN(time_to_pay(target, burst_ns(target)), (int64_t)trace->credit_ns);
+	int64_t forgiven =
+		MIN(burst, budget_debt_ns(trace, now)) - time_to_pay(target, window_ns(target));
+	if (forgiven > 0) {
+		trace->paid_at_ns -= forgiven;
+		target->full_credit_ns = now + BUDGET_PERIOD_NS;
+	}
 }
 
 static void close_trace(struct target *target)
 {
 	volatile struct trace *trace = target->trace;
-	int64_t now = clock_monotonic_ns();
-	if (target->mode == TRACE_EXACT) {
-		bool relapsed =
-			trace->has_samples && now - target->opened_ns < RELAPSE_FORGOTTEN_NS;
-		target->relapses = relapsed ? MIN(target->relapses + 1, MOST_RELAPSES) : 0;
-		/* A burst is paid for by there being no other for a whole period. */
-		int64_t burst = MIN(burst_ns(target) * trace->stretch, (int64_t)trace->credit_ns);
-		int64_t debt = MAX((int64_t)trace->paid_at_ns - now, 0);
-		int64_t forgiven = MIN(burst, debt) - window_ns(target) * trace->stretch;
-		if (forgiven > 0) {
-			trace->paid_at_ns -= forgiven;
-			target->full_credit_ns = now + BUDGET_PERIOD_NS;
-		}
-	}
 	arming_disarm(target);
 	trace->has_samples = true;
-	target->timer_ns = now + window_ns(target) * trace->stretch / 4;
+	target->closed_ns = clock_monotonic_ns();
+	target->closed_cpu_ns = cpu_time_ns(target->order.pid);
+	target->timer_ns = target->closed_ns + time_to_pay(target, short_window_ns(target)) / 4;
+}
+
+static bool has_mostly_slept(const struct target *target, int64_t now)
+{
+	double cpu_ns = (double)(cpu_time_ns(target->order.pid) - target->closed_cpu_ns);
+	return cpu_ns < SLEEPER_CPU_SHARE * (double)(now - target->closed_ns);
+}
+
+static void handle_overflow(struct target *target, int64_t now)
+{
+	bool was_exact = target->mode == TRACE_EXACT;
+	bool relapsed =
+		target->trace->has_samples && now - target->opened_ns < RELAPSE_FORGOTTEN_NS;
+	close_trace(target);
+	if (!was_exact)
+		return;
+	target->relapses = relapsed ? MIN(target->relapses + 1, MOST_RELAPSES) : 0;
+	forgive_burst(target, now);
 }
 
 /* Windows come at random times, so that they cannot keep step with the target, and if possible
  * while it runs. */
 static void open_window_when_paid(struct governor *governor, struct target *target, int64_t now)
 {
-	int64_t period = window_ns(target) * target->trace->stretch;
+	int64_t period = time_to_pay(target, short_window_ns(target));
 	int64_t paid_at = (int64_t)target->trace->paid_at_ns;
-	bool waited = target->cue.is_set;
-	cue_clear(&target->cue);
-	if (closer_pending() > MOST_PENDING_CLOSES)
+	int slot = (int)(target - governor->targets.all);
+	bool waited = target->cpu_timer.is_set;
+	cpu_timer_clear(&target->cpu_timer);
+	if (closer_pending() > MOST_PENDING_CLOSES) {
 		target->timer_ns = now + RETRY_NS;
-	else if (paid_at - period > now)
+	} else if (paid_at - period > now) {
 		target->timer_ns = paid_at - (int64_t)(drand48() * (double)period);
-	else if (period && !waited &&
-		 cue_set(&target->cue, target->order.pid, (int)(target - governor->targets)))
+	} else if (period && !waited &&
+		   cpu_timer_set(&target->cpu_timer, target->order.pid, slot)) {
 		target->timer_ns = MAX(paid_at, now) + period / 2;
-	else
+	} else {
+		target->long_windows =
+			now >= target->full_credit_ns && has_mostly_slept(target, now);
 		open_trace(governor, target, target->order.budget ? TRACE_WINDOW : TRACE_EXACT);
+	}
 }
 
 static void run_timer(struct governor *governor, struct target *target, int64_t now)
@@ -155,184 +185,151 @@ static void run_timer(struct governor *governor, struct target *target, int64_t 
 	volatile struct trace *trace = target->trace;
 	if (target->mode == TRACE_CLOSED) {
 		open_window_when_paid(governor, target, now);
-	} else if (trace->mode == TRACE_CLOSED) {
-		close_trace(target);
 	} else if (target->mode == TRACE_WINDOW) {
 		open_trace(governor, target, TRACE_EXACT);
 	} else {
 		trace->credit_ns =
-			MAX((int64_t)trace->credit_ns, burst_ns(target) * trace->stretch);
+			MAX((int64_t)trace->credit_ns, time_to_pay(target, burst_ns(target)));
 		target->timer_ns = NEVER;
 	}
 }
 
-void governor_cue(struct governor *governor, int slot)
+/* Starts again at once, since no debt closed the trace. */
+static void reopen(struct governor *governor, struct target *target)
 {
-	struct target *target = &governor->targets[slot % MAX_TRACES];
-	if (target->cue.is_set)
-		target->timer_ns = 0;
+	enum trace_mode mode = target->mode;
+	arming_disarm(target);
+	if (mode != TRACE_CLOSED)
+		open_trace(governor, target, mode);
 }
 
-int64_t governor_run_timers(struct governor *governor)
+static void heed_bpf(struct governor *governor, struct target *target)
 {
-	int64_t next = clock_monotonic_ns() + 60 * SECOND;
-	EACH (target, governor->targets, MAX_TRACES) {
+	volatile struct trace *trace = target->trace;
+	if (trace->process_ended) {
+		governor_release(governor, target->order.unique_id);
+	} else if (trace->executed) {
+		trace->executed = false;
+		target_drop_executable(target);
+		reopen(governor, target);
+	} else if (trace->task_ended) {
+		trace->task_ended = false;
+		trace->has_samples = true;
+		target->ended_task = target->order.task;
+		reopen(governor, target);
+	} else if (trace->forked || trace->mode == TRACE_CLOSED) {
+		trace->forked = false;
+		if (target->mode != TRACE_CLOSED)
+			handle_overflow(target, clock_monotonic_ns());
+	}
+}
+
+static void review(struct target *target)
+{
+	share_budget(target);
+	if (target->mode != TRACE_CLOSED && yields_to_debugger(target)) {
+		target->trace->has_samples = true;
+		fail(target, -EBUSY);
+	}
+}
+
+int64_t governor_run(struct governor *governor)
+{
+	int64_t next = NEVER;
+	bool review_due = governor->review_ns <= clock_monotonic_ns();
+	if (review_due)
+		governor->review_ns = clock_monotonic_ns() + REVIEW_NS;
+	/* Probes come out of all before any go in, which takes longer. */
+	EACH (target, governor->targets.all, MAX_TRACES)
+		if (target->order.unique_id)
+			heed_bpf(governor, target);
+	EACH (target, governor->targets.all, MAX_TRACES) {
+		if (target->order.unique_id && review_due)
+			review(target);
 		if (target->order.unique_id && target->timer_ns <= clock_monotonic_ns())
 			run_timer(governor, target, clock_monotonic_ns());
 		if (target->order.unique_id)
-			next = MIN(next, target->timer_ns);
+			next = MIN(next, MIN(target->timer_ns, governor->review_ns));
 	}
 	return next;
 }
 
-static void add_file(struct target *target, struct probe_file *file, bool in_windows)
+void governor_cpu_timer_expired(struct governor *governor, int slot)
 {
-	size_t index = 0;
-	while (index < target->file_count && target->files[index].file != file)
-		index++;
-	if (!file || index == GUARD_MAX_FILES)
-		return;
-	if (index == target->file_count) {
-		target->files[target->file_count++].file = file;
-		file->users++;
-	}
-	target->files[index].in_windows = in_windows;
-}
-
-static struct target *new_target(struct governor *governor, const struct trace_order *order)
-{
-	struct target *target = find_target(governor, 0);
-	if (!target || (order->budget && target - governor->targets >= GUARD_MAX_BUDGETED))
-		return NULL;
-	uint32_t slot = (uint32_t)(target - governor->targets);
-	const struct programs *programs = governor->prober.programs;
-	*target = (struct target){.order = *order, .trace = &programs->traces[slot]};
-	*target->trace = (struct trace){.unique_id = order->unique_id, .tgid = order->tgid};
-	if (is_alive(governor, order) &&
-	    !bpf_map_update_elem(programs->maps.slots, &order->tgid, &slot, BPF_ANY))
-		return target;
-	release(governor, target);
-	return NULL;
+	struct target *target = &governor->targets.all[slot % MAX_TRACES];
+	if (target->cpu_timer.is_set)
+		target->timer_ns = 0;
 }
 
 static void change_order(struct governor *governor, struct target *target,
 			 const struct trace_order *order)
 {
-	bool rearm = target->armed.by_events && order->task != target->order.task;
-	if (rearm)
-		arming_disarm(target);
-	/* The bucket's level is kept in units of its stretch. */
-	uint32_t stretch = target->trace->stretch;
+	pid_t task = target->order.task;
 	target->order = *order;
-	set_prices(governor, target);
-	if (stretch && stretch != target->trace->stretch) {
-		int64_t now = clock_monotonic_ns();
-		int64_t debt = MAX((int64_t)target->trace->paid_at_ns - now, 0);
-		target->trace->paid_at_ns = now + debt / stretch * target->trace->stretch;
-		target->trace->credit_ns =
-			target->trace->credit_ns / stretch * target->trace->stretch;
-	}
-	if (rearm) {
-		target->trace->has_samples = true;
+	target->order.task = task;
+	share_budget(target);
+	if (target->trace->error == EAGAIN)
 		open_trace(governor, target, TRACE_EXACT);
-	} else if (target->mode == TRACE_EXACT && arming_arm(governor, target, TRACE_EXACT)) {
+	else if (target->mode == TRACE_EXACT &&
+		 arming_arm(&governor->targets.prober, target, TRACE_EXACT))
 		close_trace(target);
-	}
 }
 
 void governor_trace(struct governor *governor, const struct trace_order *order)
 {
-	struct target *known = find_target(governor, order->unique_id);
-	struct target *target =
-		known || governor->costs.error ? known : new_target(governor, order);
-	if (target) {
-		EACH (file, order->files, order->file_count)
-			add_file(target, probe_files_find(&governor->prober, file->id),
-				 file->in_windows);
-		if (known) {
-			change_order(governor, target, order);
-		} else {
-			set_prices(governor, target);
-			open_trace(governor, target, TRACE_EXACT);
-		}
+	struct targets *targets = &governor->targets;
+	struct target *known = target_find(targets, order->unique_id);
+	struct target *target = known || targets->costs.error ? known : target_new(targets, order);
+	EACH (file, order->files, target ? order->file_count : 0)
+		target_add_file(target,
+				(struct target_file){probe_files_find(&targets->prober, file->id),
+						     .is_executable = file->is_executable});
+	if (known) {
+		change_order(governor, target, order);
+	} else if (target) {
+		share_budget(target);
+		open_trace(governor, target, TRACE_EXACT);
 	}
-	probe_files_drop_unused(&governor->prober);
-}
-
-/* Short-lived children spend their parent's budget, or a shell script would pay many bursts. */
-static void charge_parent(struct target *parent, int64_t cost_ns)
-{
-	volatile struct trace *trace = parent->trace;
-	closer_charge(trace, cost_ns);
-	if (parent->mode != TRACE_CLOSED && trace->stretch &&
-	    trace->paid_at_ns > clock_monotonic_ns() + trace->credit_ns)
-		close_trace(parent);
+	probe_files_drop_unused(&targets->prober);
 }
 
 /* The child has a copy of its parent's breakpoints. Either it is traced too, or the parent's
  * probes come out, which takes them out of the child as well. */
-static void follow_fork(struct governor *governor, struct target *parent, const struct alarm *alarm)
+void governor_follow_fork(struct governor *governor, const struct fork_alarm *alarm)
 {
+	struct targets *targets = &governor->targets;
+	struct target *parent = target_find(targets, alarm->parent_unique_id);
+	if (!parent || parent->mode == TRACE_CLOSED || target_find(targets, alarm->unique_id))
+		return;
 	struct trace_order order = parent->order;
-	order.unique_id = alarm->child_unique_id;
-	order.tgid = alarm->child_tgid;
-	order.pid = order.task = (pid_t)alarm->child_pid;
+	order.unique_id = alarm->unique_id;
+	order.tgid = alarm->tgid;
+	order.pid = order.task = (pid_t)alarm->pid;
 	order.forked_ns = (int64_t)alarm->time_ns;
 	order.is_new = true;
-	if (parent->mode == TRACE_CLOSED ||
-	    (order.unique_id && find_target(governor, order.unique_id)))
-		return;
-	bool follow = order.unique_id && order.follow_forks && parent->mode == TRACE_EXACT;
-	struct target *child = follow ? new_target(governor, &order) : NULL;
+	struct target *child = parent->mode == TRACE_EXACT ? target_new(targets, &order) : NULL;
 	if (!child) {
-		if (order.budget && (!order.unique_id || is_alive(governor, &order)))
+		if (order.budget && target_is_alive(targets, &order))
 			close_trace(parent);
 		return;
 	}
 	EACH (use, parent->files, parent->file_count)
-		add_file(child, use->file, use->in_windows);
-	child->parent_unique_id = parent->order.unique_id;
+		target_add_file(child, *use);
 	child->arming_ns = parent->arming_ns;
-	set_prices(governor, child);
-	int64_t began = clock_thread_cpu_ns();
+	share_budget(child);
 	open_trace(governor, child, TRACE_EXACT);
-	if (order.budget)
-		charge_parent(parent, clock_thread_cpu_ns() - began);
-}
-
-static void end_target(struct governor *governor, struct target *target)
-{
-	struct target *parent =
-		target->parent_unique_id ? find_target(governor, target->parent_unique_id) : NULL;
-	if (parent && target->order.budget &&
-	    clock_monotonic_ns() - target->order.forked_ns < SHORT_LIFE_NS)
-		charge_parent(parent, (int64_t)target->trace->spent_ns);
-	governor_release(governor, target->order.unique_id);
-}
-
-void governor_alarm(struct governor *governor, const struct alarm *alarm)
-{
-	struct target *target = &governor->targets[alarm->slot % MAX_TRACES];
-	if (!alarm->unique_id || target->order.unique_id != alarm->unique_id)
-		return;
-	if (alarm->kind == ALARM_FORK)
-		follow_fork(governor, target, alarm);
-	else if (alarm->kind != ALARM_CLOSED)
-		end_target(governor, target);
-	else if (target->mode != TRACE_CLOSED)
-		close_trace(target);
 }
 
 void governor_release(struct governor *governor, uint64_t unique_id)
 {
-	struct target *target = unique_id ? find_target(governor, unique_id) : NULL;
+	struct target *target = unique_id ? target_find(&governor->targets, unique_id) : NULL;
 	if (target)
-		release(governor, target);
-	probe_files_drop_unused(&governor->prober);
+		target_release(&governor->targets, target);
+	probe_files_drop_unused(&governor->targets.prober);
 }
 
 void governor_release_all(struct governor *governor)
 {
-	EACH (target, governor->targets, MAX_TRACES)
+	EACH (target, governor->targets.all, MAX_TRACES)
 		governor_release(governor, target->order.unique_id);
 }

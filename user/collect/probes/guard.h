@@ -1,5 +1,6 @@
-/* The guard is a child process that owns every uprobe and enforces the budget, so that a stopped
- * or hung memwatch cannot leave a hot target probed. It exits when memwatch does. */
+/* The guard is a child process that owns every uprobe and the syscall hook, and enforces the
+ * budget, so that a stopped or hung memwatch cannot leave a hot target probed. It exits when
+ * memwatch does. */
 #pragma once
 
 #include <sys/types.h>
@@ -7,6 +8,7 @@
 #include "collect/kernel/programs.h"
 #include "collect/probes/plan.h"
 
+#define GUARD_NAME "mw-guard"
 #define GUARD_MAX_FILES 6
 /* Each traced process costs arming time; only --exact goes on to MAX_TRACES. */
 #define GUARD_MAX_BUDGETED 64
@@ -22,18 +24,16 @@ struct probe_costs {
 
 /* Starts tracing a process, or changes how. Files are added to those that it has. */
 struct trace_order {
-	uint64_t unique_id;
+	uint64_t unique_id, image;
 	uint32_t tgid;
 	pid_t pid, task;   /* `task` is a live thread */
 	double budget;	   /* the share of its time; 0 for no limit */
 	int64_t forked_ns; /* monotonic, if it began while we watched */
-	bool follow_forks;
-	bool is_new; /* it has not been running hot: no need for a cautious start */
-	bool no_return_probes;
+	bool is_new;	   /* it has not been running hot: no need for a cautious start */
 	uint32_t file_count;
 	struct {
 		uint64_t id;
-		bool in_windows; /* false for a libc whose malloc another file replaces */
+		bool is_executable; /* its probes come out at the next exec */
 	} files[GUARD_MAX_FILES];
 };
 
@@ -59,18 +59,22 @@ struct guard_message {
 struct guard {
 	pid_t pid; /* 0 if it is not running */
 	int channel;
+	struct outbox *outbox;
 	struct probe_costs costs; /* known after guard_sync() */
 };
 
-/* Forks: call it before there are threads. */
-int guard_start(struct guard *guard, const struct programs *programs);
+/* Runs this program again as GUARD_NAME, and hands it the syscall hook. */
+int guard_start(struct guard *guard, struct programs *programs);
 /* Returns once the probes are out. */
 void guard_stop(struct guard *guard);
 
-/* Each file of an order is sent just before it. */
+/* These three never wait. Each file of an order is sent just before it. */
 int guard_send_file(const struct guard *guard, uint64_t id, int fd, const struct plan *plan);
 int guard_trace(const struct guard *guard, const struct trace_order *order);
 int guard_release(const struct guard *guard, uint64_t unique_id);
 /* Waits until all that was sent has been carried out. */
 int guard_sync(struct guard *guard);
 bool guard_is_alive(const struct guard *guard);
+
+/* The guard's own main function. Its standard input is the channel. */
+int guard_main(void);

@@ -53,6 +53,10 @@ struct probe_file *probe_files_add(struct prober *prober, uint64_t id, int fd,
 	}
 	file = memory_new(1, sizeof(*file));
 	*file = (struct probe_file){.next = prober->files, .id = id, .fd = fd, .plan = *plan};
+	EACH (point, file->plan.entries, file->plan.entry_count)
+		point->probe.file_tag = id % PROBE_FILE_TAGS;
+	EACH (point, file->plan.exits, file->plan.exit_count)
+		point->probe.file_tag = id % PROBE_FILE_TAGS;
 	return prober->files = file;
 }
 

@@ -6,7 +6,13 @@
 #include "collect/kernel/batch.h"
 #include "target/refusals.h"
 
-#define MOST_FAILURE_KINDS 64
+/* BPF's limit on shapes, and room for the calls and errors that share OTHER_SHAPES. */
+#define MOST_FAILURE_KINDS (MAX_FAILURE_SHAPES + 40)
+
+struct failures_state {
+	uint64_t failed_calls; /* at the last reading */
+	size_t entries;	       /* that it left in the map */
+};
 
 struct new_kind {
 	struct failed_calls failed;
@@ -17,7 +23,7 @@ struct new_kind {
 struct failure_reading {
 	struct ledger *ledger; /* while planning */
 	struct new_kind *kinds;
-	size_t count;
+	size_t count, entries;
 };
 
 /* True if its process has gone, and so the entry is of no more use. */
@@ -29,6 +35,7 @@ static bool note_failure(void *context, const void *key, const void *value)
 	struct tracked *process = ledger_process(reading->ledger, kind->unique_id);
 	if (!process || process->settled)
 		return true;
+	reading->entries++;
 	EACH (known, process->tracing.failures, process->tracing.failure_count)
 		if (memcmp(&known->key, kind, sizeof(*kind)) == 0) {
 			known->count = (int64_t)totals->count;
@@ -44,17 +51,26 @@ static bool note_failure(void *context, const void *key, const void *value)
 	return false;
 }
 
+static bool has_ended_failures(const struct ledger *ledger, size_t entries)
+{
+	size_t of_running = 0;
+	for (const struct tracked *process = ledger->processes; process; process = process->hh.next)
+		of_running += process->settled ? 0 : process->tracing.failure_count;
+	return of_running < entries;
+}
+
 static void *plan(const struct collection *collection)
 {
 	const struct programs *programs = &collection->sources->programs;
-	uint64_t *last_count = collection->state, count = programs_failed_calls(programs);
-	if (count == *last_count)
+	struct failures_state *state = collection->state;
+	uint64_t count = programs_failed_calls(programs);
+	if (count == state->failed_calls && !has_ended_failures(collection->ledger, state->entries))
 		return NULL;
-	*last_count = count;
 	struct failure_reading *reading = memory_new(1, sizeof(*reading));
 	reading->ledger = collection->ledger;
 	batch_sweep(programs->maps.failures, sizeof(struct failure_key),
 		    sizeof(struct failure_totals), note_failure, reading);
+	*state = (struct failures_state){count, reading->entries};
 	return reading;
 }
 
@@ -83,6 +99,6 @@ static void apply(const struct collection *collection, void *context)
 }
 
 const struct collector failures_collector = {
-	"failures",   .each_round = true, .state_bytes = sizeof(uint64_t),
+	"failures",   .each_round = true, .state_bytes = sizeof(struct failures_state),
 	.plan = plan, .read = explain,	  .apply = apply,
 };

@@ -9,16 +9,14 @@
 
 #include "base/clock.h"
 #include "collect/kernel/batch.h"
+#include "collect/probes/budget.h"
 #include "collect/records/ring.h"
-
-struct site_entry {
-	struct site_key key;
-	struct site_totals totals;
-};
+#include "collect/totals/shares.h"
 
 struct totals {
 	struct site_entry *entries;
 	size_t count;
+	struct shares shares;
 };
 
 enum standing {
@@ -33,12 +31,12 @@ static void read_traces(struct ledger *ledger, const struct programs *programs)
 		if (process->state == PROCESS_RUNNING)
 			process->tracing.trace.unique_id = process->tracing.trace.mode = 0;
 	EACH (shared, programs->traces, MAX_TRACES)
-		ledger->newest_epoch = MAX(ledger->newest_epoch, shared->epoch);
+		ledger->newest_epoch = MAX(ledger->newest_epoch, budget_read(shared).epoch);
 	EACH (shared, programs->traces, MAX_TRACES) {
 		struct tracked *process =
 			shared->unique_id ? ledger_process(ledger, shared->unique_id) : NULL;
 		if (process && process->state == PROCESS_RUNNING)
-			process->tracing.trace = *shared;
+			process->tracing.trace = budget_read(shared);
 	}
 }
 
@@ -103,7 +101,8 @@ static void note_total(struct image *image, const struct site_entry *entry, bool
 }
 
 /* True if the entry is of no more use. */
-static bool note_site(struct image *image, const struct site_entry *entry, bool current)
+static bool note_site(struct image *image, const struct site_entry *entry, bool current,
+		      bool crowds)
 {
 	const struct site_totals *totals = &entry->totals;
 	struct callsite *callsite = profile_callsite(&image->profile, entry->key.stack, SITE_HEAP);
@@ -112,18 +111,12 @@ static bool note_site(struct image *image, const struct site_entry *entry, bool 
 		add(&callsite->exact.at_peak, saved ? totals->peak_bytes : totals->live_bytes,
 		    saved ? totals->peak_blocks : totals->live_blocks);
 
-	bool spent = !current || (entry->key.stack & STACK_PROVISIONAL && totals->samples &&
-				  !totals->live_blocks && !(saved && totals->peak_blocks));
+	bool empty = totals->samples && !totals->live_blocks && !(saved && totals->peak_blocks);
+	bool spent = !current || (empty && (crowds || entry->key.stack & STACK_PROVISIONAL));
 	add(spent ? &callsite->calls : &callsite->exact.calls, (int64_t)totals->sampled_bytes,
 	    (int64_t)totals->samples);
-	if (current) {
+	if (current)
 		add(&callsite->exact.live, totals->live_bytes, totals->live_blocks);
-	} else {
-		/* Those that it saw freed count against the site when its samples are judged. */
-		int64_t freed = MAX((int64_t)totals->samples - totals->live_blocks, 0);
-		callsite->samples.offered += freed;
-		callsite->samples.died += freed;
-	}
 	return spent;
 }
 
@@ -156,10 +149,7 @@ static bool retire_block(void *context, const void *key, const void *value)
 	if (standing_of(ledger, image, block->epoch) != RETIRED)
 		return false;
 	if (image && !image->process->settled)
-		ledger->lost.blocks +=
-			!samples_add(&image->profile.samples,
-				     profile_callsite(&image->profile, block->stack, SITE_HEAP),
-				     where->address, (int64_t)block->size, (int64_t)block->time_ns);
+		ledger->lost.blocks += !profile_keep_block(&image->profile, where->address, block);
 	return true;
 }
 
@@ -199,14 +189,16 @@ static bool apply_entries(struct totals *totals, struct ledger *ledger)
 	EACH (entry, totals->entries, totals->count) {
 		struct image *image = ledger_profiled_image(ledger, entry->key.image);
 		enum standing standing = standing_of(ledger, image, entry->key.epoch);
-		bool spent = standing == RETIRED;
+		bool crowds = shares_is_over(&totals->shares, entry->key.image);
+		bool spent = standing == RETIRED ||
+			     (crowds && !entry->key.epoch && backlog_is_clear(&image->backlog));
 		if (image && is_unresolved(image, &entry->key)) {
 			image->profile.exact.is_partial = true;
 			continue;
 		}
 		if (image && !image->process->settled && standing != TOO_NEW && entry->key.epoch &&
 		    entry->key.stack != STACK_TOTAL)
-			spent = note_site(image, entry, standing == CURRENT);
+			spent = note_site(image, entry, standing == CURRENT, crowds);
 		if (spent && standing == CURRENT)
 			add(&image->profile.exact.spent_calls, (int64_t)entry->totals.sampled_bytes,
 			    (int64_t)entry->totals.samples);
@@ -238,10 +230,13 @@ static void *plan(const struct collection *collection)
 	return due || *had_profile ? memory_new(1, sizeof(struct totals)) : NULL;
 }
 
-static void read_sites(const struct collection *collection, void *totals)
+static void read_sites(const struct collection *collection, void *reading)
 {
-	batch_sweep(collection->sources->programs.maps.sites, sizeof(struct site_key),
-		    sizeof(struct site_totals), collect_site, totals);
+	const struct programs *programs = &collection->sources->programs;
+	struct totals *totals = reading;
+	batch_sweep(programs->maps.sites, sizeof(struct site_key), sizeof(struct site_totals),
+		    collect_site, totals);
+	totals->shares = shares_enforce(programs, totals->entries, totals->count);
 }
 
 static void apply(const struct collection *collection, void *reading)

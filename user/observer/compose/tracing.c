@@ -1,11 +1,32 @@
 #include "observer/compose/parts.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "base/text.h"
 #include "observer/overhead.h"
 #include "observer/tracing.h"
 #include "target/refusals.h"
+
+static const char *what_hook_missed(const struct copy *copy)
+{
+	const struct sources *sources = &copy->observer->sources;
+	if (!sources->programs.features.fexit && sources->guard.pid &&
+	    !guard_is_alive(&sources->guard))
+		return "the guard process has ended, so no more are seen; start memwatch again";
+	switch (copy->process->record.worst_hook) {
+	case HOOK_MMAP_LOCK:
+		return "at times a process on this host made too many syscalls for all to be "
+		       "watched; results were then inferred, and only failures for lack of memory "
+		       "were seen. --exact sees all";
+	case HOOK_NONE:
+		return "at times a process on this host made too many syscalls for any to be "
+		       "watched, so counts are lower bounds and mapping sites are estimates. "
+		       "--exact sees all";
+	default:
+		return NULL;
+	}
+}
 
 static void fill_calls(const struct copy *copy)
 {
@@ -15,6 +36,7 @@ static void fill_calls(const struct copy *copy)
 		copy_unavailable(copy, "syscalls", "the calls of a 32-bit process are not seen");
 		return;
 	}
+	out->tracing.mapping_calls_missed = what_hook_missed(copy);
 	const __s64 *calls = (const __s64 *)process->record.counts.syscalls;
 	out->syscalls =
 		(struct syscall_counts){calls[CALL_MMAP], calls[CALL_MUNMAP], calls[CALL_MREMAP],
@@ -42,7 +64,9 @@ static const char *why_off(const struct copy *copy)
 		return process->tracing.untraceable;
 	if (!observer->settings.exact && !observer->settings.overhead_percent)
 		return "--overhead 0 places no probes";
-	if (process->attention.attended && error)
+	if (error == EBUSY)
+		return "a debugger is attached, whose breakpoints and ours would undo each other";
+	if (process->attention.attended && error && error != EAGAIN)
 		return pool_format(copy->pool,
 				   "probes could not be placed (%s); memwatch doctor says why",
 				   strerror(error));
@@ -87,7 +111,11 @@ static void fill_tracing(const struct copy *copy)
 	bool blind = !copy->image->profile.is_on || tracing_blindness(copy->observer, process);
 	bool on = trace->unique_id && trace->epoch && !trace->error && !blind &&
 		  !process->excluded && !process->tracing.untraceable;
-	tracing->overhead_percent = round(overhead_percent(process) * 1000) / 1000;
+	tracing->overhead_percent =
+		round(overhead_percent(process, copy->observer->ledger.own_cost.started_ms -
+							copy->observer->boot_unix_ms) *
+		      1000) /
+		1000;
 	if (process->tracing.was_traced && !blind) {
 		tracing->allocations = (int64_t)process->record.counts.allocations;
 		tracing->frees = (int64_t)process->record.counts.frees;
