@@ -55,3 +55,17 @@ bool runtime_read_constant(const struct runtime_process *process, uint64_t addre
 	}
 	return false;
 }
+
+void runtime_read_cached(const struct runtime_process *process, struct runtime_cache *cache,
+			 uint64_t address, void *out, size_t size)
+{
+	uint64_t into = address % sizeof(cache->bytes), start = address - into;
+	if (!start || into + size > sizeof(cache->bytes)) {
+		runtime_read_sparse(process, address, out, size);
+		return;
+	}
+	if (start != cache->start)
+		runtime_read_sparse(process, start, cache->bytes, sizeof(cache->bytes));
+	cache->start = start;
+	memcpy(out, cache->bytes + into, size);
+}

@@ -30,3 +30,13 @@ void runtime_read_sparse(const struct runtime_process *process, uint64_t address
 /* Copies a constant string of the runtime's file, which need not be resident. */
 bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
 			   size_t size);
+
+/* For many small reads that lie close together, during one reading. Zeroed, it is empty. */
+struct runtime_cache {
+	uint64_t start;
+	uint8_t bytes[16 * KIB];
+};
+
+/* As runtime_read_sparse. */
+void runtime_read_cached(const struct runtime_process *process, struct runtime_cache *cache,
+			 uint64_t address, void *out, size_t size);

@@ -4,13 +4,14 @@
 #include "ledger/heaps.h"
 
 #define RUNTIME_MAX_HEAPS 3
+#define RUNTIME_MAX_SITES 4096 /* of each kind */
 #define RUNTIME_MAX_SITE_FRAMES 64
 
 /* What the runtime itself knows to be alive, by the stack that made it. */
 struct runtime_site {
 	uint64_t addresses[RUNTIME_MAX_SITE_FRAMES]; /* in the runtime's file, innermost first */
 	size_t address_count;
-	bool is_goroutines; /* the addresses are their function and their `go` statement */
+	bool is_goroutines; /* the address is that of their `go` statement */
 	int64_t live_bytes, live_blocks;
 	int64_t samples, sampled_bytes;
 };
@@ -27,6 +28,8 @@ struct runtime_reading {
 
 	struct runtime_site *sites; /* grown by APPEND */
 	size_t site_count;
+	bool has_goroutines;
+	int64_t sample_bytes; /* one allocation is sampled in this many; 0 with no profile */
 	struct pool pool; /* for what `heaps` point to */
 };
 

@@ -21,6 +21,14 @@ struct runtime_frames {
 	struct pool *pool;
 };
 
+/* A zeroed frame to fill. When too many are inlined, the outermost takes the last place. */
+static inline struct frame *runtime_frames_add(struct runtime_frames *named)
+{
+	named->count = MIN(named->count + 1, RUNTIME_MAX_INLINED);
+	named->frames[named->count - 1] = (struct frame){0};
+	return &named->frames[named->count - 1];
+}
+
 struct runtime {
 	const char *name;
 	/* How the name of its shared library starts, if it can be one. */
