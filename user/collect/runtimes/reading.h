@@ -24,13 +24,12 @@ struct runtime_reading {
 	/* For a heap with a tracing collector: what the last collection left, or UNKNOWN. */
 	int64_t survived_bytes;
 	uint64_t collection; /* changes with each collection */
-	bool is_partial;     /* collections may skip old objects, so some of that may be garbage */
 
 	struct runtime_site *sites; /* grown by APPEND */
 	size_t site_count;
 	bool has_goroutines;
 	int64_t sample_bytes; /* one allocation is sampled in this many; 0 with no profile */
-	struct pool pool; /* for what `heaps` point to */
+	struct pool pool;     /* for what `heaps` point to */
 };
 
 /* Adds a heap, read now, whose other figures are unknown. */

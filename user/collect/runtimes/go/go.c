@@ -63,8 +63,9 @@ static void *attach(const struct runtime_process *process, const char **unsuppor
 {
 	uint64_t pacer = find_pacer(process, GO_PLAIN_BSS);
 	if (!pacer) {
-		*unsupported = "this Go program is unsupported: its collector's state was not found "
-			       "(Go 1.19 or later is needed, with no plugin loaded)";
+		*unsupported =
+			"this Go program is unsupported: its collector's state was not found "
+			"(Go 1.19 or later is needed, with no plugin loaded)";
 		return NULL;
 	}
 	struct go_process *go = memory_new(1, sizeof(*go));
@@ -87,7 +88,8 @@ static void read_profile(struct go_process *go, const struct runtime_process *pr
 			 struct runtime_reading *reading)
 {
 	/* The linker sets the rate to 0 in a program that cannot write its profile. */
-	int64_t rate_bytes = (int64_t)runtime_read_word(process, runtime_address(process, GO_PROFILE_RATE));
+	int64_t rate_bytes =
+		(int64_t)runtime_read_word(process, runtime_address(process, GO_PROFILE_RATE));
 	if (rate_bytes <= 0)
 		return;
 	static const enum go_address ranges[] = {GO_BSS, GO_PLAIN_BSS};
@@ -140,6 +142,7 @@ const struct runtime go_runtime = {
 	.read_heap = read_heap,
 	.allocator = "go",
 	.heap_name = "Go heap",
-	.advice = "to see the line that allocates, build it with `import _ \"net/http/pprof\"`, and "
-		  "watch it again or run `go tool pprof http://ADDRESS/debug/pprof/heap`",
+	.advice =
+		"to see the line that allocates, build it with `import _ \"net/http/pprof\"`, and "
+		"watch it again or run `go tool pprof http://ADDRESS/debug/pprof/heap`",
 };

@@ -73,8 +73,10 @@ bool go_each_goroutine(const struct runtime_process *process, const struct go_go
 			uint32_t status = (uint32_t)g[layout->status_at] & ~SCANNING;
 			if (status != IDLE && status != DEAD && status != DEAD_EXTRA &&
 			    g[1] - g[0] <= LARGEST_STACK_BYTES)
-				visit(context, &(struct go_goroutine){{g[0], g[1]}, g[layout->creator_at],
-							      (int64_t)(g[1] - g[0]) + G_BYTES});
+				visit(context,
+				      &(struct go_goroutine){{g[0], g[1]},
+							     g[layout->creator_at],
+							     (int64_t)(g[1] - g[0]) + G_BYTES});
 		}
 	}
 	return true;

@@ -162,7 +162,8 @@ bool go_function_named(struct elf_file *file, const char *name, struct go_functi
 	/* The runtime is linked first, and has about 2,000 functions. */
 	const uint64_t most_searched = 8192;
 	const struct go_module *module = go_module_of(file);
-	for (uint64_t index = 0; module && index < MIN(module->function_count, most_searched); index++) {
+	for (uint64_t index = 0; module && index < MIN(module->function_count, most_searched);
+	     index++) {
 		*function = function_by_index(file, index);
 		uint64_t name_at = module->names + go_file_number(file, function->record + 4);
 		if (strcmp(go_file_text(file, name_at), name) == 0)

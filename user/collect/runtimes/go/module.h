@@ -1,5 +1,5 @@
-/* A Go program's own description of itself, which stripping leaves: runtime.firstmoduledata, and the
- * table of functions that it points to. This runs in the worker. */
+/* A Go program's own description of itself, which stripping leaves: runtime.firstmoduledata, and
+ * the table of functions that it points to. This runs in the worker. */
 #pragma once
 
 #include "collect/elf/elf_file.h"

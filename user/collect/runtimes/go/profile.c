@@ -91,7 +91,8 @@ static struct runtime_site *site_of(const struct bucket *bucket, uint64_t bias,
 	HASH_ADD_KEY(*stacks, hash, stack);
 	struct runtime_site *site = APPEND(reading->sites, reading->site_count);
 	for (; site->address_count < depth; site->address_count++)
-		site->addresses[site->address_count] = bucket->frames[site->address_count] - 1 - bias;
+		site->addresses[site->address_count] =
+			bucket->frames[site->address_count] - 1 - bias;
 	return site;
 }
 
@@ -114,11 +115,13 @@ void go_read_profile(const struct runtime_process *process, uint64_t list, int64
 	struct bucket bucket;
 	size_t others = reading->site_count;
 	uint64_t next = runtime_read_word(process, list);
-	for (size_t count = 0; next && count < MOST_BUCKETS && read_bucket(process, &cache, next, &bucket);
+	for (size_t count = 0;
+	     next && count < MOST_BUCKETS && read_bucket(process, &cache, next, &bucket);
 	     count++, next = bucket.header.next) {
-		struct runtime_site *site = bucket.counts.made > bucket.counts.freed
-						    ? site_of(&bucket, process->bias, &stacks, reading)
-						    : NULL;
+		struct runtime_site *site =
+			bucket.counts.made > bucket.counts.freed
+				? site_of(&bucket, process->bias, &stacks, reading)
+				: NULL;
 		if (site)
 			add_bucket(&bucket, rate_bytes, site);
 	}

@@ -19,7 +19,8 @@ static void find_version(struct elf_file *file, struct runtime_file *found)
 	size_t length = MIN(info[version_at - 1], size - version_at);
 	const uint8_t *version = memmem(info + version_at, length, "go1", 3);
 	if (version)
-		recognition_set_version(found, version + 2, info + version_at + length - version - 2);
+		recognition_set_version(found, version + 2,
+					info + version_at + length - version - 2);
 }
 
 /* The address that an instruction at `at` may refer to, or 0. Without decoding all the code some

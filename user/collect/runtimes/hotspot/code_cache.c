@@ -59,8 +59,10 @@ static uint64_t find_blob_in(struct jvm *jvm, uint64_t heap, uint64_t pc)
 		if (hop == MOST_HOPS || !runtime_read(jvm->process, map + segment, &back, 1) ||
 		    back == UNUSED_SEGMENT || back > segment)
 			return 0;
-	uint64_t block = memory.start + (segment << shift), blob = block + jvm->layout.facts[BLOCK_BYTES];
-	return jvm_member(jvm, block, BLOCK_USED, 1) && pc - blob < jvm_member(jvm, blob, BLOB_SIZE, 4)
+	uint64_t block = memory.start + (segment << shift),
+		 blob = block + jvm->layout.facts[BLOCK_BYTES];
+	return jvm_member(jvm, block, BLOCK_USED, 1) &&
+			       pc - blob < jvm_member(jvm, blob, BLOB_SIZE, 4)
 		       ? blob
 		       : 0;
 }
@@ -79,7 +81,8 @@ static enum blob_kind kind_of(struct jvm *jvm, uint64_t blob)
 					    [BLOB_COMPILED] = "nmethod",
 					    [BLOB_NATIVE_WRAPPER] = "native nmethod"};
 	char name[16];
-	if (runtime_read_constant(jvm->process, jvm_pointer(jvm, blob, BLOB_NAME), name, sizeof(name)))
+	if (runtime_read_constant(jvm->process, jvm_pointer(jvm, blob, BLOB_NAME), name,
+				  sizeof(name)))
 		for (enum blob_kind kind = BLOB_INTERPRETER; kind < COUNT_OF(names); kind++)
 			if (strcmp(name, names[kind]) == 0)
 				return kind;
@@ -138,8 +141,10 @@ static uint32_t find_scope(struct jvm *jvm, const struct debug_tables *tables, u
 {
 	uint64_t call_bytes = MAX(jvm->layout.facts[PC_BYTES], 1);
 	int64_t wanted = (int64_t)(address - tables->code);
-	for (uint64_t low = 0, high = (tables->calls.end - tables->calls.start) / call_bytes; low < high;) {
-		uint64_t middle = low + (high - low) / 2, call = tables->calls.start + middle * call_bytes;
+	for (uint64_t low = 0, high = (tables->calls.end - tables->calls.start) / call_bytes;
+	     low < high;) {
+		uint64_t middle = low + (high - low) / 2,
+			 call = tables->calls.start + middle * call_bytes;
 		int32_t offset = (int32_t)jvm_member(jvm, call, PC_OFFSET, 4);
 		if (offset == wanted)
 			return (uint32_t)jvm_member(jvm, call, PC_SCOPE, 4);
@@ -162,7 +167,8 @@ static bool name_scopes(struct jvm *jvm, const struct debug_tables *tables, uint
 		scope = jvm_stream_number(&stream);
 		uint64_t method_at = tables->methods + 8 * (jvm_stream_number(&stream) - 1ULL);
 		int32_t bytecode_index = (int32_t)(jvm_stream_number(&stream) - 1);
-		if (!jvm_name_method(jvm, runtime_read_word(jvm->process, method_at), bytecode_index, named))
+		if (!jvm_name_method(jvm, runtime_read_word(jvm->process, method_at),
+				     bytecode_index, named))
 			return false;
 	}
 	return true;
@@ -178,7 +184,8 @@ bool jvm_name_compiled(struct jvm *jvm, uint64_t pc, struct runtime_frames *name
 	struct debug_tables tables = find_debug_tables(jvm, blob);
 	uint32_t scope = kind == BLOB_COMPILED ? find_scope(jvm, &tables, pc + 1) : 0;
 	return scope ? name_scopes(jvm, &tables, scope, named)
-		     : jvm_name_method(jvm, jvm_pointer(jvm, blob, NMETHOD_METHOD), JVM_NO_BYTECODE, named);
+		     : jvm_name_method(jvm, jvm_pointer(jvm, blob, NMETHOD_METHOD), JVM_NO_BYTECODE,
+				       named);
 }
 
 /* The members of CodeHeap that follow the last one that is exported. */
@@ -188,7 +195,8 @@ static int64_t used_bytes(struct jvm *jvm, uint64_t heap)
 		uint32_t shift, padding;
 		uint64_t segments, free_list, next[2];
 	} tail;
-	if (!runtime_read(jvm->process, heap + jvm->layout.facts[HEAP_SEGMENT_SHIFT], &tail, sizeof(tail)) ||
+	if (!runtime_read(jvm->process, heap + jvm->layout.facts[HEAP_SEGMENT_SHIFT], &tail,
+			  sizeof(tail)) ||
 	    tail.shift > LARGEST_SEGMENT_SHIFT || tail.segments > LARGEST_CODE_HEAP_BYTES)
 		return -1;
 	/* Later versions have one more pointer before the count of free segments. */

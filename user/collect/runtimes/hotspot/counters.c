@@ -83,12 +83,14 @@ const char *jvm_read_counters(struct jvm *jvm, struct runtime_reading *reading)
 	if (!sums[CAPACITY])
 		return "the JVM's counters could not be read";
 
-	runtime_reading_add_heap(reading, hotspot_runtime.allocator, sums[USED], MAX(sums[CAPACITY] - sums[USED], 0));
+	runtime_reading_add_heap(reading, hotspot_runtime.allocator, sums[USED],
+				 MAX(sums[CAPACITY] - sums[USED], 0));
 	/* These are first set by a collection. */
 	if (sums[METASPACE_USED])
 		runtime_reading_add_heap(reading, "jvm-metaspace", sums[METASPACE_USED],
 					 MAX(sums[METASPACE_CAPACITY] - sums[METASPACE_USED], 0));
 	reading->collection = sums[COLLECTION_TICKS];
-	reading->survived_bytes = sums[COLLECTION_TICKS] ? MAX(sums[USED] - sums[EDEN_USED], 0) : UNKNOWN;
+	reading->survived_bytes =
+		sums[COLLECTION_TICKS] ? MAX(sums[USED] - sums[EDEN_USED], 0) : UNKNOWN;
 	return NULL;
 }

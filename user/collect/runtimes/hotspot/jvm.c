@@ -15,14 +15,16 @@ static void open_archive(struct jvm *jvm, uint64_t address)
 {
 	struct maps maps;
 	int64_t now = clock_monotonic_ns();
-	if (now - jvm->archive.sought_ns < SEEK_AGAIN_NS || maps_read(&maps, jvm->process->task, false))
+	if (now - jvm->archive.sought_ns < SEEK_AGAIN_NS ||
+	    maps_read(&maps, jvm->process->task, false))
 		return;
 	jvm->archive.sought_ns = now;
 	const struct region *region = maps_find(&maps, address);
 	if (region && region->inode && strstr(region->name, ".jsa")) {
 		struct opening opening = {.root = ""};
-		snprintf(opening.path, sizeof(opening.path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-			 jvm->process->task, region->start, region->end);
+		snprintf(opening.path, sizeof(opening.path),
+			 "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, jvm->process->task,
+			 region->start, region->end);
 		file_close(&jvm->archive.fd);
 		jvm->archive.fd = MAX(opener_open(&opening), -1);
 		jvm->archive.start = region->start;
@@ -65,7 +67,8 @@ bool jvm_has(const struct jvm *jvm, enum hotspot_fact fact)
 uint64_t jvm_member(struct jvm *jvm, uint64_t object, enum hotspot_fact offset, size_t size)
 {
 	uint64_t value = 0;
-	return jvm_has(jvm, offset) && jvm_read(jvm, object + jvm->layout.facts[offset], &value, size)
+	return jvm_has(jvm, offset) &&
+			       jvm_read(jvm, object + jvm->layout.facts[offset], &value, size)
 		       ? value
 		       : 0;
 }

@@ -79,7 +79,8 @@ static const struct source {
 
 bool hotspot_find_tables(struct elf_file *file, struct runtime_file *found)
 {
-	static const char *const names[] = {[MEMBERS] = "gHotSpotVMStructs", [TYPES] = "gHotSpotVMTypes"};
+	static const char *const names[] = {
+		[MEMBERS] = "gHotSpotVMStructs", [TYPES] = "gHotSpotVMTypes"};
 	return recognition_find_symbols(file, names, COUNT_OF(names), found);
 }
 
@@ -104,8 +105,10 @@ bool hotspot_read_layout(const struct runtime_process *process, struct hotspot_l
 	uint64_t table = runtime_read_word(process, runtime_address(process, MEMBERS));
 	struct member_entry member = {.type = table};
 	for (size_t i = 0; i < MOST_ENTRIES && member.type; i++) {
-		runtime_read_cached(process, &cache, table + i * sizeof(member), &member, sizeof(member));
-		learn(process, member.type, member.member, member.is_static ? member.address : member.offset, layout);
+		runtime_read_cached(process, &cache, table + i * sizeof(member), &member,
+				    sizeof(member));
+		learn(process, member.type, member.member,
+		      member.is_static ? member.address : member.offset, layout);
 	}
 	table = runtime_read_word(process, runtime_address(process, TYPES));
 	struct type_entry type = {.type = table};

@@ -11,8 +11,8 @@
 #define LONG_LINE_STEP 0xff
 
 /* The JDK's own, and those through which other JVM languages and Netty reach native memory. */
-static const char *const library_packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun.",
-					       "kotlin.", "scala.", "io.netty."};
+static const char *const library_packages[] = {"java.",	   "javax.",  "jdk.",	"sun.",
+					       "com.sun.", "kotlin.", "scala.", "io.netty."};
 
 static bool read_symbol(struct jvm *jvm, uint64_t symbol, char out[LONGEST_NAME_BYTES])
 {
@@ -81,7 +81,8 @@ bool jvm_name_method(struct jvm *jvm, uint64_t method, int32_t bytecode_index,
 	 * that an agent has redefined has a newer pool than its old methods. */
 	if (!class || jvm_pointer(jvm, jvm_pointer(jvm, class, CLASS_POOL), POOL_CLASS) != class ||
 	    !read_symbol(jvm, jvm_pointer(jvm, class, CLASS_NAME), class_name) ||
-	    !read_pool_symbol(jvm, pool, jvm_member(jvm, constant_part, METHOD_NAME_INDEX, 2), name))
+	    !read_pool_symbol(jvm, pool, jvm_member(jvm, constant_part, METHOD_NAME_INDEX, 2),
+			      name))
 		return false;
 	tidy_class_name(class_name);
 	uint64_t source_index = jvm_has(jvm, POOL_SOURCE_INDEX)
@@ -103,6 +104,7 @@ bool jvm_name_interpreted(struct jvm *jvm, uint64_t method, uint16_t bytecode_ad
 			  struct runtime_frames *named)
 {
 	/* No method has more than 65,535 bytes of code, so the low bits are enough. */
-	uint64_t code = jvm_pointer(jvm, method, METHOD_CONSTANT_PART) + jvm->layout.facts[METHOD_FIXED_BYTES];
+	uint64_t code = jvm_pointer(jvm, method, METHOD_CONSTANT_PART) +
+			jvm->layout.facts[METHOD_FIXED_BYTES];
 	return jvm_name_method(jvm, method, (uint16_t)(bytecode_address - code), named);
 }

@@ -1,0 +1,15 @@
+/* V8's heap is made of chunks, each at a multiple of 256 KiB and with a header that gives its size
+ * and how much of it is in use. */
+#pragma once
+
+#include "collect/runtimes/runtime.h"
+#include "target/maps.h"
+
+struct v8_heap {
+	int64_t size_bytes;  /* as process.memoryUsage().heapTotal */
+	int64_t old_bytes;   /* in use in the old generation */
+	int64_t young_bytes; /* in use by young objects that have a chunk to themselves */
+};
+
+/* Sums the heaps of the main thread and of any workers. All is 0 if no chunk checks out. */
+struct v8_heap v8_heap_read(const struct runtime_process *process, const struct maps *maps);
