@@ -43,17 +43,23 @@ void runtime_read_sparse(const struct runtime_process *process, uint64_t address
 	}
 }
 
-bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
-			   size_t size)
+size_t runtime_read_file(const struct runtime_process *process, uint64_t address, void *out,
+			 size_t size)
 {
 	EACH (segment, process->segments, process->segment_count) {
 		uint64_t into = address - process->bias - segment->address;
 		if (into >= segment->size)
 			continue;
 		ssize_t got = pread(process->file_fd, out, size, (off_t)(segment->offset + into));
-		return got > 0 && memchr(out, '\0', got);
+		return MAX(got, 0);
 	}
-	return false;
+	return 0;
+}
+
+bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
+			   size_t size)
+{
+	return memchr(out, '\0', runtime_read_file(process, address, out, size));
 }
 
 void runtime_read_cached(const struct runtime_process *process, struct runtime_cache *cache,

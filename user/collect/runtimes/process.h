@@ -27,6 +27,9 @@ uint64_t runtime_read_word(const struct runtime_process *process, uint64_t addre
 /* The same for a large span of variables, where a page that is not resident reads as zeros. */
 void runtime_read_sparse(const struct runtime_process *process, uint64_t address, void *out,
 			 size_t size);
+/* Copies up to `size` bytes of constants from the runtime's file, and returns how many. */
+size_t runtime_read_file(const struct runtime_process *process, uint64_t address, void *out,
+			 size_t size);
 /* Copies a constant string of the runtime's file, which need not be resident. */
 bool runtime_read_constant(const struct runtime_process *process, uint64_t address, char *out,
 			   size_t size);

@@ -7,7 +7,6 @@
 /* The linker sorts variables by size, and none of the runtime's that we want is large. */
 #define MOST_VARIABLE_BYTES (16 * MIB)
 #define LARGEST_HEAP_BYTES (1ULL << 48)
-#define SPAN_PAGE_BYTES 8192
 
 /* The part of runtime.gcControllerState that has been the same since Go 1.19. */
 struct pacer {
@@ -40,7 +39,7 @@ struct go_variables go_read_variables(const struct runtime_process *process, enu
 static bool is_plausible(const struct pacer *pacer)
 {
 	uint64_t spans = pacer->heap_in_use | pacer->heap_released | pacer->heap_free;
-	return pacer->heap_in_use && spans % SPAN_PAGE_BYTES == 0 && pacer->mapped_ready &&
+	return pacer->heap_in_use && spans % GO_PAGE_BYTES == 0 && pacer->mapped_ready &&
 	       (spans | pacer->heap_live | pacer->heap_marked) < LARGEST_HEAP_BYTES;
 }
 
@@ -117,9 +116,12 @@ static const char *read_heap(void *state, const struct runtime_process *process,
 	runtime_reading_add_heap(reading, go_runtime.allocator, live_bytes,
 				 MAX(held_bytes - live_bytes, 0));
 	reading->survived_bytes = pacer.heap_marked ? live_bytes : UNKNOWN;
+	reading->allocated_bytes = (int64_t)pacer.heap_live;
 	reading->collection = pacer.last_stack_scan + pacer.heap_marked;
 	read_goroutines(go, process, reading);
 	read_profile(go, process, reading);
+	if (reading->wants_holders)
+		reading->holders_unavailable = go_read_holders(process, &go->goroutines, reading);
 	return NULL;
 }
 

@@ -6,6 +6,8 @@
 
 #include "collect/runtimes/runtime.h"
 
+#define GO_PAGE_BYTES 8192
+
 /* The meaning of runtime_file.addresses. A range takes two. */
 enum go_address {
 	GO_DATA = 0,
@@ -15,6 +17,11 @@ enum go_address {
 	GO_CGO_MMAP = 8,
 	GO_RUNTIME_MAIN = 10,
 	GO_PROFILE_RATE,
+	GO_TYPES,
+};
+
+struct go_slice {
+	uint64_t start, length, capacity;
 };
 
 /* A copy of one section of variables. */
@@ -37,7 +44,7 @@ struct go_goroutines go_find_goroutines(const struct runtime_process *process,
 					const struct go_variables *bss);
 
 struct go_goroutine {
-	struct address_range stack;
+	struct address_range stack; /* the part in use, or all of it while it runs */
 	uint64_t creator; /* the return address of its `go` statement */
 	int64_t bytes;
 };
@@ -56,6 +63,11 @@ uint64_t go_find_profile(const struct runtime_process *process,
 /* Adds a site for each stack of the heap profile. */
 void go_read_profile(const struct runtime_process *process, uint64_t list, int64_t rate_bytes,
 		     struct runtime_reading *reading);
+
+/* Adds a site for each variable, and each kind of goroutine, that keeps much of the heap alive.
+ * Returns null, or why it could not. */
+const char *go_read_holders(const struct runtime_process *process,
+			    const struct go_goroutines *goroutines, struct runtime_reading *reading);
 
 /* In the worker. */
 bool go_recognise(struct elf_file *file, struct runtime_file *found);

@@ -4,6 +4,7 @@
 /* runtime.g takes 392 to 456 bytes. The fields that we read lie within this many. */
 #define G_WORDS 48
 #define G_BYTES 448
+#define SAVED_SP_AT 7 /* the first two are the ends of its stack */
 #define MOST_GOROUTINES (8 << 20)
 #define LARGEST_STACK_BYTES (2 * GIB)
 #define BATCH 1024
@@ -14,10 +15,6 @@ enum status {
 	DEAD = 6,
 	DEAD_EXTRA = 11,
 	SCANNING = 0x1000,
-};
-
-struct slice {
-	uint64_t start, length, capacity;
 };
 
 /* The first goroutine runs runtime.main, and has the id 1, which follows its status. Its function
@@ -44,7 +41,7 @@ struct go_goroutines go_find_goroutines(const struct runtime_process *process,
 {
 	struct go_goroutines layout;
 	for (size_t i = 0; i + 3 <= bss->count; i++) {
-		struct slice list = {bss->words[i], bss->words[i + 1], bss->words[i + 2]};
+		struct go_slice list = {bss->words[i], bss->words[i + 1], bss->words[i + 2]};
 		if (list.start && list.length && list.length <= list.capacity &&
 		    list.capacity <= 2ULL * MOST_GOROUTINES &&
 		    learn_offsets(process, runtime_read_word(process, list.start), &layout)) {
@@ -59,7 +56,7 @@ bool go_each_goroutine(const struct runtime_process *process, const struct go_go
 		       void (*visit)(void *context, const struct go_goroutine *goroutine),
 		       void *context)
 {
-	struct slice list;
+	struct go_slice list;
 	struct runtime_cache cache = {0};
 	if (!layout->list || !runtime_read(process, layout->list, &list, sizeof(list)) ||
 	    list.length > MOST_GOROUTINES)
@@ -71,12 +68,13 @@ bool go_each_goroutine(const struct runtime_process *process, const struct go_go
 		for (size_t i = 0; i < count; i++) {
 			runtime_read_cached(process, &cache, addresses[i], g, sizeof(g));
 			uint32_t status = (uint32_t)g[layout->status_at] & ~SCANNING;
-			if (status != IDLE && status != DEAD && status != DEAD_EXTRA &&
-			    g[1] - g[0] <= LARGEST_STACK_BYTES)
-				visit(context,
-				      &(struct go_goroutine){{g[0], g[1]},
-							     g[layout->creator_at],
-							     (int64_t)(g[1] - g[0]) + G_BYTES});
+			if (status == IDLE || status == DEAD || status == DEAD_EXTRA ||
+			    g[1] - g[0] > LARGEST_STACK_BYTES)
+				continue;
+			bool is_parked = g[SAVED_SP_AT] - g[0] < g[1] - g[0];
+			visit(context, &(struct go_goroutine){{g[is_parked ? SAVED_SP_AT : 0], g[1]},
+							      g[layout->creator_at],
+							      (int64_t)(g[1] - g[0]) + G_BYTES});
 		}
 	}
 	return true;
@@ -113,7 +111,7 @@ void go_read_goroutines(const struct runtime_process *process, const struct go_g
 		*APPEND(reading->sites, reading->site_count) = (struct runtime_site){
 			.addresses = {creator->address - 1 - process->bias},
 			.address_count = 1,
-			.is_goroutines = true,
+			.kind = RUNTIME_GOROUTINES,
 			.live_bytes = creator->bytes,
 			.live_blocks = creator->goroutines,
 			.samples = creator->goroutines,

@@ -12,7 +12,7 @@
 #define MOST_DATA_BYTES (256 * MIB)
 #define MOST_FUNCTIONS (4 << 20)
 
-/* Words of runtime.moduledata. Go 1.20 put two more before the last. */
+/* Words of runtime.moduledata. Go 1.20 put two more before the types. */
 enum {
 	HEADER = 0,
 	NAMES = 1,
@@ -26,9 +26,9 @@ enum {
 	DATA = 26,
 	BSS = 28,
 	PLAIN_BSS = 30,
-	FUNCTION_DATA_1_18 = 38,
-	FUNCTION_DATA = 40,
-	MODULE_WORDS,
+	TYPES = 35,
+	FUNCTION_DATA = 38,
+	MODULE_WORDS = 41,
 };
 
 /* Of runtime.pcHeader. */
@@ -81,6 +81,7 @@ static struct go_module *parse_module(const struct elf_file *file, const uint64_
 	    go_file_number(file, header + NAMES_OFFSET_AT) != header_bytes ||
 	    words[INDEX_LENGTH] - 1 > MOST_FUNCTIONS)
 		return NULL;
+	size_t added = magic == MAGIC_1_18 ? 0 : 2;
 	struct go_module *module = memory_new(1, sizeof(*module));
 	*module = (struct go_module){
 		.names = words[NAMES],
@@ -90,7 +91,9 @@ static struct go_module *parse_module(const struct elf_file *file, const uint64_
 		.functions = words[FUNCTIONS],
 		.function_count = words[INDEX_LENGTH] - 1,
 		.text = words[TEXT],
-		.function_data = words[magic == MAGIC_1_18 ? FUNCTION_DATA_1_18 : FUNCTION_DATA],
+		.text_end = words[TEXT + 1],
+		.types = words[TYPES + added],
+		.function_data = words[FUNCTION_DATA + added],
 		.plain_data = {words[PLAIN_DATA], words[PLAIN_DATA + 1]},
 		.data = {words[DATA], words[DATA + 1]},
 		.bss = {words[BSS], words[BSS + 1]},
@@ -170,4 +173,22 @@ bool go_function_named(struct elf_file *file, const char *name, struct go_functi
 			return true;
 	}
 	return false;
+}
+
+uint64_t go_reference(const uint8_t code[GO_REFERENCE_BYTES], uint64_t at)
+{
+#ifdef __x86_64__
+	int32_t displacement;
+	memcpy(&displacement, code + 1, sizeof(displacement));
+	bool is_relative = (code[0] & 0xc7) == 0x05; /* as a ModRM byte */
+	return is_relative ? at + 1 + sizeof(displacement) + displacement : 0;
+#else
+	uint32_t pair[2];
+	memcpy(pair, code, sizeof(pair));
+	if (at % 4 || (pair[0] & 0x9f000000) != 0x90000000) /* adrp */
+		return 0;
+	uint64_t page = (at >> 12) + ((pair[0] >> 5 & 0x7ffff) << 2 | (pair[0] >> 29 & 3));
+	bool is_load = (pair[1] & 0xffc00000) == 0xf9400000; /* otherwise an add */
+	return (page << 12) + (pair[1] >> 10 & 0xfff) * (is_load ? 8ULL : 1);
+#endif
 }

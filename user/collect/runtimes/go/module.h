@@ -7,7 +7,7 @@
 struct go_module {
 	uint64_t names, units, files, pc_tables, functions; /* where each table starts */
 	uint64_t function_count;
-	uint64_t text, function_data;
+	uint64_t text, text_end, types, function_data;
 	struct address_range plain_data, data, bss, plain_bss; /* plain: with no pointers */
 	uint32_t instruction_bytes;
 	bool before_1_20; /* which changed the records of functions and of inlined calls */
@@ -29,3 +29,9 @@ bool go_function_named(struct elf_file *file, const char *name, struct go_functi
 uint32_t go_file_number(const struct elf_file *file, uint64_t address);
 /* The string at `address`, or "". */
 const char *go_file_text(const struct elf_file *file, uint64_t address);
+
+#define GO_REFERENCE_BYTES 8
+
+/* The address that `code`, which lies at `at`, may refer to, or 0. Since it is not decoded from the
+ * start of a function some are spurious, but hardly any of those fall among the variables. */
+uint64_t go_reference(const uint8_t code[GO_REFERENCE_BYTES], uint64_t at);

@@ -23,23 +23,6 @@ static void find_version(struct elf_file *file, struct runtime_file *found)
 					info + version_at + length - version - 2);
 }
 
-/* The address that an instruction at `at` may refer to, or 0. Without decoding all the code some
- * are spurious, but hardly any of those fall among the variables. */
-static uint64_t reference_at(const struct elf_file *file, uint64_t at)
-{
-#ifdef __x86_64__
-	bool is_relative = (go_file_number(file, at) & 0xc7) == 0x05; /* a ModRM byte */
-	return is_relative ? at + 5 + (int32_t)go_file_number(file, at + 1) : 0;
-#else
-	uint32_t first = go_file_number(file, at), second = go_file_number(file, at + 4);
-	if (at % 4 || (first & 0x9f000000) != 0x90000000) /* adrp */
-		return 0;
-	uint64_t page = (at >> 12) + ((first >> 5 & 0x7ffff) << 2 | (first >> 29 & 3));
-	bool is_load = (second & 0xffc00000) == 0xf9400000; /* otherwise an add */
-	return (page << 12) + (second >> 10 & 0xfff) * (is_load ? 8 : 1);
-#endif
-}
-
 static size_t list_variables(struct elf_file *file, const char *name, uint64_t *variables)
 {
 	struct go_function function;
@@ -47,8 +30,9 @@ static size_t list_variables(struct elf_file *file, const char *name, uint64_t *
 	if (!go_function_named(file, name, &function))
 		return 0;
 	uint64_t size = MIN(function.code.end - function.code.start, LONGEST_SEARCHED_BYTES);
-	for (uint64_t into = 0; into < size && count < MOST_REFERENCES; into++) {
-		uint64_t address = reference_at(file, function.code.start + into);
+	const uint8_t *code = elf_file_bytes(file, function.code.start, size + GO_REFERENCE_BYTES, NULL);
+	for (uint64_t into = 0; code && into < size && count < MOST_REFERENCES; into++) {
+		uint64_t address = go_reference(code + into, function.code.start + into);
 		if (address >= file->go->plain_data.start && address < file->go->plain_bss.end)
 			variables[count++] = address;
 	}
@@ -92,6 +76,7 @@ bool go_recognise(struct elf_file *file, struct runtime_file *found)
 		put_range(found, GO_CGO_MMAP, function.code);
 	if (go_function_named(file, "runtime.main", &function))
 		found->addresses[GO_RUNTIME_MAIN] = function.code.start;
+	found->addresses[GO_TYPES] = module->types;
 	found->addresses[GO_PROFILE_RATE] = find_profile_rate(file);
 	return true;
 }

@@ -1,6 +1,7 @@
 #include "collect/runtimes/hotspot/jvm.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
