@@ -1,0 +1,154 @@
+"""A service in Go (Prometheus), in Java (Tomcat), in JavaScript (Express) and in Python (gunicorn).
+
+Each is asked for its live bytes after a collection that the request forces.
+"""
+
+import http.server
+import os
+import re
+import threading
+from typing import Any
+
+from scenario import Problem, Scenario, Server, patiently
+
+TOMCAT = "/usr/share/tomcat10"
+
+
+class Prometheus(Server):
+    """It scrapes 2,000 series each second, and those that the problem adds."""
+
+    def start(self) -> None:
+        self.users: list[str] = []
+        target = http.server.HTTPServer(("127.0.0.1", 0), self.exporter())
+        threading.Thread(target=target.serve_forever, daemon=True).start()
+        self.cleanup.callback(target.shutdown)
+        config = self.write("prometheus.yml", f"""
+scrape_configs:
+- job_name: app
+  scrape_interval: 1s
+  static_configs: [{{targets: ['127.0.0.1:{target.server_port}']}}]
+""")
+        self.pid = self.spawn("prometheus", f"--config.file={config}",
+                              f"--storage.tsdb.path={self.folder}",
+                              f"--web.listen-address=127.0.0.1:{self.port}").pid
+        patiently(lambda: self.get("/-/healthy"))
+
+    def exporter(self) -> type[http.server.BaseHTTPRequestHandler]:
+        users = self.users
+
+        class Exporter(http.server.BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                labels = [*map(str, range(2000)), *(users.pop() for _ in range(len(users)))]
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write("".join(f'visits{{user="{label}"}} 1\n'
+                                         for label in labels).encode())
+
+            def log_message(self, *arguments: Any) -> None:
+                pass
+        return Exporter
+
+    def serve(self, tick: int) -> None:
+        if tick % 10 == 9:
+            self.get("/metrics")
+        if tick % 10 == 9 and tick > 50:
+            self.get("/api/v1/query?query=sum(visits{user=~'1...'})")
+
+    def live_bytes(self) -> int:
+        return int(re.findall(r"HeapAlloc = (\d+)", self.get("/debug/pprof/heap?gc=1&debug=1"))[0])
+
+
+class Application(Server):
+    """It has a page, a login that makes a session, and a page with its live bytes."""
+
+    def serve(self, tick: int) -> None:
+        self.get("/page")
+
+    def live_bytes(self) -> int:
+        return int(self.get("/live"))
+
+    def log_in(self, tick: int) -> None:
+        for _ in range(3):
+            self.get("/login")
+
+
+class Tomcat(Application):
+    PAGES = {
+        "page": '<%@ page session="false" %><% for (int i = 0; i < 2000; i++) '
+                'out.println(String.valueOf(i).repeat(9).length()); %>',
+        "login": '<% session.setAttribute("cart", new byte[20000]); %>',
+        "live": '<%@ page session="false" %><% System.gc(); Runtime jvm = Runtime.getRuntime(); '
+                'out.print(jvm.totalMemory() - jvm.freeMemory()); %>',
+    }
+
+    def start(self) -> None:
+        for folder in ("conf", "webapps/ROOT"):
+            (self.folder / folder).mkdir(parents=True)
+        self.write("conf/server.xml", f"""<Server port="-1"><Service name="Catalina">
+<Connector address="127.0.0.1" port="{self.port}"/><Engine name="Catalina" defaultHost="localhost">
+<Host name="localhost" appBase="webapps"/></Engine></Service></Server>""")
+        self.write("conf/web.xml", """<web-app><servlet><servlet-name>jsp</servlet-name>
+<servlet-class>org.apache.jasper.servlet.JspServlet</servlet-class></servlet><servlet-mapping>
+<servlet-name>jsp</servlet-name><url-pattern>/*</url-pattern></servlet-mapping></web-app>""")
+        for name, text in self.PAGES.items():
+            self.write(f"webapps/ROOT/{name}", text)
+        self.pid = self.spawn("java", "-Xms256m", "-Xmx256m", "-Xmn16m", "-XX:+AlwaysPreTouch",
+                              "-cp", f"{TOMCAT}/bin/*:{TOMCAT}/lib/*",
+                              f"-Dcatalina.base={self.folder}",
+                              "org.apache.catalina.startup.Bootstrap").pid
+        patiently(self.live_bytes)
+
+
+class Express(Application):
+    def start(self) -> None:
+        program = self.write("app.js", f"""
+const app = require('express')(), sessions = new Map();
+app.get('/page', (_, out) => out.json(Array.from({{ length: 500 }}, (_, id) => ({{ id }}))));
+app.get('/login', (_, out) => out.json(sessions.set(Math.random(), new Array(2500).fill(0)).size));
+app.get('/live', (_, out) => {{ gc(); out.json(process.memoryUsage().heapUsed); }});
+app.listen({self.port}, '127.0.0.1');
+""")
+        self.pid = self.spawn("node", "--expose-gc", program,
+                              env={**os.environ, "NODE_PATH": "/usr/share/nodejs"}).pid
+        patiently(self.live_bytes)
+
+
+class Gunicorn(Application):
+    def start(self) -> None:
+        self.write("app.py", """
+import json, sys, uuid
+SESSIONS = {}
+def application(request, respond):
+    respond("200 OK", [])
+    if request["PATH_INFO"] == "/login":
+        SESSIONS[uuid.uuid4().hex] = [f"item {n}" for n in range(100)]
+    if request["PATH_INFO"] == "/live":
+        return [b"%d" % sum(sys.getsizeof(cart) + 64 * len(cart) for cart in SESSIONS.values())]
+    return [json.dumps([{"id": n} for n in range(200)]).encode()]
+""")
+        self.pid = self.spawn("gunicorn", "--bind", f"127.0.0.1:{self.port}", "app").pid
+        patiently(self.live_bytes)
+
+
+def add_series(prometheus: Prometheus, tick: int) -> None:
+    prometheus.users.extend(f"user-{tick}-{n}" for n in range(60))
+
+
+def sessions(guilty: str, headline: str, kind: str) -> Problem[Application]:
+    return Problem("sessions that never expire", Application.log_in, Application.live_bytes,
+                   guilty, headline, kind)
+
+
+SCENARIOS: list[Scenario[Any]] = [
+    Scenario("prometheus-healthy", Prometheus),
+    Scenario("prometheus-series", Prometheus, Problem(
+        "a label with ever new values", add_series, Prometheus.live_bytes,
+        guilty="scrapeLoop", headline="prometheus/(tsdb|scrape|model)")),
+    # For these two the right answer is the heap that grows, and no function.
+    Scenario("tomcat-healthy", Tomcat),
+    Scenario("tomcat-sessions", Tomcat, sessions("login", "^$", "growth")),
+    Scenario("express-healthy", Express),
+    Scenario("express-sessions", Express, sessions("app.js", "^$", "growth")),
+    Scenario("gunicorn-healthy", Gunicorn),
+    Scenario("gunicorn-sessions", Gunicorn, sessions("application", "", "leak")),
+]
