@@ -3,6 +3,11 @@
 #pragma once
 
 #include "bpf/state.bpf.h"
+#if __has_include("bpf/python.bpf.h")
+#include "bpf/python.bpf.h"
+#else
+#define python_add_frames(image) 0
+#endif
 
 /* Global functions are verified once, so a walk is made of short runs of steps. */
 #define STEPS_PER_RUN 4
@@ -139,6 +144,8 @@ __noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 fr
 	walk->from_syscall = from_syscall;
 	walk->frame_count = 0;
 	thread->piece.start = 0;
+	/* These come first, since user space may have to finish the walk, and they will be gone. */
+	(void)python_add_frames(image);
 
 	int state = WALK_GOING;
 	for (int run = 0; run <= MAX_FRAMES / STEPS_PER_RUN && state == WALK_GOING; run++)

@@ -1,8 +1,68 @@
-/* The language runtime of one image. */
+/* What the language runtime of one image has told of its own heap. */
 #pragma once
 
-#include "base/basics.h"
+#include "ledger/code.h"
+#include "ledger/series.h"
+#include "snapshot/site.h"
+
+enum runtime_site_kind {
+	RUNTIME_ALLOCATIONS, /* objects, by the stack that made them */
+	RUNTIME_GOROUTINES,  /* by the line that started them */
+	RUNTIME_VARIABLE,    /* objects that a variable holds: its name, then a line that uses it */
+	RUNTIME_STACKS,	     /* objects that goroutines hold, by the line that started those */
+	RUNTIME_SITE_KIND_COUNT,
+};
+
+struct runtime_amount {
+	int64_t live_bytes, live_blocks;
+	int64_t samples, sampled_bytes;
+};
+
+/* A part of a managed heap. */
+struct runtime_site {
+	UT_hash_handle hh;
+	uint64_t key;
+	enum runtime_site_kind kind;
+	struct runtime_amount amount;
+	struct series live_bytes;
+	int64_t seen_ns;
+	size_t location_count;
+	struct location locations[]; /* each is named */
+};
 
 struct runtime_record {
-	const char *name;
+	/* From the runtime's row. All are null until its code has been seen. */
+	const char *name, *allocator, *heap_name, *advice;
+	bool heap_is_malloc, has_collector;
+
+	/* In use after each collection; or at each reading, if there is no tracing collector. */
+	struct series survived_bytes;
+	uint64_t collection;
+	struct series marked_bytes; /* what we found to be reachable, each time that we looked */
+	struct runtime_site *sites;
+	int64_t sample_bytes; /* its profile has one allocation in this many; 0 if there is none */
+
+	/* The collector's own. */
+	struct runtime_reader *reader;
+	bool is_being_read;
+	int64_t read_ns, next_ns;
+	uint64_t run_ns;
+	struct {
+		int64_t highest_bytes, rose_ns; /* of all that is allocated, garbage included */
+		int64_t started_ns, next_ns;
+	} marking;
+
+	/* That of the thread which works through the image's backlog. */
+	struct frame_reader *frame_reader;
 };
+
+/* The code of the first file that holds a runtime, or null. */
+const struct code_span *runtime_span(const struct code *code);
+
+/* Notes the size of a site, which is added if it is new. */
+void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kind,
+		       const struct location *locations, size_t count, int64_t time_ns,
+		       struct runtime_amount amount);
+/* Ends a reading of the sites of `kind`. Those that it did not note are empty. */
+void runtime_end_sites(struct runtime_record *record, enum runtime_site_kind kind, int64_t time_ns);
+void runtime_record_free(struct runtime_record *record);

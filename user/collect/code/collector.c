@@ -34,10 +34,13 @@ static void *plan(const struct collection *collection)
 	if (!image)
 		return NULL;
 	struct backlog *backlog = &image->backlog;
+	if (!image->runtime.frame_reader)
+		image->runtime.frame_reader = frame_reader_new();
 	struct backlog_reading *reading = memory_new(1, sizeof(*reading));
 	*reading = (struct backlog_reading){
 		image,
-		{collection->sources, ledger_handle(image), .code = code_copy(&image->code)},
+		{collection->sources, ledger_handle(image), code_copy(&image->code),
+		 .frame_reader = image->runtime.frame_reader},
 		backlog->first,
 		backlog->bytes,
 		.wants_stacks = image->process && image->profile.is_on,
@@ -118,6 +121,7 @@ static void read_backlog(const struct collection *collection, void *context)
 		scan_files(reading);
 	for (struct queued_record *queued = reading->records; queued; queued = queued->next)
 		read_record(reading, queued);
+	stacks_finish(resolver);
 	reading->has_new_code |= resolver->code.held_count != held_before;
 	EACH (module, resolver->code.held, reading->has_new_code ? resolver->code.held_count : 0)
 		modules_hooks(&collection->sources->modules, *module);
@@ -132,6 +136,7 @@ static void enter_stack(struct ledger *ledger, struct profile *profile, uint64_t
 		callsites_get(&profile->callsites, stack->kind, stack->locations,
 			      stack->location_count, stack->truncated);
 	bool crowded_out = stack->location_count && !callsite->location_count;
+	callsite->extends_managed_heap = stack->extends_managed_heap && !crowded_out;
 	ledger->lost.stacks += !profile_add_stack(profile, id, callsite) || crowded_out;
 }
 
@@ -197,8 +202,12 @@ static void apply(const struct collection *collection, void *context)
 	ledger_line_up(ledger, image);
 	backlog_free_records(reading->records);
 	maps_free(&reading->maps);
-	free(reading->resolver.known_pcs);
 	free(reading);
+}
+
+static void forget(struct image *image)
+{
+	frame_reader_free(image->runtime.frame_reader);
 }
 
 const struct collector code_collector = {
@@ -210,4 +219,5 @@ const struct collector code_collector = {
 	.plan = plan,
 	.read = read_backlog,
 	.apply = apply,
+	.forget = forget,
 };

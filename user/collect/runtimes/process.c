@@ -3,6 +3,24 @@
 #include <string.h>
 #include <unistd.h>
 
+int runtime_process_open(struct runtime_process *process, const struct code_span *span, pid_t task)
+{
+	const struct elf_summary *summary = &span->module->summary;
+	*process =
+		(struct runtime_process){.task = task,
+					 .file = summary->runtime,
+					 .bias = span->bias,
+					 .file_fd = span->module->on_fuse ? -1 : span->module->fd,
+					 .segment_count = summary->segment_count};
+	memcpy(process->segments, summary->segments, sizeof(process->segments));
+	return pages_open(&process->pages, task);
+}
+
+void runtime_process_close(struct runtime_process *process)
+{
+	pages_close(&process->pages);
+}
+
 uint64_t runtime_address(const struct runtime_process *process, size_t index)
 {
 	return process->file.addresses[index] ? process->file.addresses[index] + process->bias : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/elf/protocol.h"
+#include "ledger/code.h"
 #include "ledger/runtime_file.h"
 #include "target/pages.h"
 
@@ -11,10 +12,14 @@ struct runtime_process {
 	/* The file that holds the runtime, and what to add to its addresses. */
 	struct runtime_file file;
 	uint64_t bias;
-	int file_fd;
+	int file_fd; /* -1 if reading it might hang */
 	struct elf_segment segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 };
+
+/* For the runtime whose code is `span`. Returns 0 or a negative errno. */
+int runtime_process_open(struct runtime_process *process, const struct code_span *span, pid_t task);
+void runtime_process_close(struct runtime_process *process);
 
 /* Where `file.addresses[index]` is in the process, or 0. */
 uint64_t runtime_address(const struct runtime_process *process, size_t index);

@@ -2,34 +2,39 @@
 #pragma once
 
 #include "ledger/heaps.h"
+#include "ledger/runtime.h"
 
 #define RUNTIME_MAX_HEAPS 3
 #define RUNTIME_MAX_SITES 4096 /* of each kind */
 #define RUNTIME_MAX_SITE_FRAMES 64
 
-/* What the runtime itself knows to be alive, by the stack that made it. */
-struct runtime_site {
+struct site_reading {
+	enum runtime_site_kind kind;
 	uint64_t addresses[RUNTIME_MAX_SITE_FRAMES]; /* in the runtime's file, innermost first */
 	size_t address_count;
-	bool is_goroutines; /* the address is that of their `go` statement */
-	int64_t live_bytes, live_blocks;
-	int64_t samples, sampled_bytes;
+	const char *type; /* of most of the objects held, or null */
+	struct runtime_amount amount;
 };
 
 struct runtime_reading {
+	bool wants_holders; /* set by the caller: finding them is slow */
+
 	/* The heap of objects, then others such as metaspace. */
 	struct heap_reading heaps[RUNTIME_MAX_HEAPS];
 	size_t heap_count;
 
 	/* For a heap with a tracing collector: what the last collection left, or UNKNOWN. */
 	int64_t survived_bytes;
-	uint64_t collection; /* changes with each collection */
+	uint64_t collection;	 /* changes with each collection */
+	int64_t allocated_bytes; /* garbage included; 0 unless holders can be found */
 
-	struct runtime_site *sites; /* grown by APPEND */
+	struct site_reading *sites; /* grown by APPEND */
 	size_t site_count;
-	bool has_goroutines;
+	bool has_sites[RUNTIME_SITE_KIND_COUNT];
 	int64_t sample_bytes; /* one allocation is sampled in this many; 0 with no profile */
-	struct pool pool;     /* for what `heaps` point to */
+	int64_t marked_bytes; /* if holders were found */
+	const char *holders_unavailable;
+	struct pool pool; /* for what the above point to */
 };
 
 /* Adds a heap, read now, whose other figures are unknown. */

@@ -19,7 +19,7 @@ struct pacer {
 struct go_process {
 	uint64_t pacer, profile;
 	struct go_goroutines goroutines;
-	uint64_t searched_collection; /* when the profile was last looked for */
+	uint64_t profiled_collection;
 };
 
 static uint64_t range_bytes(const struct runtime_process *process, enum go_address range)
@@ -91,14 +91,18 @@ static void read_profile(struct go_process *go, const struct runtime_process *pr
 		(int64_t)runtime_read_word(process, runtime_address(process, GO_PROFILE_RATE));
 	if (rate_bytes <= 0)
 		return;
+	reading->sample_bytes = MIN(rate_bytes, GIB);
+	/* It changes only with a collection. */
+	if (go->profiled_collection == reading->collection)
+		return;
 	static const enum go_address ranges[] = {GO_BSS, GO_PLAIN_BSS};
 	EACH (range, ranges, COUNT_OF(ranges))
-		if (!go->profile && go->searched_collection != reading->collection) {
+		if (!go->profile) {
 			struct go_variables variables = go_read_variables(process, *range);
 			go->profile = go_find_profile(process, &variables);
 			free(variables.words);
 		}
-	go->searched_collection = reading->collection;
+	go->profiled_collection = reading->collection;
 	if (go->profile)
 		go_read_profile(process, go->profile, rate_bytes, reading);
 }
@@ -142,6 +146,7 @@ const struct runtime go_runtime = {
 	.detach = free,
 	.maps_heap = maps_heap,
 	.read_heap = read_heap,
+	.has_collector = true,
 	.allocator = "go",
 	.heap_name = "Go heap",
 	.advice =

@@ -45,7 +45,7 @@ struct go_goroutines go_find_goroutines(const struct runtime_process *process,
 
 struct go_goroutine {
 	struct address_range stack; /* the part in use, or all of it while it runs */
-	uint64_t creator; /* the return address of its `go` statement */
+	uint64_t creator;	    /* the return address of its `go` statement */
 	int64_t bytes;
 };
 
@@ -67,7 +67,8 @@ void go_read_profile(const struct runtime_process *process, uint64_t list, int64
 /* Adds a site for each variable, and each kind of goroutine, that keeps much of the heap alive.
  * Returns null, or why it could not. */
 const char *go_read_holders(const struct runtime_process *process,
-			    const struct go_goroutines *goroutines, struct runtime_reading *reading);
+			    const struct go_goroutines *goroutines,
+			    struct runtime_reading *reading);
 
 /* In the worker. */
 bool go_recognise(struct elf_file *file, struct runtime_file *found);

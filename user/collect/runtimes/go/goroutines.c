@@ -72,9 +72,10 @@ bool go_each_goroutine(const struct runtime_process *process, const struct go_go
 			    g[1] - g[0] > LARGEST_STACK_BYTES)
 				continue;
 			bool is_parked = g[SAVED_SP_AT] - g[0] < g[1] - g[0];
-			visit(context, &(struct go_goroutine){{g[is_parked ? SAVED_SP_AT : 0], g[1]},
-							      g[layout->creator_at],
-							      (int64_t)(g[1] - g[0]) + G_BYTES});
+			visit(context,
+			      &(struct go_goroutine){{g[is_parked ? SAVED_SP_AT : 0], g[1]},
+						     g[layout->creator_at],
+						     (int64_t)(g[1] - g[0]) + G_BYTES});
 		}
 	}
 	return true;
@@ -105,17 +106,16 @@ void go_read_goroutines(const struct runtime_process *process, const struct go_g
 			struct runtime_reading *reading)
 {
 	struct creator *creators = NULL;
-	reading->has_goroutines = go_each_goroutine(process, layout, count_goroutine, &creators);
-	for (const struct creator *creator = creators; reading->has_goroutines && creator;
+	bool is_read = go_each_goroutine(process, layout, count_goroutine, &creators);
+	for (const struct creator *creator = creators; is_read && creator;
 	     creator = creator->hh.next)
-		*APPEND(reading->sites, reading->site_count) = (struct runtime_site){
+		*APPEND(reading->sites, reading->site_count) = (struct site_reading){
 			.addresses = {creator->address - 1 - process->bias},
 			.address_count = 1,
 			.kind = RUNTIME_GOROUTINES,
-			.live_bytes = creator->bytes,
-			.live_blocks = creator->goroutines,
-			.samples = creator->goroutines,
-			.sampled_bytes = creator->bytes,
+			.amount = {creator->bytes, creator->goroutines, creator->goroutines,
+				   creator->bytes},
 		};
+	reading->has_sites[RUNTIME_GOROUTINES] = is_read;
 	HASH_RELEASE(creators, free);
 }

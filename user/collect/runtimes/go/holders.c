@@ -1,6 +1,6 @@
 /* Marks the heap from all variables at once, so that an object falls to about the nearest one, and
- * then from the stacks. Any word that points into an object is taken for a pointer. The program runs
- * meanwhile, so what it moves or makes just then may be missed. */
+ * then from the stacks. Any word that points into an object is taken for a pointer. The program
+ * runs meanwhile, so what it moves or makes just then may be missed. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -66,7 +66,8 @@ static void reach(struct marker *marker, uint64_t word, uint16_t mark)
 	struct go_span *span = mark ? go_spans_find(&marker->spans, word) : NULL;
 	if (!span)
 		return;
-	uint16_t *object = &marker->marks[span->first_object + (word - span->start) / span->object_bytes];
+	uint16_t *object =
+		&marker->marks[span->first_object + (word - span->start) / span->object_bytes];
 	if (*object)
 		return;
 	*object = mark | (span->has_pointers ? UNSCANNED : 0);
@@ -80,7 +81,8 @@ static void reach(struct marker *marker, uint64_t word, uint16_t mark)
 
 static void scan_range(struct marker *marker, uint64_t start, uint64_t size, uint16_t mark)
 {
-	for (uint64_t done = 0; done < size && !(done && is_late(marker)); done += sizeof(marker->buffer)) {
+	for (uint64_t done = 0; done < size && !(done && is_late(marker));
+	     done += sizeof(marker->buffer)) {
 		size_t count = MIN(size - done, sizeof(marker->buffer)) / 8;
 		runtime_read_sparse(marker->process, start + done, marker->buffer, count * 8);
 		for (size_t i = 0; i < count; i++)
@@ -103,13 +105,15 @@ static void scan_span(struct marker *marker, struct go_span *span)
 	size_t words = span->object_bytes / 8;
 	span->is_queued = false;
 	if (!span->is_large)
-		runtime_read_sparse(marker->process, span->start, marker->buffer, span->object_count * span->object_bytes);
+		runtime_read_sparse(marker->process, span->start, marker->buffer,
+				    span->object_count * span->object_bytes);
 	for (size_t object = 0; object < span->object_count; object++) {
 		if (!(marks[object] & UNSCANNED))
 			continue;
 		uint16_t mark = marks[object] &= ~UNSCANNED;
 		if (marker->has_types && span->object_bytes > LARGEST_UNTYPED_BYTES)
-			vote(&marker->roots[mark - 1], span->is_large ? span->large_type : marker->buffer[object * words],
+			vote(&marker->roots[mark - 1],
+			     span->is_large ? span->large_type : marker->buffer[object * words],
 			     (int64_t)span->object_bytes);
 		if (span->is_large)
 			scan_range(marker, span->start, span->object_bytes, mark);
@@ -125,7 +129,9 @@ static bool drain(struct marker *marker)
 	while (marker->dequeued < marker->queued) {
 		if (marker->dequeued % spans_per_clock_reading == 0 && is_late(marker))
 			return false;
-		scan_span(marker, &marker->spans.spans[marker->queue[marker->dequeued++ % marker->spans.count]]);
+		scan_span(marker,
+			  &marker->spans
+				   .spans[marker->queue[marker->dequeued++ % marker->spans.count]]);
 	}
 	return !is_late(marker);
 }
@@ -135,7 +141,8 @@ static void mark_variables(struct marker *marker, enum go_address range)
 	struct go_variables variables = go_read_variables(marker->process, range);
 	for (size_t i = 0; i < variables.count; i++)
 		if (go_spans_find(&marker->spans, variables.words[i]))
-			reach(marker, variables.words[i], add_root(marker, RUNTIME_VARIABLE, variables.address + 8 * i));
+			reach(marker, variables.words[i],
+			      add_root(marker, RUNTIME_VARIABLE, variables.address + 8 * i));
 	free(variables.words);
 }
 
@@ -151,11 +158,13 @@ static void mark_stack(void *context, const struct go_goroutine *goroutine)
 		HASH_ADD_KEY(marker->stack_roots, creator, root);
 	}
 	if (root && !is_late(marker))
-		scan_range(marker, goroutine->stack.start, goroutine->stack.end - goroutine->stack.start, root->mark);
+		scan_range(marker, goroutine->stack.start,
+			   goroutine->stack.end - goroutine->stack.start, root->mark);
 }
 
 /* See abi.Type and abi.Name. Types that were made at run time are not in the file. */
-static const char *type_name(const struct runtime_process *process, uint64_t address, struct pool *pool)
+static const char *type_name(const struct runtime_process *process, uint64_t address,
+			     struct pool *pool)
 {
 	const uint8_t has_extra_star = 1 << 1;
 	struct {
@@ -170,7 +179,8 @@ static const char *type_name(const struct runtime_process *process, uint64_t add
 		char text[INT8_MAX]; /* a greater length takes two bytes */
 	} name = {0};
 	if (runtime_read_file(process, address, &type, sizeof(type)) != sizeof(type) ||
-	    !runtime_read_file(process, runtime_address(process, GO_TYPES) + type.name, &name, sizeof(name)) ||
+	    !runtime_read_file(process, runtime_address(process, GO_TYPES) + type.name, &name,
+			       sizeof(name)) ||
 	    name.length < 2 || name.length > sizeof(name.text))
 		return NULL;
 	int skipped = type.flags & has_extra_star ? 1 : 0;
@@ -182,14 +192,15 @@ static void add_sites(const struct marker *marker, struct runtime_reading *readi
 	size_t count = 0;
 	EACH (root, marker->roots, marker->root_count)
 		if (root->bytes >= SMALLEST_HOLDER_BYTES && count++ < RUNTIME_MAX_SITES)
-			*APPEND(reading->sites, reading->site_count) = (struct runtime_site){
+			*APPEND(reading->sites, reading->site_count) = (struct site_reading){
 				.kind = root->kind,
 				.addresses = {root->address},
 				.address_count = 1,
 				.type = type_name(marker->process, root->type, &reading->pool),
-				.live_bytes = root->bytes,
-				.live_blocks = root->objects,
+				.amount = {.live_bytes = root->bytes, .live_blocks = root->objects},
 			};
+	EACH (root, marker->roots, marker->root_count)
+		reading->marked_bytes += root->bytes;
 	reading->has_sites[RUNTIME_VARIABLE] = reading->has_sites[RUNTIME_STACKS] = true;
 }
 

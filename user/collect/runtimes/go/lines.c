@@ -159,12 +159,14 @@ static void match_variable(void *context, const struct symbol *symbol)
 }
 
 /* The first use that is neither in a library nor in a package's initialisation. */
-static bool find_use(struct elf_file *file, const struct symbol *variable, struct elf_frames *frames)
+static bool find_use(struct elf_file *file, const struct symbol *variable,
+		     struct elf_frames *frames)
 {
 	uint64_t start = file->go->text, size = file->go->text_end - start;
 	const uint8_t *code = elf_file_bytes(file, start, size, NULL);
 	int uses = 0;
-	for (uint64_t into = 0; code && into + GO_REFERENCE_BYTES <= size && uses < MOST_USES; into++) {
+	for (uint64_t into = 0; code && into + GO_REFERENCE_BYTES <= size && uses < MOST_USES;
+	     into++) {
 		if (go_reference(code + into, start + into) - variable->address >= variable->size)
 			continue;
 		uses++;

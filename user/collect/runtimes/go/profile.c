@@ -75,7 +75,7 @@ struct known_stack {
 	size_t site;
 };
 
-static struct runtime_site *site_of(const struct bucket *bucket, uint64_t bias,
+static struct site_reading *site_of(const struct bucket *bucket, uint64_t bias,
 				    struct known_stack **stacks, struct runtime_reading *reading)
 {
 	size_t depth = MIN(bucket->header.depth, RUNTIME_MAX_SITE_FRAMES);
@@ -89,22 +89,22 @@ static struct runtime_site *site_of(const struct bucket *bucket, uint64_t bias,
 	stack = memory_new(1, sizeof(*stack));
 	*stack = (struct known_stack){.hash = hash, .site = reading->site_count};
 	HASH_ADD_KEY(*stacks, hash, stack);
-	struct runtime_site *site = APPEND(reading->sites, reading->site_count);
+	struct site_reading *site = APPEND(reading->sites, reading->site_count);
 	for (; site->address_count < depth; site->address_count++)
 		site->addresses[site->address_count] =
 			bucket->frames[site->address_count] - 1 - bias;
 	return site;
 }
 
-static void add_bucket(const struct bucket *bucket, int64_t rate_bytes, struct runtime_site *site)
+static void add_bucket(const struct bucket *bucket, int64_t rate_bytes, struct site_reading *site)
 {
 	double size = (double)bucket->header.size, most = (double)LARGEST_BYTES;
 	double chance = rate_bytes == 1 ? 1 : -expm1(-size / (double)rate_bytes);
 	double blocks = (double)(bucket->counts.made - bucket->counts.freed) / chance;
-	site->live_blocks += llround(fmin(blocks, most));
-	site->live_bytes += llround(fmin(blocks * size, most));
-	site->samples += (int64_t)MIN(bucket->counts.made, LARGEST_BYTES);
-	site->sampled_bytes += llround(fmin((double)bucket->counts.made * size, most));
+	site->amount.live_blocks += llround(fmin(blocks, most));
+	site->amount.live_bytes += llround(fmin(blocks * size, most));
+	site->amount.samples += (int64_t)MIN(bucket->counts.made, LARGEST_BYTES);
+	site->amount.sampled_bytes += llround(fmin((double)bucket->counts.made * size, most));
 }
 
 void go_read_profile(const struct runtime_process *process, uint64_t list, int64_t rate_bytes,
@@ -118,7 +118,7 @@ void go_read_profile(const struct runtime_process *process, uint64_t list, int64
 	for (size_t count = 0;
 	     next && count < MOST_BUCKETS && read_bucket(process, &cache, next, &bucket);
 	     count++, next = bucket.header.next) {
-		struct runtime_site *site =
+		struct site_reading *site =
 			bucket.counts.made > bucket.counts.freed
 				? site_of(&bucket, process->bias, &stacks, reading)
 				: NULL;
@@ -129,6 +129,5 @@ void go_read_profile(const struct runtime_process *process, uint64_t list, int64
 	/* A part of the list would show sites that have shrunk. */
 	if (next)
 		reading->site_count = others;
-	else
-		reading->sample_bytes = rate_bytes;
+	reading->has_sites[RUNTIME_ALLOCATIONS] = !next;
 }

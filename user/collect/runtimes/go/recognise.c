@@ -30,7 +30,8 @@ static size_t list_variables(struct elf_file *file, const char *name, uint64_t *
 	if (!go_function_named(file, name, &function))
 		return 0;
 	uint64_t size = MIN(function.code.end - function.code.start, LONGEST_SEARCHED_BYTES);
-	const uint8_t *code = elf_file_bytes(file, function.code.start, size + GO_REFERENCE_BYTES, NULL);
+	const uint8_t *code =
+		elf_file_bytes(file, function.code.start, size + GO_REFERENCE_BYTES, NULL);
 	for (uint64_t into = 0; code && into < size && count < MOST_REFERENCES; into++) {
 		uint64_t address = go_reference(code + into, function.code.start + into);
 		if (address >= file->go->plain_data.start && address < file->go->plain_bss.end)

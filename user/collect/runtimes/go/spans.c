@@ -43,7 +43,8 @@ static bool read_span(const struct runtime_process *process, struct runtime_cach
 	if (tail->state != IN_USE || head->start % GO_PAGE_BYTES || head->start > INT64_MAX ||
 	    head->pages > (is_large ? LARGEST_SPAN_PAGES : LARGEST_SMALL_SPAN_PAGES) ||
 	    used > bytes || tail->object_bytes < 8 || tail->object_bytes % 8 ||
-	    (is_large ? tail->object_bytes != bytes : tail->reciprocal != UINT32_MAX / tail->object_bytes + 1))
+	    (is_large ? tail->object_bytes != bytes
+		      : tail->reciprocal != UINT32_MAX / tail->object_bytes + 1))
 		return false;
 	*span = (struct go_span){.start = head->start,
 				 .object_bytes = tail->object_bytes,
@@ -64,7 +65,8 @@ static bool check_list(const struct runtime_process *process, struct span_list *
 		return false;
 	for (size_t i = 0; i < count; i++)
 		for (list->tail_at = EARLIEST_TAIL; list->tail_at <= LATEST_TAIL; list->tail_at++)
-			if (read_span(process, &cache, addresses[i], list->tail_at, &span) && !span.is_large)
+			if (read_span(process, &cache, addresses[i], list->tail_at, &span) &&
+			    !span.is_large)
 				return true;
 	return false;
 }
@@ -76,7 +78,8 @@ static bool find_list(const struct runtime_process *process, enum go_address ran
 	struct go_variables variables = go_read_variables(process, range);
 	bool found = false;
 	for (size_t i = 0; !found && i + 3 <= variables.count; i++) {
-		struct go_slice slice = {variables.words[i], variables.words[i + 1], variables.words[i + 2]};
+		struct go_slice slice = {variables.words[i], variables.words[i + 1],
+					 variables.words[i + 2]};
 		list->slice = slice;
 		found = slice.length && slice.length <= MIN(slice.capacity, GO_MAX_SPANS) &&
 			slice.capacity >= least_capacity && slice.capacity <= 2ULL * GO_MAX_SPANS &&
@@ -102,13 +105,15 @@ struct go_spans go_spans_read(const struct runtime_process *process)
 	spans.spans = memory_new(list.slice.length, sizeof(*spans.spans));
 	for (uint64_t done = 0; done < list.slice.length; done += BATCH) {
 		uint64_t addresses[BATCH], count = MIN(list.slice.length - done, BATCH);
-		/* The list moves as it grows, and a part of it would make the heap seem to shrink. */
+		/* The list moves as it grows, and a part of it would make the heap seem to shrink.
+		 */
 		if (!runtime_read(process, list.slice.start + done * 8, addresses, count * 8)) {
 			spans.count = 0;
 			break;
 		}
 		for (size_t i = 0; i < count; i++)
-			spans.count += read_span(process, &cache, addresses[i], list.tail_at, &spans.spans[spans.count]);
+			spans.count += read_span(process, &cache, addresses[i], list.tail_at,
+						 &spans.spans[spans.count]);
 	}
 	qsort(spans.spans, spans.count, sizeof(*spans.spans), by_start);
 	EACH (span, spans.spans, spans.count) {
@@ -122,12 +127,15 @@ static int compare_to_span(const void *address, const void *element)
 {
 	const struct go_span *span = element;
 	uint64_t wanted = *(const uint64_t *)address;
-	return wanted < span->start ? -1 : wanted - span->start >= span->object_count * span->object_bytes;
+	return wanted < span->start
+		       ? -1
+		       : wanted - span->start >= span->object_count * span->object_bytes;
 }
 
 struct go_span *go_spans_find(const struct go_spans *spans, uint64_t address)
 {
 	if (!spans->count || address < spans->spans->start)
 		return NULL;
-	return bsearch(&address, spans->spans, spans->count, sizeof(*spans->spans), compare_to_span);
+	return bsearch(&address, spans->spans, spans->count, sizeof(*spans->spans),
+		       compare_to_span);
 }

@@ -48,6 +48,7 @@ const struct runtime node_runtime = {
 	.recognise = recognise,
 	.unwind_rule = unwind_rule,
 	.read_heap = read_heap,
+	.has_collector = true,
 	.allocator = "v8",
 	.heap_name = "V8 heap",
 	.advice =

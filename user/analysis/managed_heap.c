@@ -1,0 +1,41 @@
+#include "analysis/managed_heap.h"
+
+/* A collection keeps some megabytes of what has just died, and a young one all that is old. */
+#define LEAST_HEAP_BYTES (4 * MIB)
+/* The smallest stack is 2 KiB, so these are some hundreds of goroutines. */
+#define LEAST_GOROUTINE_BYTES (512 * KIB)
+#define LEAST_SAMPLES 6
+#define LEAST_SHARE 0.05
+#define SHORTEST_STANDING_SECONDS 150.0 /* Go collects every two minutes at least */
+
+/* Readings stop when collections do, and then old growth must not stand for ever. */
+static struct growth current_growth(const struct series *series, int64_t least, int64_t now_ns)
+{
+	struct growth growth = growth_of(series, least);
+	double age_seconds = (double)(now_ns - growth.since_ns) / SECOND - growth.seconds;
+	return age_seconds <= MAX(growth.seconds, SHORTEST_STANDING_SECONDS) ? growth
+									     : (struct growth){0};
+}
+
+struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns)
+{
+	struct growth growth = current_growth(&record->survived_bytes, LEAST_HEAP_BYTES, now_ns);
+	return growth.growing ? growth
+			      : current_growth(&record->marked_bytes, LEAST_HEAP_BYTES, now_ns);
+}
+
+struct growth managed_site_growth(const struct runtime_record *record,
+				  const struct runtime_site *site, const struct growth *heap,
+				  int64_t now_ns)
+{
+	if (site->kind == RUNTIME_GOROUTINES)
+		return current_growth(&site->live_bytes, LEAST_GOROUTINE_BYTES, now_ns);
+	if (!heap->growing)
+		return (struct growth){0};
+	int64_t noise_bytes =
+		site->kind == RUNTIME_ALLOCATIONS ? LEAST_SAMPLES * record->sample_bytes : 0;
+	struct growth growth =
+		current_growth(&site->live_bytes, GROWTH_LEAST_BYTES + noise_bytes, now_ns);
+	return growth.rate.per_second >= LEAST_SHARE * heap->rate.per_second ? growth
+									     : (struct growth){0};
+}

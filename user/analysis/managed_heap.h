@@ -1,0 +1,12 @@
+/* Whether a runtime's heap grows, and which of its parts. */
+#pragma once
+
+#include "analysis/growth.h"
+#include "ledger/runtime.h"
+
+/* As collections leave it; or, while those are too few to tell, as marking finds it. */
+struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns);
+/* It grows only if it is to blame. `heap` is the growth of the whole. */
+struct growth managed_site_growth(const struct runtime_record *record,
+				  const struct runtime_site *site, const struct growth *heap,
+				  int64_t now_ns);

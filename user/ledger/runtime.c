@@ -1,0 +1,64 @@
+#include "ledger/runtime.h"
+
+#define MOST_SITES 16384
+
+const struct code_span *runtime_span(const struct code *code)
+{
+	EACH (module, code->held, code->held_count)
+		EACH (span, code->spans, (*module)->summary.runtime.kind ? code->span_count : 0)
+			if (span->module == *module)
+				return span;
+	return NULL;
+}
+
+void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kind,
+		       const struct location *locations, size_t count, int64_t time_ns,
+		       struct runtime_amount amount)
+{
+	uint64_t key = kind;
+	EACH (location, locations, count)
+		key = (key ^ key >> 29 ^ location->address) * 0x9e3779b97f4a7c15ULL;
+	struct runtime_site *site;
+	HASH_FIND_KEY(record->sites, key, site);
+	if (!site && HASH_COUNT(record->sites) >= MOST_SITES)
+		return;
+	if (!site) {
+		site = memory_new(1, sizeof(*site) + count * sizeof(*locations));
+		*site = (struct runtime_site){.key = key, .kind = kind, .location_count = count};
+		memcpy(site->locations, locations, count * sizeof(*locations));
+		HASH_ADD_KEY(record->sites, key, site);
+	}
+	/* Two addresses may have the same names. */
+	if (site->seen_ns != time_ns)
+		site->amount = (struct runtime_amount){0};
+	site->seen_ns = time_ns;
+	site->amount.live_bytes += amount.live_bytes;
+	site->amount.live_blocks += amount.live_blocks;
+	site->amount.samples += amount.samples;
+	site->amount.sampled_bytes += amount.sampled_bytes;
+}
+
+/* Sites stay, since a snapshot that is being composed may point into them. */
+void runtime_end_sites(struct runtime_record *record, enum runtime_site_kind kind, int64_t time_ns)
+{
+	for (struct runtime_site *site = record->sites; site; site = site->hh.next) {
+		if (site->kind != kind)
+			continue;
+		if (site->seen_ns != time_ns)
+			site->amount.live_bytes = site->amount.live_blocks = 0;
+		series_add(&site->live_bytes, time_ns, site->amount.live_bytes);
+	}
+}
+
+static void free_site(struct runtime_site *site)
+{
+	series_clear(&site->live_bytes);
+	free(site);
+}
+
+void runtime_record_free(struct runtime_record *record)
+{
+	HASH_RELEASE(record->sites, free_site);
+	series_clear(&record->survived_bytes);
+	series_clear(&record->marked_bytes);
+}
