@@ -39,3 +39,35 @@ struct growth managed_site_growth(const struct runtime_record *record,
 	return growth.rate.per_second >= LEAST_SHARE * heap->rate.per_second ? growth
 									     : (struct growth){0};
 }
+
+struct managed_site *managed_heap_sites(const struct runtime_record *record, int64_t now_ns,
+					size_t *count)
+{
+	struct managed_site *sites = NULL;
+	*count = 0;
+	struct growth heap =
+		record->sites ? managed_heap_growth(record, now_ns) : (struct growth){0};
+	for (const struct runtime_site *site = record->sites; site; site = site->hh.next) {
+		if ((site->kind != RUNTIME_ALLOCATIONS && site->kind != RUNTIME_GOROUTINES) ||
+		    !site->amount.live_bytes)
+			continue;
+		struct growth growth = managed_site_growth(record, site, &heap, now_ns);
+		*APPEND(sites, *count) = (struct managed_site){
+			{.kind = SITE_HEAP,
+			 .estimated =
+				 site->kind == RUNTIME_ALLOCATIONS && record->sample_bytes != 1,
+			 .suspect = growth.growing,
+			 .samples = site->amount.samples,
+			 .sampled_bytes = site->amount.sampled_bytes,
+			 .live_bytes = site->amount.live_bytes,
+			 .live_blocks = site->amount.live_blocks,
+			 .resident_bytes = UNKNOWN,
+			 .growth_bytes_per_second =
+				 growth.growing ? growth.rate.per_second
+						: growth_recent_rate(&site->live_bytes)},
+			site->locations,
+			site->location_count,
+		};
+	}
+	return sites;
+}

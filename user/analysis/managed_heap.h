@@ -10,3 +10,14 @@ struct growth managed_heap_growth(const struct runtime_record *record, int64_t n
 struct growth managed_site_growth(const struct runtime_record *record,
 				  const struct runtime_site *site, const struct growth *heap,
 				  int64_t now_ns);
+
+struct managed_site {
+	struct site site; /* with no frames yet */
+	const struct location *locations;
+	size_t location_count;
+};
+
+/* The allocations and goroutines that the runtime reports, to be listed among the callsites. The
+ * caller frees the list. */
+struct managed_site *managed_heap_sites(const struct runtime_record *record, int64_t now_ns,
+					size_t *count);

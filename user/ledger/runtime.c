@@ -1,5 +1,7 @@
 #include "ledger/runtime.h"
 
+#include "base/text.h"
+
 #define MOST_SITES 16384
 
 const struct code_span *runtime_span(const struct code *code)
@@ -9,6 +11,11 @@ const struct code_span *runtime_span(const struct code *code)
 			if (span->module == *module)
 				return span;
 	return NULL;
+}
+
+bool runtime_is_main_goroutine(const struct frame *creator)
+{
+	return creator->function && text_starts_with(creator->function, "runtime.rt0_go");
 }
 
 void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kind,

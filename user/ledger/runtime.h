@@ -59,6 +59,9 @@ struct runtime_record {
 /* The code of the first file that holds a runtime, or null. */
 const struct code_span *runtime_span(const struct code *code);
 
+/* True for the frame that starts it. */
+bool runtime_is_main_goroutine(const struct frame *creator);
+
 /* Notes the size of a site, which is added if it is new. */
 void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kind,
 		       const struct location *locations, size_t count, int64_t time_ns,

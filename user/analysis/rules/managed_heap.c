@@ -117,7 +117,7 @@ static const char *holder_text(struct pool *pool, const struct cause *holder)
 	const struct runtime_site *site = holder->site;
 	const char *name = site->locations[0].named->function;
 	if (site->kind == RUNTIME_STACKS)
-		return name && text_starts_with(name, "runtime.rt0_go")
+		return runtime_is_main_goroutine(site->locations[0].named)
 			       ? "a local variable of the main goroutine"
 			       : pool_format(pool, "a goroutine that %s starts", holder->headline);
 	if (site->location_count == 1)

@@ -1,6 +1,8 @@
 /* Reads the managed heap of one process at a time. */
 #include "collect/collectors.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "collect/runtimes/attachment.h"
 #include "collect/runtimes/runtimes.h"
@@ -73,7 +75,8 @@ static bool wants_holders(const struct tracked *process, enum holders_policy pol
 	const struct runtime_record *record = &process->image->runtime;
 	bool rises = record->marking.rose_ns && now - record->marking.rose_ns < MARKING_LINGERS_NS;
 	return policy != HOLDERS_NEVER && now >= record->marking.next_ns &&
-	       (policy == HOLDERS_ALWAYS || (rises && process->attention.attended));
+	       (policy == HOLDERS_ALWAYS || process->image->holders.is_wanted ||
+		(rises && process->attention.attended));
 }
 
 static void *plan(const struct collection *collection)
@@ -171,6 +174,61 @@ static void enter_sites(struct runtime_record *record, const struct pass *pass)
 	record->sample_bytes = reading->sample_bytes;
 }
 
+static struct holder holder_of(struct pool *pool, const struct site_reading *site,
+			       const struct frame *frame)
+{
+	const char *name = frame->function ? pool_text(pool, frame->function)
+					   : pool_format(pool, "+0x%" PRIx64, frame->offset);
+	const char *type = pool_text(pool, site->type);
+	if (site->kind == RUNTIME_STACKS)
+		name = runtime_is_main_goroutine(frame)
+			       ? "the main goroutine"
+			       : pool_format(pool, "goroutines from %s", name);
+	return (struct holder){
+		.root = site->kind == RUNTIME_STACKS ? ROOT_STACK : ROOT_GLOBAL,
+		.module = site->kind == RUNTIME_STACKS ? NULL : pool_text(pool, frame->module),
+		.path = pool_copy(pool, &name, 1, sizeof(name)),
+		.path_count = 1,
+		.types = pool_copy(pool, &type, 1, sizeof(type)),
+		.type_count = type ? 1 : 0,
+		.bytes = site->amount.live_bytes,
+		.blocks = site->amount.live_blocks,
+		.block_bytes = UNKNOWN};
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+	const struct holder *a = left, *b = right;
+	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}
+
+/* Two words of one variable, or two `go` statements of one function, make one holder. */
+static void add_holder(struct holder_list *list, struct holder holder)
+{
+	EACH (known, list->items, list->count)
+		if (strcmp(*known->path, *holder.path) == 0) {
+			known->bytes += holder.bytes;
+			known->blocks += holder.blocks;
+			return;
+		}
+	list->items[list->count++] = holder;
+}
+
+static void enter_holders(struct image *image, const struct pass *pass)
+{
+	const struct runtime_reading *reading = &pass->reading;
+	struct holder_list list = {pass->started_ns, reading->holders_unavailable,
+				   "a collector frees what nothing points to",
+				   .heap_bytes = reading->marked_bytes};
+	list.items = pool_new(&list.pool, reading->site_count + 1, sizeof(*list.items));
+	for (size_t i = 0; i < reading->site_count; i++)
+		if (reading->sites[i].kind >= RUNTIME_VARIABLE && pass->sites[i].count)
+			add_holder(&list, holder_of(&list.pool, &reading->sites[i],
+						    pass->sites[i].locations->named));
+	qsort(list.items, list.count, sizeof(*list.items), by_bytes);
+	holders_note(&image->holders, HOLDERS_OF_RUNTIME, &list);
+}
+
 /* A leak sets new highs for ever, and garbage only until it is first collected. */
 static void note_high(struct runtime_record *record, int64_t allocated_bytes, int64_t now)
 {
@@ -203,6 +261,8 @@ static void enter(struct image *image, const struct pass *pass, const struct run
 		series_add(&record->marked_bytes, pass->started_ns, reading->marked_bytes);
 	note_high(record, reading->allocated_bytes, pass->started_ns);
 	enter_sites(record, pass);
+	if (reading->has_sites[RUNTIME_VARIABLE] || reading->holders_unavailable)
+		enter_holders(image, pass);
 }
 
 static void apply(const struct collection *collection, void *context)
