@@ -5,20 +5,22 @@
 
 #include <sys/types.h>
 
-#include "collect/cgroups/cgroups.h"
 #include "ledger/aims.h"
 #include "ledger/attention.h"
 #include "ledger/backlog.h"
 #include "ledger/census.h"
+#include "ledger/cgroups.h"
 #include "ledger/code.h"
 #include "ledger/footprint.h"
 #include "ledger/heaps.h"
 #include "ledger/holders.h"
 #include "ledger/host.h"
 #include "ledger/profile.h"
+#include "ledger/python.h"
 #include "ledger/runtime.h"
 #include "ledger/sizes.h"
 #include "ledger/tracing.h"
+#include "ledger/watchpoints.h"
 
 /* A process from one exec to the next. */
 struct image {
@@ -36,6 +38,8 @@ struct image {
 	struct heaps heaps;
 	struct holders_record holders;
 	struct runtime_record runtime;
+	struct python_record python;
+	struct watchpoints_record watchpoints;
 	struct footprint_record footprint;
 	struct sizes sizes;
 };

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "collect/cgroups/hierarchy.h"
 #include "collect/records/ring.h"
 #include "observer/choice.h"
 #include "observer/round.h"
@@ -209,7 +210,7 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 	sources->settings = (struct collector_settings){
 		settings->long_running, settings->exact, settings->debuginfod,
 		settings->overhead_percent, settings->holders};
-	cgroups_start(&ledger->cgroups);
+	hierarchy_find(&ledger->cgroups.hierarchy);
 	describe_host(observer);
 	result = schedule_start(observer, error);
 	return result ? result : attach(observer, settings, error);

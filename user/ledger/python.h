@@ -1,0 +1,11 @@
+/* When a CPython image was last read for BPF, and searched for its holders. */
+#pragma once
+
+#include "base/basics.h"
+
+struct python_record {
+	bool is_being_read;
+	bool holders_wanted; /* the user has asked */
+	int searches;
+	int64_t next_check_ns, next_search_ns;
+};
