@@ -9,7 +9,7 @@ _memwatch() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} word
 	local options='--pid --name --cgroup --exclude --interval --duration --top --overhead --exact
 		--holders --debuginfod --max-blocks --max-stacks --max-processes
-		--group --batch --json --output --stream --base --listen --state-dir --state-limit
+		--group --batch --full --json --output --stream --base --listen --state-dir --state-limit
 		--max-groups --config --token-file --tls-cert --tls-key --help --version'
 
 	for ((word = 1; word < COMP_CWORD; word++)); do

@@ -25,6 +25,7 @@ _arguments -s \
 	'--max-processes=[most processes watched]:count:' \
 	'--group=[how to sum processes]:grouping:(name tree cgroup)' \
 	'(--json)--batch[print plain tables]' \
+	'(--json)--full[print plain tables with nothing left out]' \
 	'(--batch)--json[print one snapshot a line]' \
 	'*'{-o+,--output=}'[save a report]:file:_files' \
 	'--stream=[send the tables or JSON lines to a file]:file:_files' \

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from browser import Browser
+from browser import Chromium
 from support import MEMWATCH, mib, table
 
 STACKS = 100_000
@@ -64,7 +64,7 @@ def conversion(label: str, output: Path, *arguments: str | Path) -> list[str]:
 
 
 def page_actions(page: Path) -> list[list[str]]:
-    browser = Browser()
+    browser = Chromium()
     try:
         actions: dict[str, Callable[[], object]] = {
             "Open": lambda: browser.open(page),

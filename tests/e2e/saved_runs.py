@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
-from harness import ROOT, memwatch
+from harness import MIB, ROOT, memwatch
 
 # Every version must go on opening this file, so it is never regenerated.
 FIXTURE = ROOT / "tests/fuzz/seeds/saved_run/schema-1.json"
@@ -39,10 +39,60 @@ def process(*sites, **fields):
             "tracing": {"mode": "exact", "allocations": 100}, "sites": list(sites), **fields}
 
 
-def write_run(path, *processes):
+def write_run(path, *processes, **fields):
     path.write_text(json.dumps({"schema": 1, "time": moment(60), "host": "web-1",
-                                "processes": processes}))
+                                "processes": processes, **fields}))
     return path
+
+
+def cgroup(path, anon, shared=0, cache=0, **fields):
+    return {"path": path, "used_bytes": anon + shared + cache, "unreclaimable_bytes": anon + shared,
+            "parts": {"anon_bytes": anon, "shared_bytes": shared, "page_cache_bytes": cache},
+            **fields}
+
+
+def holder(size, *path, **fields):
+    return {"root": "global" if path else "none", "path": path, "bytes": size, "blocks": size // 64,
+            **fields}
+
+
+def write_shop(path):
+    """A host with a Python service that leaks, and a container that fills its tmpfs."""
+    def python(function, line):
+        return frame(function, line, file="/srv/shop/views.py", module=None, language="python")
+    malloc = {"allocator": "glibc", "in_use_bytes": 30 * MIB, "free_bytes": 2 * MIB,
+              "age_seconds": 0.5, "sizes": [{"size_bytes": 4096, "blocks": 7000}]}
+    objects = {"allocator": "pymalloc", "in_use_bytes": 80 * MIB, "free_bytes": MIB,
+               "age_seconds": 42, "types": [{"name": "Session", "blocks": 400_000,
+                                             "bytes": 60 * MIB, "growth_blocks_per_second": 400}]}
+    worker = process(
+        site(20 * MIB, "xmlMalloc", python("render", 31), python("checkout", 88), "main",
+             suspect=True, growth_bytes_per_second=102_400),
+        name="python3", service="gunicorn", executable="/usr/bin/python3.11",
+        cgroup="/system.slice/shop.service", runtime={"name": "python", "version": "3.11.2"},
+        footprint={"resident_bytes": 130 * MIB, "private_bytes": 120 * MIB},
+        heap=malloc, heaps=[malloc, objects],
+        holders=[holder(80 * MIB, "app", "SEEN", root="runtime", types=["Session"],
+                        growth_bytes_per_second=25_600), holder(3 * MIB, block_bytes=48)],
+        findings=[{"kind": "leak", "function": "render", "bytes_per_second": 102_400,
+                   "message": "render (views.py:31) leaks 100 KiB/s."}])
+    others = [process(pid=100 + n, name=f"job-{n}", cgroup="/kubepods/pod1/c1",
+                      footprint={"resident_bytes": n * MIB}) for n in range(1, 6)]
+    filling = cgroup(
+        "/kubepods/pod1/c1", 15 * MIB, 200 * MIB, 30 * MIB, name="shop/cart-7d9f/app",
+        limit_bytes=256 * MIB, process_count=5, trends={"shared_bytes_per_second": MIB},
+        findings=[{"kind": "near-limit", "message": "Its tmpfs fills its limit in 41 s."}],
+        timeline=[{"time": moment(n), "parts": {"anon_bytes": 15 * MIB,
+                                                "shared_bytes": (140 + n) * MIB}}
+                  for n in range(0, 61, 10)])
+    return write_run(
+        path, worker, *others,
+        cgroups=[cgroup("/kubepods", 15 * MIB, 200 * MIB, 30 * MIB), filling,
+                 cgroup("/system.slice/shop.service", 125 * MIB, name="shop.service")],
+        system={"total_bytes": 4096 * MIB, "available_bytes": 3072 * MIB,
+                "parts": {"anon_bytes": 512 * MIB, "shared_bytes": 256 * MIB, "other_bytes": 256 * MIB,
+                          "page_cache_bytes": 1024 * MIB, "free_bytes": 2048 * MIB},
+                "slab_caches": [{"name": "dentry", "bytes": 90 * MIB}]})
 
 
 def report(*arguments, **options):

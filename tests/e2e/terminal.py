@@ -16,7 +16,7 @@ UNITS = {"": 1, "B": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
 def size_of(cell):
-    number, unit = re.fullmatch(r"[~*]?([-+]?[\d.]+)([BKMG]?)", cell).groups()
+    number, unit = re.fullmatch(r"[~*<]?([-+]?[\d.]+)([BKMG]?)", cell).groups()
     return float(number) * UNITS[unit]
 
 

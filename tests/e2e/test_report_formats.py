@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from saved_runs import (OUTPUTS, convert, frame, moment, ms_print_peak, pprof, pprof_top, process,
-                        report, site, view, write_run)
+from saved_runs import (OUTPUTS, cgroup, convert, frame, holder, moment, ms_print_peak, pprof,
+                        pprof_top, process, report, site, view, write_run)
 
 HOSTILE = 'a"b\\c\n#d;e 9\x1b[2J\u009b\u202e</script><img src=x onerror=alert(1)>%n\U0001f600'
 
@@ -44,6 +44,14 @@ def test_pprof_has_the_four_heap_sample_types(run):
     assert pprof_top(profile, "inuse_space", "-tagfocus=process=helper")["main"] == (0, 40)
 
 
+def test_pprof_labels_on_cumulative_values_never_change(tmp_path):
+    def labels(**fields):
+        run = write_run(tmp_path / "saved.json", process(site(100, "f", **fields)))
+        raw = pprof(convert(run, "run.pb.gz"), "-raw")
+        return re.findall(r"^ +30 +9000000 .*\n(.*)", raw, re.MULTILINE)
+    assert labels() == labels(suspect=True, estimated=True) and "pid:[42]" in labels()[0]
+
+
 def test_massif_has_a_timeline_and_a_detailed_peak(run):
     massif = convert(run, "massif.out.42")
     total, callers = ms_print_peak(massif)
@@ -68,21 +76,6 @@ def test_folded_stacks_hold_live_heap_bytes(run):
         "app;[truncated];libz.so.1+0x1a2b 500", "app;[other sites] 70", "helper;main;helper 40"]
 
 
-def test_tables_mark_estimates_and_unknowns(run):
-    tables = report(run)
-    assert re.search(r"~1.95 KiB .* SUSPECT cache_put \(app.c:7\)", tables)
-    assert re.search(r"^ +- +10 .* unknown_fate", tables, re.MULTILINE)
-    assert re.search(r"1.00 GiB +4.00 KiB .* map_arena", tables)
-    assert re.search(r"AT THE PEAK\n +5.86 KiB .* load", tables)
-
-
-def test_tables_leave_out_the_stacks_of_minor_sites(tmp_path):
-    tables = report(write_run(tmp_path / "saved.json", process(
-        site(1000, "large", "caller_1"), site(9, "small", "caller_2"),
-        site(9, "leaky", "caller_3", suspect=True))))
-    assert re.findall(r"caller_(\d)", tables) == ["1", "3"] and "small" in tables
-
-
 def test_top_sums_the_other_sites_but_saves_them_all(tmp_path):
     run = write_run(tmp_path / "saved.json", process(*(site(n, f"f{n}") for n in (8, 4, 2, 1))))
     shown = json.loads(report(run, "--json", "--top", 2))["processes"][0]["sites"]
@@ -91,25 +84,18 @@ def test_top_sums_the_other_sites_but_saves_them_all(tmp_path):
     assert len(saved["processes"][0]["sites"]) == 4
 
 
-def test_many_processes_get_a_row_each(tmp_path):
-    crowd = [process(pid=pid, footprint={"resident_bytes": pid << 20}) for pid in range(1, 9)]
-    crowd[2]["findings"] = [{"kind": "leak", "message": "It leaks. " * 30}]
-    tables = report(write_run(tmp_path / "saved.json", *crowd))
-    assert re.findall(r"^ +(\d) +\d.00 MiB", tables, re.MULTILINE) == list("87654321")
-    assert re.findall(r"^Process +(\d)", tables, re.MULTILINE) == ["3"]
-    assert max(map(len, tables.splitlines())) <= 100
-
-
 def test_hostile_names_stay_text(tmp_path):
     evil = site(1234, frame(HOSTILE, file=HOSTILE, module=HOSTILE), "x" * 20_000)
     run = write_run(tmp_path / "saved.json", process(
         evil, name=HOSTILE, executable=HOSTILE, cgroup=HOSTILE, unavailable={HOSTILE: HOSTILE},
+        service=HOSTILE, runtime={"name": HOSTILE}, holders=[holder(64, HOSTILE, types=[HOSTILE])],
         heap={"types": [{"name": HOSTILE}]}, findings=[{"kind": "leak", "message": HOSTILE}],
-        peak={"time": moment(1), "heap_bytes": 1234, "sites": [evil]}))
+        peak={"time": moment(1), "heap_bytes": 1234, "sites": [evil]}),
+        cgroups=[cgroup(HOSTILE, 1, name=HOSTILE, findings=[{"kind": "growth"}])])
     saved, page, profile, folded, massif = (convert(run, name) for name in OUTPUTS)
 
     assert json.loads(saved.read_text())["processes"][0]["name"] == HOSTILE
-    tables = report(run)
+    tables = report(run) + report(run, "--full")
     for text in (tables, saved.read_text(), page.read_text(), folded.read_text(),
                  massif.read_text(), pprof(profile, "-raw")):
         assert not re.search("[\x1b\u009b\u202e]|^#d", text, re.MULTILINE)

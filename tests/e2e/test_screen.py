@@ -40,7 +40,7 @@ def resident(*programs):
 def test_the_list_has_true_figures_and_fits_its_columns_to_the_width(terminal):
     program = tenant("t-one", 40)
     terminal.start()
-    terminal.expect(r"own cost [\d.]+% CPU, [\d.]+ MiB  lost 0$",
+    terminal.expect(r"own cost [\d.]+% CPU, [\d.]+ MiB  dropped 0$",
                     r"PID NAME +RES GROW/s TREND +HEAP +FREE +SWAP TRACING$",
                     r"^Enter open .* q quit$", row(program) + "t-one ")
     terminal.expect_size(row(program), "RES", resident(program))
@@ -63,7 +63,8 @@ def test_the_cursor_moves_and_scrolls(terminal):
     pids = sorted([crowd.pid, *children(crowd.pid)])
     terminal.start("--name", "^crowd$", "--overhead", 0)
     terminal.press("N")
-    page, at = 17, 0
+    terminal.expect("PID▲", "^61 processes")
+    page, at = len(re.findall(r"^. +\d+ crowd", terminal.text(), re.MULTILINE)), 0
     for key, step in [("Down", 1), ("j", 1), ("C-n", 1), ("Up", -1), ("k", -1), ("C-p", -1),
                       ("NPage", page), ("C-f", page), ("C-d", page // 2), ("PPage", -page),
                       ("C-b", -page), ("C-u", -(page // 2)), ("End", 60), ("Home", -60),
@@ -170,7 +171,7 @@ def test_pause_baseline_and_help(terminal):
 
     for opens, closes in [("?", "Escape"), ("F1", "q"), ("h", "Enter")]:
         terminal.press(opens)
-        terminal.expect(r"^ q F10 +quit")
+        terminal.expect(r"^ Esc Left h +go back")
         terminal.press("End")
         terminal.expect(r"^ ~ +an estimate")
         terminal.press(closes)

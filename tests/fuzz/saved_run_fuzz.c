@@ -7,7 +7,8 @@
 #include "snapshot/sites.h"
 
 static int (*const formats[])(FILE *, const struct snapshot *) = {
-	format_json, format_table, format_pprof, format_folded, format_massif, format_html,
+	format_json,   format_table,  format_full_table, format_pprof,
+	format_folded, format_massif, format_html,
 };
 
 /* Returns what the JSON reads back as. */

@@ -152,6 +152,80 @@ static void the_limit_with_the_least_room_stands_for_the_group(void **state)
 	assert_line(host, "limit_used_bytes{name=\"app\"} 890");
 }
 
+static void series_carry_the_names_that_operators_know(void **state)
+{
+	struct host *host = *state;
+	groups_configure(&host->groups, &(struct group_settings){true, true, 2});
+	struct cgroup_info cgroup = {
+		.path = "/pod", .names = {.name = "shop/cart", .namespace = "shop", .pod = "cart"}};
+	host->snapshot->cgroups = &cgroup;
+	host->snapshot->cgroup_count = 1;
+	struct process *process = start(host, 1, "/bin/python3");
+	process->service = "gunicorn";
+	process->cgroup = "/pod/worker";
+	scrape(host, 0);
+	assert_line(host, "processes{name=\"python3\",service=\"gunicorn\",cgroup=\"/pod/"
+			  "worker\",namespace=\"shop\",pod=\"cart\"} 1");
+	assert_line(host, "cgroup_used_bytes{cgroup=\"/pod\",namespace=\"shop\",pod=\"cart\"} 0");
+}
+
+static void cgroups_with_findings_and_then_the_largest_get_series(void **state)
+{
+	struct host *host = *state;
+	struct finding finding = finding_new(FINDING_NEAR_LIMIT, "");
+	struct cgroup_info cgroups[] = {
+		{.path = "/a", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 99},
+		{.path = "/a-small", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 2},
+		{.path = "/a/large", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 90},
+		{.path = "/full", .limit_bytes = 1, .findings = &finding, .finding_count = 1},
+	};
+	cgroups[2].part_bytes[CGROUP_SHARED] = 80;
+	cgroups[2].part_bytes[CGROUP_SOCKETS] = UNKNOWN;
+	host->snapshot->cgroups = cgroups;
+	host->snapshot->cgroup_count = COUNT_OF(cgroups);
+	scrape(host, 0);
+	assert_line(host, "cgroup_findings{cgroup=\"/full\",kind=\"near-limit\"} 1");
+	assert_line(host, "cgroup_part_bytes{cgroup=\"/a/large\",part=\"shared\"} 80");
+	assert_line(host, "cgroups_omitted 1");
+	assert_absent(host, "\"/a/large\",part=\"sockets\"");
+	assert_absent(host, "cgroup=\"/a\"");
+}
+
+static void every_heap_is_exported_with_its_age(void **state)
+{
+	struct host *host = *state;
+	struct heap heaps[] = {{.allocator = "glibc", .in_use_bytes = 5, .age_seconds = 1},
+			       {.allocator = "jvm", .in_use_bytes = 70, .age_seconds = 40}};
+	struct process *process = start(host, 1, "/java");
+	process->heap = *heaps;
+	process->heaps = heaps;
+	process->heap_count = COUNT_OF(heaps);
+	scrape(host, 0);
+	assert_line(host, "heap_in_use_bytes{name=\"java\"} 5");
+	assert_line(host, "allocator_in_use_bytes{name=\"java\",allocator=\"jvm\"} 70");
+	assert_line(host, "heap_age_seconds{name=\"java\"} 40");
+}
+
+static void lost_bytes_have_a_series_only_when_they_are_known(void **state)
+{
+	struct host *host = *state;
+	struct holder holders[] = {{.root = ROOT_GLOBAL, .bytes = 900},
+				   {.root = ROOT_NONE, .bytes = 7}};
+	struct process *process = start(host, 1, "/app");
+	process->holders = holders;
+	scrape(host, 0);
+	assert_absent(host, "heap_lost_bytes{");
+	process->holder_count = 2;
+	scrape(host, 0);
+	assert_line(host, "heap_lost_bytes{name=\"app\"} 7");
+	process->holder_count = 1;
+	scrape(host, 0);
+	assert_line(host, "heap_lost_bytes{name=\"app\"} 0");
+	snapshot_add_unavailable(host->snapshot, process, "holders.lost", "pages are swapped out");
+	scrape(host, 0);
+	assert_absent(host, "heap_lost_bytes{");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -162,6 +236,10 @@ int main(void)
 		TEST(leaks_and_failures_have_a_bounded_number_of_series),
 		TEST(names_that_are_cut_alike_share_a_series),
 		TEST(the_limit_with_the_least_room_stands_for_the_group),
+		TEST(series_carry_the_names_that_operators_know),
+		TEST(cgroups_with_findings_and_then_the_largest_get_series),
+		TEST(every_heap_is_exported_with_its_age),
+		TEST(lost_bytes_have_a_series_only_when_they_are_known),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "output/daemon/recorder.h"
+#include "output/formats/reader/reader.h"
 
 static char folder[64];
 
@@ -101,6 +102,38 @@ static void of_many_victims_the_largest_get_reports(void **state)
 	assert_int_equal(recorder.not_saved, 4);
 }
 
+static void a_report_has_the_victims_cgroup_and_the_others_in_it(void **state)
+{
+	(void)state;
+	struct cgroup_point point = {.time_ms = 500, .part_bytes[CGROUP_SHARED] = 77};
+	struct cgroup_info cgroups[] = {
+		{.path = "/other", .limit_bytes = 1},
+		{.path = "/pod", .limit_bytes = 100, .timeline = &point, .timeline_count = 1}};
+	static const char *const paths[] = {"/other", "/pod/a", "/pod/b", "/pod/a"};
+	struct process processes[COUNT_OF(paths)];
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		snapshot_init_process(&processes[i]);
+		processes[i].pid = (int32_t)i;
+		processes[i].cgroup = paths[i];
+		processes[i].footprint.peak_resident_bytes = (int64_t)i;
+	}
+	processes[1].state = PROCESS_OOM_KILLED;
+	const struct snapshot snapshot = {.processes = processes,
+					  .process_count = COUNT_OF(processes),
+					  .cgroups = cgroups,
+					  .cgroup_count = COUNT_OF(cgroups)};
+	recorder_record(&(struct recorder){.folder = ".", .limit_bytes = MIB}, &snapshot);
+
+	struct snapshot *report = reader_load("oom-19700101T000000Z--1.json", &(struct error){0});
+	assert_non_null(report);
+	assert_int_equal(report->process_count, 3);
+	assert_int_equal(report->processes[0].pid, 1);
+	assert_int_equal(report->processes[1].pid, 3);
+	assert_int_equal(report->cgroup_count, 1);
+	assert_int_equal(report->cgroups->timeline->part_bytes[CGROUP_SHARED], 77);
+	snapshot_free(report);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, enter_new_folder, remove_folder)
 
 int main(void)
@@ -109,6 +142,7 @@ int main(void)
 		TEST(the_oldest_reports_make_room_and_other_files_stay),
 		TEST(a_report_that_cannot_be_kept_is_counted),
 		TEST(of_many_victims_the_largest_get_reports),
+		TEST(a_report_has_the_victims_cgroup_and_the_others_in_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

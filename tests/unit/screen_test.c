@@ -73,13 +73,17 @@ static void cgroups_are_named_by_container_or_unit(void **state)
 		{"/system.slice/docker-" ID ".scope", "docker 3f2a9c1b7d0e"},
 		{"/kubepods/burstable/pod0a1b2c3d-1111/" ID, "k8s 3f2a9c1b7d0e"},
 		{"/machine.slice/libpod-" ID ".scope/container", "podman 3f2a9c1b7d0e"},
+		{"/kubepods/pod1/c1", "shop/cart/app"},
 		{"/jobs/" ID "0", "/jobs/" ID "0"},
 		{"/", "/"},
 		{NULL, "-"},
 	};
 	char label[128];
+	struct cgroup_info listed = {.path = "/kubepods/pod1/c1", .names.name = "shop/cart/app"};
+	const struct snapshot snapshot = {.cgroups = &listed, .cgroup_count = 1};
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
-		assert_string_equal(label_cgroup(label, sizeof(label), cases[i][0]), cases[i][1]);
+		assert_string_equal(label_cgroup(label, sizeof(label), &snapshot, cases[i][0]),
+				    cases[i][1]);
 }
 
 static void findings_come_first_and_the_unknown_last(void **state)
@@ -114,6 +118,38 @@ static void a_sum_leaves_out_the_ended_and_owns_up_to_the_unknown(void **state)
 	assert_int_equal(figure_at(view, 0, COLUMN_HEAP).value, 70);
 	assert_true(figure_at(view, 0, COLUMN_HEAP).partial);
 	assert_true(isnan(figure_at(view, 0, COLUMN_FREE).value));
+}
+
+static void a_sum_counts_shared_pages_once_or_says_that_it_does_not(void **state)
+{
+	struct view *view = *state;
+	struct snapshot *snapshot = new_snapshot(1000);
+	add(snapshot, 1, 0, "worker", 100)->footprint.proportional_bytes = 60;
+	struct process *second = add(snapshot, 2, 0, "worker", 100);
+	view_add(view, snapshot);
+	view->arrangement.grouping = GROUP_NAME;
+	assert_string_equal(order_of(view), "0");
+	assert_int_equal(figure_at(view, 0, COLUMN_RESIDENT).value, 160);
+	assert_true(figure_at(view, 0, COLUMN_RESIDENT).overcounted);
+	second->footprint.proportional_bytes = 60;
+	assert_int_equal(figure_at(view, 0, COLUMN_RESIDENT).value, 120);
+	assert_false(figure_at(view, 0, COLUMN_RESIDENT).overcounted);
+}
+
+static void a_heap_reading_from_before_the_baseline_shows_no_change(void **state)
+{
+	struct view *view = *state;
+	for (int seconds = 10; seconds <= 30; seconds += 20) {
+		struct snapshot *snapshot = new_snapshot(seconds * 1000LL);
+		struct heap *heap = &add(snapshot, 1, 0, "app", 100)->heap;
+		heap->in_use_bytes = 50;
+		heap->age_seconds = seconds;
+		view_add(view, snapshot);
+		if (!view->history.baseline)
+			history_set_baseline(&view->history, true);
+	}
+	assert_string_equal(order_of(view), "1");
+	assert_true(isnan(figure_at(view, 0, COLUMN_HEAP).value));
 }
 
 static void a_tree_is_sorted_by_whole_branches_and_ignores_reused_pids(void **state)
@@ -221,19 +257,44 @@ static void add_any_details(struct snapshot *snapshot, struct process *process)
 				      .growth_bytes_per_second = below(2) ? NAN : 1e30};
 		site->frames = pool_new(pool, site->frame_count, sizeof(struct frame));
 		EACH (frame, site->frames, site->frame_count)
-			*frame = (struct frame){any_text(), any_text(), any_text(),
-						below(2),   1,		NULL};
+			*frame = (struct frame){.function = any_text(),
+						.file = any_text(),
+						.module = any_text(),
+						.line = below(2),
+						.language = any_text()};
 	}
 	process->timeline_count = below(200);
 	process->timeline = pool_new(pool, process->timeline_count, sizeof(*process->timeline));
 	for (size_t i = 0; i < process->timeline_count; i++)
 		process->timeline[i] = (struct timeline_point){(int64_t)i / 2, any_figure(),
 							       any_figure(), any_figure()};
+	process->holders = pool_new(pool, process->holder_count = below(4), sizeof(struct holder));
+	EACH (holder, process->holders, process->holder_count)
+		*holder = (struct holder){
+			.root = below(ROOT_NONE + 1), .module = any_text(), .bytes = any_figure()};
 	process->breakdown.heap_in_use_bytes = any_figure();
 	process->breakdown.files_bytes = any_figure();
 	for (int count = below(4); count > 0; count--)
 		snapshot_add_finding(snapshot, process,
 				     finding_new(below(FINDING_KIND_COUNT), "a finding"));
+}
+
+static void add_any_host(struct snapshot *snapshot)
+{
+	snapshot->system.total_bytes = any_figure();
+	EACH (part, snapshot->system.part_bytes, SYSTEM_PART_COUNT)
+		*part = any_figure();
+	snapshot->cgroup_count = below(40);
+	snapshot->cgroups =
+		pool_new(&snapshot->pool, snapshot->cgroup_count, sizeof(struct cgroup_info));
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count) {
+		*cgroup = (struct cgroup_info){.path = any_text(),
+					       .names.name = any_text(),
+					       .limit_bytes = any_figure(),
+					       .unreclaimable_bytes = any_figure()};
+		EACH (part, cgroup->part_bytes, CGROUP_PART_COUNT)
+			*part = any_figure();
+	}
 }
 
 static struct snapshot *any_snapshot(int64_t time_ms)
@@ -245,6 +306,7 @@ static struct snapshot *any_snapshot(int64_t time_ms)
 		process->state = below(8) ? PROCESS_RUNNING : below(PROCESS_OOM_KILLED + 1);
 		add_any_details(snapshot, process);
 	}
+	add_any_host(snapshot);
 	return snapshot;
 }
 
@@ -300,6 +362,8 @@ int main(void)
 		cmocka_unit_test(columns_fill_the_width_and_include_the_sorted_one),
 		WITH_VIEW(findings_come_first_and_the_unknown_last),
 		WITH_VIEW(a_sum_leaves_out_the_ended_and_owns_up_to_the_unknown),
+		WITH_VIEW(a_sum_counts_shared_pages_once_or_says_that_it_does_not),
+		WITH_VIEW(a_heap_reading_from_before_the_baseline_shows_no_change),
 		WITH_VIEW(a_tree_is_sorted_by_whole_branches_and_ignores_reused_pids),
 		WITH_VIEW(the_ended_linger_and_the_oom_killed_longer),
 		WITH_VIEW(a_baseline_counts_a_new_process_from_zero_and_guesses_nothing),

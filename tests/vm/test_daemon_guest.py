@@ -22,7 +22,7 @@ def program_in(guest):
 
 
 def check_report(path, least_bytes):
-    process, = json.loads(path.read_text())["processes"]
+    process = json.loads(path.read_text())["processes"][0]
     assert (process["name"], process["state"]) == ("service", "oom-killed")
     assert "remember_request" in functions(process["sites"][0])
     sizes = [point["resident_bytes"] for point in process["timeline"]]

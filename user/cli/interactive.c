@@ -31,6 +31,13 @@ static void save(struct view *view, struct observer *observer)
 	view->wants_save = false;
 }
 
+static void find_holders(struct view *view, struct observer *observer)
+{
+	observer_find_holders(observer, view->open_pid);
+	view_notify(view, STYLE_GOOD, "Looking for who holds the heap; the process runs on.");
+	view->wants_holders = false;
+}
+
 /* True if more keys may wait. */
 static bool take_keys(struct view *view, struct observer *observer)
 {
@@ -41,6 +48,8 @@ static bool take_keys(struct view *view, struct observer *observer)
 		keys_press(view, key);
 		if (view->wants_save)
 			save(view, observer);
+		if (view->wants_holders)
+			find_holders(view, observer);
 		view_draw(view);
 	}
 	return true;

@@ -202,6 +202,8 @@ const struct option_row option_rows[] = {
 	{"group", 0, "BY", LIVE, set_grouping, .help = "sum by name, cgroup or (on screen) tree"},
 	{"batch", 0, NULL, FOR(WATCH) | FOR(REPORT), set_switch, AT(batch),
 	 .help = "plain tables; the default off a terminal"},
+	{"full", 0, NULL, FOR(WATCH) | FOR(REPORT), set_switch, AT(full),
+	 .help = "plain tables of every process, with whole stacks"},
 	{"json", 0, NULL, FOR(WATCH) | FOR(REPORT), set_switch, AT(json),
 	 .help = "one snapshot a line"},
 	{"stream", 0, "FILE", FOR(WATCH), set_text, AT(stream),

@@ -180,14 +180,19 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	if (result || options->command >= COMMAND_HELP)
 		return result;
 
-	options->on_screen = command == COMMAND_WATCH && !options->batch && !options->json &&
-			     !options->stream && !options->observer.command &&
+	options->on_screen = command == COMMAND_WATCH && !options->batch && !options->full &&
+			     !options->json && !options->stream && !options->observer.command &&
 			     isatty(STDOUT_FILENO);
 	if (options->observer.top_sites == UNKNOWN)
 		options->observer.top_sites = command == COMMAND_SERVE		    ? TOP_IN_DAEMON
 					      : options->on_screen || options->json ? TOP_ON_SCREEN
 										    : TOP_IN_TABLES;
 	return check_together(options, error);
+}
+
+format_function *options_format(const struct options *options)
+{
+	return options->json ? format_json : options->full ? format_full_table : format_table;
 }
 
 void options_free(struct options *options)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "observer/observer.h"
+#include "output/formats/formats.h"
 #include "output/grouping.h"
 
 #define OPTIONS_MAX_OUTPUTS 16
@@ -22,7 +23,7 @@ struct options {
 	int64_t duration_ns; /* 0: until interrupted */
 	enum grouping grouping;
 
-	bool batch, json, on_screen;
+	bool batch, full, json, on_screen;
 	const char *stream;
 	const char *outputs[OPTIONS_MAX_OUTPUTS];
 	size_t output_count;
@@ -36,5 +37,7 @@ struct options {
 /* Reads the defaults, then the config file, then `argv`. Call options_free() even on failure. */
 int options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_free(struct options *options);
+/* How snapshots are printed: as JSON, or as brief or full tables. */
+format_function *options_format(const struct options *options);
 /* Sets one key of the config file: a config_setter. */
 int options_set(void *options, const char *key, const char *value, struct error *error);

@@ -12,7 +12,6 @@
 #include "cli/commands.h"
 #include "cli/interactive.h"
 #include "cli/launch.h"
-#include "output/formats/formats.h"
 #include "output/save.h"
 #include "output/stream.h"
 
@@ -89,8 +88,8 @@ static struct snapshot *next_snapshot(const struct run *run)
 
 static int print(struct run *run, struct snapshot *snapshot)
 {
-	int result = stream_write(&run->stream, run->options->json ? format_json : format_table,
-				  snapshot, run->stop_fd, &run->error);
+	int result = stream_write(&run->stream, options_format(run->options), snapshot,
+				  run->stop_fd, &run->error);
 	snapshot_free(snapshot);
 	return result;
 }

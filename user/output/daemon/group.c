@@ -4,22 +4,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/totals.h"
 #include "snapshot/headline.h"
 
 #define OTHER_FAILURE "call=\"" LABEL_OTHER "\",errno=\"" LABEL_OTHER "\""
+#define OTHER_ALLOCATOR "allocator=\"" LABEL_OTHER "\""
+#define OTHER_RUNTIME "runtime=\"" LABEL_OTHER "\""
 #define OTHER_LEAK "function=\"" LABEL_OTHER "\""
 
 const char *const group_call_names[] = {"mmap", "munmap", "mremap", "brk", "shmat", "shmdt", NULL};
 
-double group_figure(int64_t figure)
-{
-	return figure == UNKNOWN ? NAN : (double)figure;
-}
-
 static void add(double *sum, double figure)
 {
-	if (!isnan(figure))
-		*sum = isnan(*sum) ? figure : *sum + figure;
+	*sum = totals_add(*sum, figure);
+}
+
+static void clear_gauge_sums(struct group *group)
+{
+	sums_clear(&group->leaks);
+	sums_clear(&group->allocators_in_use);
+	sums_clear(&group->allocators_free);
+	sums_clear(&group->runtimes);
 }
 
 void group_clear_gauges(struct group *group)
@@ -32,41 +37,89 @@ void group_clear_gauges(struct group *group)
 		.growth_bytes_per_second = NAN,
 		.heap_in_use_bytes = NAN,
 		.heap_free_bytes = NAN,
+		.heap_lost_bytes = NAN,
+		.heap_age_seconds = NAN,
+		.proportional_bytes = NAN,
+		.private_bytes = NAN,
+		.huge_page_bytes = NAN,
+		.lazy_free_bytes = NAN,
+		.page_table_bytes = NAN,
+		.open_file_bytes = NAN,
 		.limit_bytes = NAN,
 		.limit_used_bytes = NAN,
 		.overhead_ratio = NAN,
 	};
-	sums_clear(&group->leaks);
+	clear_gauge_sums(group);
 }
 
 static void add_limit(struct group_gauges *gauges, const struct process *process)
 {
-	double limit = group_figure(process->limit_bytes),
-	       used = group_figure(process->limit_used_bytes);
+	double limit = totals_real(process->limit_bytes),
+	       used = totals_real(process->limit_used_bytes);
 	if (isnan(limit - used) || limit - used >= gauges->limit_bytes - gauges->limit_used_bytes)
 		return;
 	gauges->limit_bytes = limit;
 	gauges->limit_used_bytes = used;
 }
 
-static void add_gauges(struct group_gauges *gauges, const struct process *process)
+static void add_footprint(struct group_gauges *gauges, const struct footprint *footprint)
 {
-	gauges->processes++;
+	add(&gauges->resident_bytes, totals_real(footprint->resident_bytes));
+	add(&gauges->anon_bytes, totals_real(footprint->anon_bytes));
+	add(&gauges->swap_bytes, totals_real(footprint->swap_bytes));
+	add(&gauges->mapped_bytes, totals_real(footprint->mapped_bytes));
+	add(&gauges->private_bytes, totals_real(footprint->private_bytes));
+	add(&gauges->huge_page_bytes, totals_real(footprint->huge_page_bytes));
+	add(&gauges->lazy_free_bytes, totals_real(footprint->lazy_free_bytes));
+	add(&gauges->page_table_bytes, totals_real(footprint->page_table_bytes));
+	add(&gauges->open_file_bytes, totals_real(footprint->open_file_bytes));
+	add(&gauges->growth_bytes_per_second, footprint->growth_bytes_per_second);
+	gauges->proportional_bytes = (gauges->processes ? gauges->proportional_bytes : 0) +
+				     totals_real(footprint->proportional_bytes);
+}
+
+static void add_heaps(struct group *group, const struct process *process)
+{
+	struct group_gauges *gauges = &group->gauges;
 	gauges->heap_measured_processes += process->heap.in_use_bytes != UNKNOWN;
-	gauges->heap_blind_processes += !process->heap.allocator;
-	add(&gauges->resident_bytes, group_figure(process->footprint.resident_bytes));
-	add(&gauges->anon_bytes, group_figure(process->footprint.anon_bytes));
-	add(&gauges->swap_bytes, group_figure(process->footprint.swap_bytes));
-	add(&gauges->mapped_bytes, group_figure(process->footprint.mapped_bytes));
-	add(&gauges->growth_bytes_per_second, process->footprint.growth_bytes_per_second);
-	add(&gauges->heap_in_use_bytes, group_figure(process->heap.in_use_bytes));
-	add(&gauges->heap_free_bytes, group_figure(process->heap.free_bytes));
+	gauges->heap_blind_processes += !process->heap.allocator && !process->heap_count;
+	add(&gauges->heap_in_use_bytes, totals_real(process->heap.in_use_bytes));
+	add(&gauges->heap_free_bytes, totals_real(process->heap.free_bytes));
+	add(&gauges->heap_lost_bytes, totals_real(totals_lost_bytes(process)));
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count) {
+		if (heap->in_use_bytes == UNKNOWN)
+			continue;
+		gauges->heap_age_seconds = fmax(gauges->heap_age_seconds, heap->age_seconds);
+		struct labels labels = {0};
+		labels_add(&labels, "allocator", heap->allocator);
+		*sums_find(&group->allocators_in_use, labels.text, OTHER_ALLOCATOR) +=
+			(double)heap->in_use_bytes;
+		*sums_find(&group->allocators_free, labels.text, OTHER_ALLOCATOR) +=
+			totals_real(heap->free_bytes);
+	}
+}
+
+static void add_gauges(struct group *group, const struct process *process)
+{
+	struct group_gauges *gauges = &group->gauges;
+	add_footprint(gauges, &process->footprint);
+	gauges->processes++;
+	add_heaps(group, process);
 	add_limit(gauges, process);
 	gauges->overhead_ratio =
 		fmax(gauges->overhead_ratio, process->tracing.overhead_percent / 100);
 	gauges->tracing[process->tracing.mode]++;
-	EACH (finding, process->findings, process->finding_count)
+	EACH (finding, process->findings, process->finding_count) {
 		gauges->findings[finding->kind]++;
+		add(&gauges->finding_bytes_per_second[finding->kind], finding->bytes_per_second);
+	}
+	if (process->runtime.name) {
+		struct labels labels = {0};
+		labels_add(&labels, "runtime", process->runtime.name);
+		labels_add_known(&labels, "version", process->runtime.version);
+		++*sums_find(&group->runtimes, labels.text, OTHER_RUNTIME);
+	}
 }
 
 static void add_leaks(struct group *group, const struct process *process)
@@ -114,12 +167,12 @@ void group_add(struct group *group, const struct process *process, struct group_
 	int64_t calls[GROUP_CALLS];
 	memcpy(calls, &process->syscalls, sizeof(calls));
 	for (size_t i = 0; i < GROUP_CALLS; i++)
-		add_gain(&group->calls[i], &counted->calls[i], group_figure(calls[i]));
+		add_gain(&group->calls[i], &counted->calls[i], totals_real(calls[i]));
 	add_failures(group, process, &counted->failures);
 	group->oom_kills += process->state == PROCESS_OOM_KILLED;
 
 	if (process->state == PROCESS_RUNNING) {
-		add_gauges(&group->gauges, process);
+		add_gauges(group, process);
 		add_leaks(group, process);
 	}
 }
@@ -136,7 +189,7 @@ struct group *group_new(const char *labels)
 
 void group_free(struct group *group)
 {
-	sums_clear(&group->leaks);
+	clear_gauge_sums(group);
 	sums_clear(&group->failures);
 	free(group->labels);
 	free(group);

@@ -11,17 +11,21 @@
 struct group_gauges {
 	double processes, heap_measured_processes, heap_blind_processes;
 	double resident_bytes, anon_bytes, swap_bytes, mapped_bytes, growth_bytes_per_second;
-	double heap_in_use_bytes, heap_free_bytes;
+	double proportional_bytes; /* NAN unless all have it */
+	double private_bytes, huge_page_bytes, lazy_free_bytes, page_table_bytes, open_file_bytes;
+	double heap_in_use_bytes, heap_free_bytes, heap_lost_bytes;
+	double heap_age_seconds;	      /* the highest */
 	double limit_bytes, limit_used_bytes; /* of the cgroup with the least room */
 	double overhead_ratio;		      /* the highest */
 	double tracing[GROUP_TRACING_MODES], findings[FINDING_KIND_COUNT];
+	double finding_bytes_per_second[FINDING_KIND_COUNT];
 };
 
 struct group {
 	char *labels;
 	int64_t occupied_ns;
 	struct group_gauges gauges;
-	struct sums leaks;
+	struct sums leaks, allocators_in_use, allocators_free, runtimes;
 
 	double calls[GROUP_CALLS], oom_kills;
 	struct sums failures;
@@ -36,9 +40,6 @@ struct group_counted {
 
 /* Indexes group.calls, and ends with a null. */
 extern const char *const group_call_names[];
-
-/* A figure of the snapshot as groups hold it: UNKNOWN becomes NAN. */
-double group_figure(int64_t figure);
 
 struct group *group_new(const char *labels);
 void group_free(struct group *group);

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/totals.h"
+
 /* A process, from one update to the next. */
 struct member {
-	int64_t key[2];		       /* its PID and start time */
-	const struct process *process; /* valid during an update */
+	int64_t key[2];			       /* its PID and start time */
+	const struct process *process;	       /* valid during an update */
+	const struct cgroup_info *cgroup_info; /* likewise; may be null */
 	uint64_t seen_in_update;
-	char *executable, *cgroup; /* what `group` was chosen by */
+	char *executable, *service, *cgroup, *cgroup_name; /* what `group` was chosen by */
 	struct group *group;
 	struct group_counted counted;
 	UT_hash_handle hh;
@@ -25,15 +28,20 @@ static size_t own_group_count(const struct groups *groups)
 	return HASH_COUNT(groups->table) - (groups->other != NULL);
 }
 
-/* Null if there is no such group, and `may_add` is false. */
-static struct group *group_for(struct groups *groups, const char *name, const char *cgroup,
-			       bool may_add)
+/* Null if there is no such group, and `may_add` is false. A null `member` stands for the rest. */
+static struct group *group_for(struct groups *groups, const struct member *member, bool may_add)
 {
+	const struct process *process = member ? member->process : NULL;
 	struct labels labels = {0};
-	if (groups->settings.by_name)
-		labels_add(&labels, "name", name);
+	char name[LABEL_VALUE_BYTES];
+	if (groups->settings.by_name) {
+		labels_add(&labels, "name",
+			   process ? labels_process_name(name, process) : LABEL_OTHER);
+		labels_add_known(&labels, "service", process ? process->service : NULL);
+	}
 	if (groups->settings.by_cgroup)
-		labels_add(&labels, "cgroup", cgroup);
+		labels_add_cgroup(&labels, process ? process->cgroup : LABEL_OTHER,
+				  member ? member->cgroup_info : NULL);
 
 	struct group *group;
 	HASH_FIND_STR(groups->table, labels.text, group);
@@ -47,12 +55,10 @@ static struct group *group_for(struct groups *groups, const char *name, const ch
 
 static void place(struct groups *groups, struct member *member)
 {
-	char name[LABEL_VALUE_BYTES];
-	member->group = group_for(groups, labels_process_name(name, member->process),
-				  member->process->cgroup,
-				  own_group_count(groups) < groups->settings.max_groups);
+	member->group =
+		group_for(groups, member, own_group_count(groups) < groups->settings.max_groups);
 	if (!member->group)
-		member->group = groups->other = group_for(groups, LABEL_OTHER, LABEL_OTHER, true);
+		member->group = groups->other = group_for(groups, NULL, true);
 }
 
 /* Makes `*copy` equal to `text`. Returns whether that changed it. */
@@ -67,7 +73,8 @@ static bool remember(char **copy, const char *text)
 }
 
 /* Its group is null if one must be chosen. */
-static struct member *member_for(struct groups *groups, const struct process *process)
+static struct member *member_for(struct groups *groups, const struct snapshot *snapshot,
+				 const struct process *process)
 {
 	int64_t key[] = {process->pid, process->started_ms};
 	struct member *member;
@@ -78,11 +85,15 @@ static struct member *member_for(struct groups *groups, const struct process *pr
 		HASH_ADD_KEY(groups->members, key, member);
 	}
 	member->process = process;
+	member->cgroup_info = totals_find_cgroup(snapshot, process->cgroup);
 	member->seen_in_update = groups->updates;
 
 	bool renamed = remember(&member->executable,
 				process->executable ? process->executable : process->name);
+	renamed |= remember(&member->service, process->service);
 	bool moved = remember(&member->cgroup, process->cgroup);
+	moved |= remember(&member->cgroup_name,
+			  member->cgroup_info ? member->cgroup_info->names.name : NULL);
 	bool may_leave_other = member->group == groups->other &&
 			       own_group_count(groups) < groups->settings.max_groups;
 	if (renamed || moved || may_leave_other)
@@ -94,7 +105,9 @@ static void free_member(struct member *member)
 {
 	sums_clear(&member->counted.failures);
 	free(member->executable);
+	free(member->service);
 	free(member->cgroup);
+	free(member->cgroup_name);
 	free(member);
 }
 
@@ -137,7 +150,7 @@ void groups_update(struct groups *groups, const struct snapshot *snapshot, int64
 	struct member **waiting = memory_new(snapshot->process_count, sizeof(*waiting));
 	size_t waiting_count = 0;
 	EACH (process, snapshot->processes, snapshot->process_count) {
-		struct member *member = member_for(groups, process);
+		struct member *member = member_for(groups, snapshot, process);
 		if (member->group)
 			add_member(member, now_ns);
 		else

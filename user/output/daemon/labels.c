@@ -20,6 +20,23 @@ void labels_add(struct labels *labels, const char *key, const char *value)
 	memcpy(out, "\"", sizeof("\""));
 }
 
+void labels_add_known(struct labels *labels, const char *key, const char *value)
+{
+	if (value)
+		labels_add(labels, key, value);
+}
+
+void labels_add_cgroup(struct labels *labels, const char *path, const struct cgroup_info *info)
+{
+	labels_add(labels, "cgroup", path);
+	if (!info)
+		return;
+	labels_add_known(labels, "unit", info->names.unit);
+	labels_add_known(labels, "namespace", info->names.namespace);
+	labels_add_known(labels, "pod", info->names.pod);
+	labels_add_known(labels, "container", info->names.container);
+}
+
 const char *labels_process_name(char out[LABEL_VALUE_BYTES], const struct process *process)
 {
 	const char *name =

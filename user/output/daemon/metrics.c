@@ -1,10 +1,11 @@
 #include "output/daemon/metrics.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
-/* Counters are the metrics whose names end in _total. */
+#include "output/daemon/exposition.h"
+#include "output/daemon/host_metrics.h"
+#include "output/totals.h"
+
 struct group_metric {
 	const char *name, *help;
 	size_t offset; /* in struct group: of a double, an array of them, or struct sums */
@@ -13,39 +14,17 @@ struct group_metric {
 	const char *label, *const *label_values; /* for an array */
 };
 
-static void write_header(FILE *out, const char *name, const char *help)
-{
-	fprintf(out, "# HELP memwatch_%s %s\n# TYPE memwatch_%s %s\n", name, help, name,
-		strstr(name, "_total") ? "counter" : "gauge");
-}
-
-/* What is not known has no series. */
-static void write_sample(FILE *out, const char *name, const char *labels, const char *more_labels,
-			 double value)
-{
-	if (!isfinite(value))
-		return;
-	fprintf(out, *labels ? "memwatch_%s{%s%s%s}" : "memwatch_%s", name, labels,
-		*more_labels ? "," : "", more_labels);
-	/* Most values are whole, and those print several times as fast. */
-	if (value == trunc(value) && fabs(value) < 0x1p63)
-		fprintf(out, " %" PRId64 "\n", (int64_t)value);
-	else
-		fprintf(out, " %.6g\n", value);
-}
-
 static void write_one(FILE *out, const struct group_metric *metric, const char *labels,
 		      const void *field)
 {
-	write_sample(out, metric->name, labels, "", *(const double *)field);
+	exposition_write_sample(out, metric->name, labels, "", *(const double *)field);
 }
 
 static void write_element(FILE *out, const struct group_metric *metric, const char *labels,
 			  const double *values, size_t index)
 {
-	char label[64];
-	snprintf(label, sizeof(label), "%s=\"%s\"", metric->label, metric->label_values[index]);
-	write_sample(out, metric->name, labels, label, values[index]);
+	exposition_write_labelled(out, metric->name, labels, metric->label,
+				  metric->label_values[index], values[index]);
 }
 
 static void write_all(FILE *out, const struct group_metric *metric, const char *labels,
@@ -68,7 +47,7 @@ static void write_sums(FILE *out, const struct group_metric *metric, const char 
 {
 	const struct sums *sums = field;
 	EACH (entry, sums->entries, sums->count)
-		write_sample(out, metric->name, labels, entry->labels, entry->value);
+		exposition_write_sample(out, metric->name, labels, entry->labels, entry->value);
 }
 
 #define FIELD(field, writer) .offset = offsetof(struct group, field), .write = (writer)
@@ -78,6 +57,15 @@ static const struct group_metric group_metrics[] = {
 	{"processes", "Running processes.", GAUGE(processes)},
 	{"resident_bytes", "Resident memory; shared pages count once for each process.",
 	 GAUGE(resident_bytes)},
+	{"proportional_bytes", "Resident memory; each shared page is divided among its users.",
+	 GAUGE(proportional_bytes)},
+	{"private_bytes", "Resident memory that no other process maps.", GAUGE(private_bytes)},
+	{"huge_page_bytes", "Resident memory in transparent huge pages.", GAUGE(huge_page_bytes)},
+	{"lazy_free_bytes", "Resident memory that was given back with MADV_FREE.",
+	 GAUGE(lazy_free_bytes)},
+	{"page_table_bytes", "Page tables.", GAUGE(page_table_bytes)},
+	{"open_file_bytes", "Memory in open memfds and deleted tmpfs files.",
+	 GAUGE(open_file_bytes)},
 	{"anonymous_bytes", "Resident memory that no file backs.", GAUGE(anon_bytes)},
 	{"swap_bytes", "Memory in swap.", GAUGE(swap_bytes)},
 	{"mapped_bytes", "Mapped address space.", GAUGE(mapped_bytes)},
@@ -90,12 +78,23 @@ static const struct group_metric group_metrics[] = {
 	{"heap_in_use_bytes", "Heap in use; an estimate for large or busy heaps.",
 	 GAUGE(heap_in_use_bytes)},
 	{"heap_free_bytes", "Heap that is free but held by the allocator.", GAUGE(heap_free_bytes)},
+	{"heap_lost_bytes", "Heap blocks that nothing points to.", GAUGE(heap_lost_bytes)},
+	{"heap_age_seconds", "The age of the oldest reading in the heap sums.",
+	 GAUGE(heap_age_seconds)},
+	{"allocator_in_use_bytes", "In use in every heap, those of language runtimes included.",
+	 FIELD(allocators_in_use, write_sums)},
+	{"allocator_free_bytes", "Free but held in every heap.",
+	 FIELD(allocators_free, write_sums)},
+	{"runtime_processes", "Processes, by language runtime.", FIELD(runtimes, write_sums)},
 	{"limit_bytes", "The cgroup memory limit that leaves the least room.", GAUGE(limit_bytes)},
-	{"limit_used_bytes", "Use of that limit, apart from file pages.", GAUGE(limit_used_bytes)},
+	{"limit_used_bytes", "What of that cgroup's charge cannot be reclaimed.",
+	 GAUGE(limit_used_bytes)},
 	{"leak_bytes_per_second", "Estimated growth of the suspected leaks in a function.",
 	 FIELD(leaks, write_sums)},
 	{"findings", "Current findings, by kind.", FIELD(gauges.findings, write_nonzero), "kind",
 	 finding_kind_names},
+	{"finding_bytes_per_second", "The growth that current findings stand for, by kind.",
+	 FIELD(gauges.finding_bytes_per_second, write_nonzero), "kind", finding_kind_names},
 	{"tracing_processes", "Processes, by how their allocations are traced.",
 	 FIELD(gauges.tracing, write_nonzero), "mode", tracing_mode_names},
 	{"tracing_overhead_ratio", "The largest share of its time that a process loses to probes.",
@@ -119,18 +118,18 @@ static void write_own(FILE *out, const struct groups *groups, const struct snaps
 	} rows[] = {
 		{"build_info", "The version of memwatch.", version.text, 1},
 		{"snapshot_timestamp_seconds", "When these figures were taken.", "",
-		 floor(group_figure(snapshot->time_ms) / 1000)},
+		 floor(totals_real(snapshot->time_ms) / 1000)},
 		{"observer_cpu_ratio", "The share of one core that memwatch uses.", "",
 		 observer->cpu_percent / 100},
 		{"observer_resident_bytes", "Resident memory of memwatch.", "",
-		 group_figure(observer->resident_bytes)},
+		 totals_real(observer->resident_bytes)},
 		{"observer_map_bytes", "Kernel memory in its BPF maps.", "",
-		 group_figure(observer->map_bytes)},
+		 totals_real(observer->map_bytes)},
 		{"lost_total", "What memwatch could not keep, since a map or buffer was full.",
-		 "kind=\"blocks\"", group_figure(observer->lost.blocks)},
-		{"lost_total", NULL, "kind=\"stacks\"", group_figure(observer->lost.stacks)},
-		{"lost_total", NULL, "kind=\"events\"", group_figure(observer->lost.events)},
-		{"lost_total", NULL, "kind=\"processes\"", group_figure(observer->lost.processes)},
+		 "kind=\"blocks\"", totals_real(observer->lost.blocks)},
+		{"lost_total", NULL, "kind=\"stacks\"", totals_real(observer->lost.stacks)},
+		{"lost_total", NULL, "kind=\"events\"", totals_real(observer->lost.events)},
+		{"lost_total", NULL, "kind=\"processes\"", totals_real(observer->lost.processes)},
 		{"groups", "Groups that have series.", "", HASH_COUNT(groups->table)},
 		{"oom_reports_total", "OOM kills, by whether their report was saved.",
 		 "result=\"saved\"", (double)status->reports_saved},
@@ -141,8 +140,8 @@ static void write_own(FILE *out, const struct groups *groups, const struct snaps
 	};
 	EACH (row, rows, COUNT_OF(rows)) {
 		if (row->help)
-			write_header(out, row->name, row->help);
-		write_sample(out, row->name, row->labels, "", row->value);
+			exposition_write_header(out, row->name, row->help);
+		exposition_write_sample(out, row->name, row->labels, "", row->value);
 	}
 }
 
@@ -150,10 +149,11 @@ void metrics_write(FILE *out, const struct groups *groups, const struct snapshot
 		   const struct daemon_status *status)
 {
 	EACH (metric, group_metrics, COUNT_OF(group_metrics)) {
-		write_header(out, metric->name, metric->help);
+		exposition_write_header(out, metric->name, metric->help);
 		for (const struct group *group = groups->table; group; group = group->hh.next)
 			metric->write(out, metric, group->labels,
 				      (const char *)group + metric->offset);
 	}
+	host_metrics_write(out, snapshot, groups->settings.max_groups);
 	write_own(out, groups, snapshot, status);
 }

@@ -1,4 +1,4 @@
-/* The Prometheus text format. */
+/* The page that Prometheus scrapes. */
 #pragma once
 
 #include <stdio.h>

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "output/daemon/labels.h"
 #include "output/save.h"
+#include "output/totals.h"
 #include "snapshot/headline.h"
 
 /* The time comes first, so that names sort by age. */
@@ -74,34 +75,65 @@ static int save(const struct recorder *recorder, const char *path, const struct 
 	return error_set(error, EFBIG, "its %s exceed --state-limit", text_bytes(bytes).text);
 }
 
-static void record(struct recorder *recorder, const struct snapshot *snapshot,
-		   struct process *process)
+static int largest_first(const void *left, const void *right)
+{
+	int64_t a = ((const struct process *)left)->footprint.peak_resident_bytes;
+	int64_t b = ((const struct process *)right)->footprint.peak_resident_bytes;
+	return (a < b) - (a > b);
+}
+
+/* The victim first, then the largest of those that it shared its limit or the host with. */
+static void add_processes(struct snapshot *report, const struct snapshot *snapshot,
+			  const struct process *victim)
+{
+	const struct cgroup_info *limited = totals_limiting_cgroup(snapshot, victim);
+	*APPEND(report->processes, report->process_count) = *victim;
+	EACH (process, snapshot->processes, snapshot->process_count)
+		if (process->pid != victim->pid &&
+		    (!limited || cgroup_path_is_within(process->cgroup, limited->path)))
+			*APPEND(report->processes, report->process_count) = *process;
+	qsort(report->processes + 1, report->process_count - 1, sizeof(*victim), largest_first);
+	report->process_count = MIN(report->process_count, 1 + RECORDER_MAX_OTHER_PROCESSES);
+	/* The victim need not be the culprit, so one with a finding keeps its stacks. */
+	EACH (other, report->processes + 1, report->process_count - 1)
+		if (!other->finding_count)
+			other->site_count = other->module_count = other->peak.site_count = 0;
+}
+
+/* The caller frees its processes and its cgroups. */
+static struct snapshot make_report(const struct snapshot *snapshot, const struct process *victim)
 {
 	struct snapshot report = *snapshot;
-	report.processes = process;
-	report.process_count = 1;
+	report.processes = NULL;
+	report.cgroups = NULL;
+	report.process_count = report.cgroup_count = 0;
+	add_processes(&report, snapshot, victim);
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count)
+		if (cgroup->finding_count || cgroup_path_is_within(victim->cgroup, cgroup->path))
+			*APPEND(report.cgroups, report.cgroup_count) = *cgroup;
+	return report;
+}
 
+static void record(struct recorder *recorder, const struct snapshot *snapshot,
+		   const struct process *process)
+{
+	struct snapshot report = make_report(snapshot, process);
 	char path[PATH_MAX], name[LABEL_VALUE_BYTES], site[256] = "not known";
 	struct error error;
 	name_report(path, recorder, snapshot->time_ms, process);
 	bool saved = save(recorder, path, &report, &error) == 0;
 	recorder->saved += saved;
 	recorder->not_saved += !saved;
+	free(report.processes);
+	free(report.cgroups);
 
 	if (process->site_count && process->sites->frame_count)
 		headline_text(site, sizeof(site), process->sites);
 	log_line("%s (PID %d, cgroup %s) was OOM-killed at %s resident; top site: %s; %s %s",
-		 labels_process_name(name, process), process->pid,
-		 process->cgroup ? process->cgroup : "not known",
+		 process->service ? process->service : labels_process_name(name, process),
+		 process->pid, process->cgroup ? process->cgroup : "not known",
 		 text_bytes(process->footprint.resident_bytes).text, site,
 		 saved ? "see memwatch report" : "no report:", saved ? path : error.text);
-}
-
-static int largest_first(const void *left, const void *right)
-{
-	int64_t a = ((const struct process *)left)->footprint.peak_resident_bytes;
-	int64_t b = ((const struct process *)right)->footprint.peak_resident_bytes;
-	return (a < b) - (a > b);
 }
 
 void recorder_record(struct recorder *recorder, const struct snapshot *snapshot)

@@ -6,6 +6,8 @@
 
 /* A whole cgroup can be killed at once; only its largest processes get a report. */
 #define RECORDER_MAX_REPORTS_AT_ONCE 16
+/* Beside the victim. More would be too small to matter. */
+#define RECORDER_MAX_OTHER_PROCESSES 32
 
 struct recorder {
 	const char *folder;

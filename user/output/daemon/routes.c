@@ -68,6 +68,7 @@ static bool is_named(const struct process *process, const char *name)
 {
 	char label[LABEL_VALUE_BYTES];
 	return strcmp(labels_process_name(label, process), name) == 0 ||
+	       (process->service && strcmp(process->service, name) == 0) ||
 	       (process->name && strcmp(process->name, name) == 0);
 }
 
@@ -77,6 +78,14 @@ static bool is_within(const char *cgroup, const char *ancestor)
 	length -= length && ancestor[length - 1] == '/';
 	return cgroup && strncmp(cgroup, ancestor, length) == 0 &&
 	       (cgroup[length] == '\0' || cgroup[length] == '/');
+}
+
+static bool holds_any(const struct cgroup_info *cgroup, const struct snapshot *snapshot)
+{
+	EACH (process, snapshot->processes, snapshot->process_count)
+		if (cgroup_path_is_within(process->cgroup, cgroup->path))
+			return true;
+	return false;
 }
 
 static int format_excerpt(const struct snapshot *snapshot, void *user)
@@ -93,8 +102,18 @@ static int format_excerpt(const struct snapshot *snapshot, void *user)
 		    (!excerpt->name || is_named(process, excerpt->name)) &&
 		    (!excerpt->cgroup || is_within(process->cgroup, excerpt->cgroup)))
 			*APPEND(part.processes, part.process_count) = *process;
-	int result = part.process_count ? excerpt->route->format(excerpt->out, &part) : -ESRCH;
+	bool by_cgroup_alone = !excerpt->pid && !excerpt->name;
+	part.cgroups = NULL;
+	part.cgroup_count = 0;
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count)
+		if ((by_cgroup_alone && is_within(cgroup->path, excerpt->cgroup)) ||
+		    holds_any(cgroup, &part))
+			*APPEND(part.cgroups, part.cgroup_count) = *cgroup;
+	int result = part.process_count || part.cgroup_count
+			     ? excerpt->route->format(excerpt->out, &part)
+			     : -ESRCH;
 	free(part.processes);
+	free(part.cgroups);
 	return result;
 }
 
@@ -111,7 +130,7 @@ static unsigned write_excerpt(FILE *out, const struct request *request, const st
 	if (result == -EAGAIN)
 		return say(out, MHD_HTTP_SERVICE_UNAVAILABLE, NOT_READY);
 	if (result == -ESRCH)
-		return say(out, MHD_HTTP_NOT_FOUND, "no watched process matches");
+		return say(out, MHD_HTTP_NOT_FOUND, "no watched process or cgroup matches");
 	if (!result)
 		return MHD_HTTP_OK;
 	fseek(out, 0, SEEK_SET);

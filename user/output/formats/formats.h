@@ -7,10 +7,14 @@
 
 #include "snapshot/snapshot.h"
 
+typedef int format_function(FILE *out, const struct snapshot *snapshot);
+
 /* One line of ASCII. */
 int format_json(FILE *out, const struct snapshot *snapshot);
-/* Plain tables for people, 100 columns wide. */
+/* Plain tables for people, 100 columns wide and a screen or two long. Findings come first. */
 int format_table(FILE *out, const struct snapshot *snapshot);
+/* The same with nothing left out. */
+int format_full_table(FILE *out, const struct snapshot *snapshot);
 /* A gzipped pprof profile of the heap sites. */
 int format_pprof(FILE *out, const struct snapshot *snapshot);
 /* Live heap bytes by stack, one stack a line. */

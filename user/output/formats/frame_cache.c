@@ -19,7 +19,8 @@ uint32_t *frame_cache_find(struct frame_cache *cache, const void *scope, const s
 	const struct frame *held = &slot->frame;
 	if (slot->scope != scope || held->offset != frame->offset ||
 	    held->function != frame->function || held->file != frame->file ||
-	    held->line != frame->line || held->module != frame->module)
+	    held->line != frame->line || held->module != frame->module ||
+	    held->language != frame->language)
 		*slot = (struct frame_cache_slot){*frame, scope, 0};
 	return &slot->number;
 }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "output/describe.h"
 #include "output/formats/catalog.h"
 #include "output/formats/formats.h"
 #include "output/formats/frame_cache.h"
@@ -13,13 +14,19 @@
 
 EMBED(html_head, FILE_BYTES("head.html"));
 EMBED(html_style, FILE_BYTES("style.css"));
-EMBED(html_script, FILE_BYTES("basics.js") FILE_BYTES("timeline.js") FILE_BYTES("flame.js")
-			   FILE_BYTES("sites.js") FILE_BYTES("page.js"));
+/* The scripts share one scope, and the last starts the page. */
+// clang-format off
+EMBED(html_script,
+      FILE_BYTES("basics.js") FILE_BYTES("widgets.js") FILE_BYTES("address.js")
+      FILE_BYTES("timeline.js") FILE_BYTES("flame.js") FILE_BYTES("stacks.js")
+      FILE_BYTES("search.js") FILE_BYTES("sites.js") FILE_BYTES("heaps.js") FILE_BYTES("host.js")
+      FILE_BYTES("process.js") FILE_BYTES("page.js"));
+// clang-format on
 
 /* A frame, with its text as numbers in the catalog of strings. */
 struct frame_key {
-	uint32_t function, file, module;
-	int32_t line;
+	uint32_t function, file, module, language;
+	int64_t line;
 	uint64_t offset;
 };
 
@@ -36,7 +43,9 @@ static uint32_t frame_number(struct page *page, const struct frame *frame)
 		struct frame_key key = {catalog_add_text(&page->strings, frame->function),
 					catalog_add_text(&page->strings, frame->file),
 					catalog_add_text(&page->strings, frame->module),
-					frame->line, frame->offset};
+					catalog_add_text(&page->strings, frame->language),
+					frame->line,
+					frame->offset};
 		*next = catalog_add(&page->frames, &key, sizeof(key)) + 1;
 	}
 	return *next - 1;
@@ -54,6 +63,28 @@ static void put_stack(FILE *out, const struct site *site, void *page)
 		site->frame_count ? headline_frame(site) - site->frames : 0);
 }
 
+static void put_part_names(FILE *out, const struct part_name *names, size_t count)
+{
+	EACH (name, names, count)
+		fprintf(out, "%s[\"%s\",\"%s\",%d]", name > names ? "," : "[", name->key,
+			name->title, name->reclaimable);
+	fputc(']', out);
+}
+
+/* What the page must have in common with the other outputs. */
+static void put_tables(FILE *out)
+{
+	fprintf(out, "\"oldReadingSeconds\":%d,\"severities\":", DESCRIBE_OLD_READING_SECONDS);
+	for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+		fprintf(out, "%s\"%s\":%d", kind ? "," : "{", finding_kind_names[kind],
+			describe_severity(kind));
+	fputs("},\n\"partNames\":{\"host\":", out);
+	put_part_names(out, system_part_names, SYSTEM_PART_COUNT);
+	fputs(",\"cgroup\":", out);
+	put_part_names(out, cgroup_part_names, CGROUP_PART_COUNT);
+	fputc('}', out);
+}
+
 static void put_data(FILE *out, const struct snapshot *snapshot)
 {
 	struct page page = {0};
@@ -62,15 +93,17 @@ static void put_data(FILE *out, const struct snapshot *snapshot)
 	fputs(",\n\"frames\":[", out);
 	for (size_t i = 0; i < page.frames.count; i++) {
 		const struct frame_key *key = page.frames.keys[i];
-		fprintf(out, "%s[%u,%u,%u,%d,%" PRIu64 "]", i ? "," : "", key->function, key->file,
-			key->module, key->line, key->offset);
+		fprintf(out, "%s[%u,%u,%u,%u,%" PRId64 ",%" PRIu64 "]", i ? "," : "", key->function,
+			key->file, key->module, key->language, key->line, key->offset);
 	}
 	fputs("],\n\"strings\":[", out);
 	for (size_t i = 0; i < page.strings.count; i++) {
 		fputs(i ? "," : "", out);
 		json_put_text(out, page.strings.keys[i]);
 	}
-	fputs("]}", out);
+	fputs("],\n", out);
+	put_tables(out);
+	fputc('}', out);
 	catalog_free(&page.strings);
 	catalog_free(&page.frames);
 	frame_cache_free(&page.numbers);

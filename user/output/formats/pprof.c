@@ -10,8 +10,14 @@
 #include "snapshot/headline.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define MAX_LABELS 5
+#define MAX_LABELS 6
 #define USER_ADDRESS_END (1ULL << 56)
+
+/* Where each pair of sample types starts. */
+enum {
+	ALLOC_TYPES = 0,
+	INUSE_TYPES = 2,
+};
 
 static const char *const sample_types[][2] = {
 	{"alloc_objects", "count"},
@@ -21,9 +27,8 @@ static const char *const sample_types[][2] = {
 };
 
 static const char *const comments[] = {
-	"alloc_objects and alloc_space are cumulative and count the calls that memwatch saw: all "
-	"of "
-	"them in exact mode, a small part in sampled mode.",
+	"alloc_objects and alloc_space are cumulative and count the calls that memwatch saw: "
+	"all of them in exact mode, a small part in sampled mode.",
 	"inuse_objects and inuse_space cover blocks allocated since memwatch attached. The label "
 	"inuse says whether they are exact, estimated or unknown (written as 0).",
 };
@@ -90,7 +95,9 @@ static uint32_t location_id(struct builder *builder, const struct frame *frame)
 	};
 	struct location_key location = {
 		.address = frame->offset,
-		.mapping_id = mapping_id(builder, &(struct module_info){.name = frame->module}),
+		.mapping_id = mapping_id(
+			builder, &(struct module_info){.name = frame->module ? frame->module
+									     : frame->language}),
 		.function_id = catalog_add(&builder->functions, &function, sizeof(function)) + 1,
 		.line = frame->line,
 	};
@@ -108,11 +115,29 @@ static void add_label(struct builder *builder, Pprof__Sample *sample, const char
 	sample->labels[sample->n_labels++] = label;
 }
 
-static void add_sample(struct builder *builder, const struct process *process,
-		       const struct site *site)
+/* A sample with values in one pair of types, and 0 in the other. */
+static Pprof__Sample *add_sample(struct builder *builder, const struct process *process,
+				 size_t first_type, int64_t objects, int64_t bytes)
+{
+	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
+	sample->n_values = COUNT_OF(sample_types);
+	sample->values = pool_new(&builder->pool, sample->n_values, sizeof(*sample->values));
+	sample->values[first_type] = objects == UNKNOWN ? 0 : objects;
+	sample->values[first_type + 1] = bytes == UNKNOWN ? 0 : bytes;
+
+	char pid[16];
+	snprintf(pid, sizeof(pid), "%d", process->pid);
+	sample->labels = pool_new(&builder->pool, MAX_LABELS, sizeof(*sample->labels));
+	add_label(builder, sample, "pid", pid);
+	add_label(builder, sample, "process", process->name);
+	*APPEND(builder->profile.samples, builder->profile.n_samples) = sample;
+	return sample;
+}
+
+static void set_stack(struct builder *builder, Pprof__Sample *sample, const struct process *process,
+		      const struct site *site)
 {
 	static const struct frame other_sites = {.function = "[other sites]"};
-	Pprof__Sample *sample = MESSAGE(builder, Pprof__Sample, pprof__sample__init);
 	sample->location_ids = pool_new(&builder->pool, site->frame_count + 1, sizeof(uint64_t));
 	EACH (frame, site->frames, site->frame_count) {
 		uint32_t *id = frame_cache_find(&builder->location_ids, process, frame);
@@ -122,24 +147,27 @@ static void add_sample(struct builder *builder, const struct process *process,
 	}
 	if (!site->frame_count)
 		sample->location_ids[sample->n_location_ids++] = location_id(builder, &other_sites);
+}
 
-	int64_t values[] = {site->samples, site->sampled_bytes, site->live_blocks,
-			    site->live_bytes};
-	EACH (value, values, COUNT_OF(values))
-		*value = *value == UNKNOWN ? 0 : *value;
-	sample->values = pool_copy(&builder->pool, values, COUNT_OF(values), sizeof(*values));
-	sample->n_values = COUNT_OF(values);
+/* A scraper subtracts cumulative values by stack and labels, and would count them again when a
+ * label changed. So the labels that can change are on a second sample, of live bytes alone. */
+static void add_site(struct builder *builder, const struct process *process,
+		     const struct site *site)
+{
+	Pprof__Sample *all =
+		add_sample(builder, process, ALLOC_TYPES, site->samples, site->sampled_bytes);
+	set_stack(builder, all, process, site);
+	add_label(builder, all, "truncated", site->truncated ? "true" : NULL);
 
-	char pid[16];
-	snprintf(pid, sizeof(pid), "%d", process->pid);
+	Pprof__Sample *live =
+		add_sample(builder, process, INUSE_TYPES, site->live_blocks, site->live_bytes);
+	live->location_ids = all->location_ids;
+	live->n_location_ids = all->n_location_ids;
 	const char *certainty = site->estimated ? "estimated" : "exact";
-	sample->labels = pool_new(&builder->pool, MAX_LABELS, sizeof(*sample->labels));
-	add_label(builder, sample, "pid", pid);
-	add_label(builder, sample, "process", process->name);
-	add_label(builder, sample, "inuse", site->live_bytes == UNKNOWN ? "unknown" : certainty);
-	add_label(builder, sample, "suspect", site->suspect ? "true" : NULL);
-	add_label(builder, sample, "truncated", site->truncated ? "true" : NULL);
-	*APPEND(builder->profile.samples, builder->profile.n_samples) = sample;
+	add_label(builder, live, "inuse", site->live_bytes == UNKNOWN ? "unknown" : certainty);
+	add_label(builder, live, "suspect", site->suspect ? "true" : NULL);
+	add_label(builder, live, "truncated", site->truncated ? "true" : NULL);
+	add_label(builder, live, "service", process->service);
 }
 
 static void add_process(struct builder *builder, const struct process *process)
@@ -153,7 +181,7 @@ static void add_process(struct builder *builder, const struct process *process)
 		mapping_id(builder, module);
 	EACH (site, process->sites, process->site_count)
 		if (site->kind == SITE_HEAP)
-			add_sample(builder, process, site);
+			add_site(builder, process, site);
 	catalog_free(&builder->modules);
 	free(builder->mapping_ids);
 	builder->mapping_ids = NULL;

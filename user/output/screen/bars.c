@@ -31,12 +31,13 @@ static void draw_losses(struct pen *pen, const struct observer_info *observer)
 	EACH (loss, losses, COUNT_OF(losses))
 		if (loss->count > 0)
 			snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s %s %s",
-				 *text ? "," : "  lost", loss->what,
+				 *text ? "," : "  dropped", loss->what,
 				 paint_compact(text_count(loss->count), false).text);
 	if (*text)
 		paint_right(pen, STYLE_ALARM, text);
 	else
-		paint_right(pen, STYLE_FAINT, losses->count == UNKNOWN ? "  lost -" : "  lost 0");
+		paint_right(pen, STYLE_FAINT,
+			    losses->count == UNKNOWN ? "  dropped -" : "  dropped 0");
 }
 
 static void draw_cost(struct pen *pen, const struct observer_info *observer)
@@ -99,8 +100,11 @@ static void draw_hints(const struct view *view, struct pen pen)
 		{!on_list, "Esc", "back"},
 		{view->paused, "p", "resume"},
 		{view->history.baseline, "B", "end baseline"},
-		{view->page == PAGE_PROCESS, "Tab", "next table"},
+		{view->page == PAGE_PROCESS, "Tab", "table"},
 		{view_has_site(view), "Enter", "stack"},
+		{view->page == PAGE_PROCESS, "w", "holders"},
+		{view->page == PAGE_CGROUPS, "Enter", "its processes"},
+		{on_list, "C", "cgroups"},
 		{on_help || view->page == PAGE_STACK, "j k", "scroll"},
 		{on_list, "/", "filter"},
 		{on_list, "<>", "sort"},

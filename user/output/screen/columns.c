@@ -3,24 +3,20 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "output/describe.h"
 #include "output/screen/label.h"
 #include "output/screen/rows.h"
+#include "output/totals.h"
 #include "snapshot/headline.h"
 
 #define NOTABLE_GROWTH_BYTES_PER_SECOND (1.0 * KIB)
 #define NOTABLE_LIMIT_PERCENT 90
 
-static double known(int64_t figure)
-{
-	return figure == UNKNOWN ? NAN : (double)figure;
-}
-
 static double mark_of(const struct process *process)
 {
-	const struct finding *finding = label_finding(process);
-	if (process->state == PROCESS_OOM_KILLED)
-		return INT8_MAX;
-	return finding ? label_marks[finding->kind].weight : 0;
+	return process->state == PROCESS_OOM_KILLED
+		       ? INT8_MAX
+		       : describe_urgency(process->findings, process->finding_count);
 }
 
 static double pid_of(const struct process *process)
@@ -28,14 +24,14 @@ static double pid_of(const struct process *process)
 	return process->pid;
 }
 
-static const char *name_of(const struct process *process)
-{
-	return process->name;
-}
-
 static double resident_of(const struct process *process)
 {
-	return known(process->footprint.resident_bytes);
+	return totals_real(process->footprint.resident_bytes);
+}
+
+static double proportional_of(const struct process *process)
+{
+	return totals_real(process->footprint.proportional_bytes);
 }
 
 static double growth_of(const struct process *process)
@@ -45,36 +41,36 @@ static double growth_of(const struct process *process)
 
 static double heap_of(const struct process *process)
 {
-	return known(process->heap.in_use_bytes);
+	return totals_real(totals_heap(process).in_use_bytes);
 }
 
 static double free_of(const struct process *process)
 {
-	return known(process->heap.free_bytes);
+	return totals_real(totals_heap(process).free_bytes);
 }
 
 static double mapped_of(const struct process *process)
 {
-	return known(process->footprint.mapped_bytes);
+	return totals_real(process->footprint.mapped_bytes);
 }
 
 static double swap_of(const struct process *process)
 {
-	return known(process->footprint.swap_bytes);
+	return totals_real(process->footprint.swap_bytes);
 }
 
 static double calls_of(const struct process *process)
 {
 	const struct syscall_counts *calls = &process->syscalls;
-	return known(calls->mmap) + known(calls->munmap) + known(calls->mremap) +
-	       known(calls->brk) + known(calls->shmat) + known(calls->shmdt);
+	return totals_real(calls->mmap) + totals_real(calls->munmap) + totals_real(calls->mremap) +
+	       totals_real(calls->brk) + totals_real(calls->shmat) + totals_real(calls->shmdt);
 }
 
 static double limit_of(const struct process *process)
 {
-	return process->limit_bytes > 0
-		       ? 100 * known(process->limit_used_bytes) / known(process->limit_bytes)
-		       : NAN;
+	return process->limit_bytes > 0 ? 100 * totals_real(process->limit_used_bytes) /
+						  totals_real(process->limit_bytes)
+					: NAN;
 }
 
 static double tracing_of(const struct process *process)
@@ -94,10 +90,12 @@ static void draw_figure(struct pen *pen, enum style style, struct figure figure,
 		paint_right(pen, STYLE_FAINT, "-");
 		return;
 	}
-	paint_right(pen, figure.value ? style : STYLE_FAINT,
+	paint_right(pen, figure.value && !figure.is_old ? style : STYLE_FAINT,
 		    paint_compact(text, figure.is_change).text);
-	if (figure.partial || figure.estimated)
-		paint_right(pen, STYLE_FAINT, figure.partial ? "*" : "~");
+	if (figure.partial)
+		paint_right(pen, STYLE_FAINT, "*");
+	else if (figure.estimated || figure.overcounted)
+		paint_right(pen, STYLE_FAINT, figure.estimated ? "~" : "<");
 }
 
 static int64_t whole(struct figure figure)
@@ -145,7 +143,7 @@ static void draw_mark(struct pen *pen, const struct row *row, struct figure figu
 {
 	(void)figure;
 	const struct process *process = rows_leader(row);
-	const struct finding *finding = label_finding(process);
+	const struct finding *finding = describe_worst(process->findings, process->finding_count);
 	if (process->state == PROCESS_OOM_KILLED)
 		paint_text(pen, STYLE_ALARM, "K");
 	else if (finding)
@@ -185,11 +183,12 @@ static void draw_name(struct pen *pen, const struct row *row, struct figure figu
 		paint_text(pen, STYLE_LABEL,
 			   row->folded ? paint_glyph("▸ ", "+ ") : paint_glyph("▾ ", "- "));
 	if (row->process)
-		paint_text(pen, STYLE_PLAIN, row->process->name);
+		paint_text(pen, STYLE_PLAIN, describe_process(row->process));
 	else
 		paint_text(pen, STYLE_STRONG,
-			   row->is_cgroup ? label_cgroup(label, sizeof(label), row->group)
-					  : row->group);
+			   row->is_cgroup
+				   ? label_cgroup(label, sizeof(label), row->snapshot, row->group)
+				   : row->group);
 }
 
 /* Each process's trend has its own scale, so they cannot be summed. */
@@ -221,7 +220,8 @@ static void draw_unit(struct pen *pen, const struct row *row, struct figure figu
 {
 	(void)figure;
 	char label[256];
-	paint_text(pen, STYLE_LABEL, label_cgroup(label, sizeof(label), rows_leader(row)->cgroup));
+	paint_text(pen, STYLE_LABEL,
+		   label_cgroup(label, sizeof(label), row->snapshot, rows_leader(row)->cgroup));
 }
 
 static void draw_site(struct pen *pen, const struct row *row, struct figure figure)
@@ -236,20 +236,20 @@ static void draw_site(struct pen *pen, const struct row *row, struct figure figu
 
 /* clang-format off */
 const struct column columns[COLUMN_COUNT] = {
-	[COLUMN_MARK] = {"!", "the gravest finding; equal rows are sorted by RES",
+	[COLUMN_MARK] = {"!", "the most urgent finding; equal rows are sorted by RES",
 		.width = 1, .by_highest = true, .value = mark_of, .draw = draw_mark},
 	[COLUMN_PID] = {"PID", "process id, or the number of processes in a group",
 		.width = 7, .is_number = true, .ascending = true, .value = pid_of, .draw = draw_pid},
-	[COLUMN_NAME] = {"NAME", "the process's name, or the group's",
-		.width = 15, .ascending = true, .text = name_of, .draw = draw_name},
-	[COLUMN_RESIDENT] = {"RES", "resident memory; a sum counts shared pages in each process",
+	[COLUMN_NAME] = {"NAME", "the process's service or name, or the group's",
+		.width = 15, .ascending = true, .text = describe_process, .draw = draw_name},
+	[COLUMN_RESIDENT] = {"RES", "resident memory; a sum counts shared pages once, or has a <",
 		.width = 6, .rank = 1, .is_number = true, .from_baseline = true,
-		.value = resident_of, .draw = draw_bytes},
+		.value = resident_of, .value_in_sum = proportional_of, .draw = draw_bytes},
 	[COLUMN_GROWTH] = {"GROW/s", "growth of resident plus swapped memory, per second",
 		.width = 6, .rank = 2, .is_number = true, .value = growth_of, .draw = draw_growth},
 	[COLUMN_TREND] = {"TREND", "the last minute of RES, from its lowest to its highest",
 		.width = 8, .widest = 16, .rank = 5, .draw = draw_trend},
-	[COLUMN_HEAP] = {"HEAP", "heap in use",
+	[COLUMN_HEAP] = {"HEAP", "in use in all its heaps; faint if the reading is old",
 		.width = 6, .rank = 3, .is_number = true, .from_baseline = true,
 		.from_census = true, .value = heap_of, .draw = draw_bytes},
 	[COLUMN_FREE] = {"FREE", "heap that was freed, and that the allocator still holds",
@@ -278,18 +278,42 @@ const struct column columns[COLUMN_COUNT] = {
 };
 /* clang-format on */
 
+static struct figure figure_of(const struct column *column, const struct history *history,
+			       const struct process *process, column_value *value)
+{
+	struct heap heap = column->from_census ? totals_heap(process) : (struct heap){0};
+	struct figure figure = {
+		.value = value ? value(process) : NAN,
+		.estimated = heap.estimated,
+		.is_old = heap.age_seconds >= DESCRIBE_OLD_READING_SECONDS,
+		.is_change = column->from_baseline && history->baseline,
+	};
+	if (!figure.is_change || !value)
+		return figure;
+	const struct process *base = history_base(history, process);
+	figure.value -= base ? value(base) : NAN;
+	figure.estimated |= column->from_census && base && totals_heap(base).estimated;
+	/* A reading from before the baseline says nothing of the time since. */
+	double since_seconds =
+		(double)(history->latest->time_ms - history->baseline->time_ms) / 1000;
+	if (figure.is_old && heap.age_seconds > since_seconds)
+		figure.value = NAN;
+	return figure;
+}
+
 struct figure columns_figure(const struct column *column, const struct history *history,
 			     const struct process *process)
 {
-	struct figure figure = {
-		.value = column->value ? column->value(process) : NAN,
-		.estimated = column->from_census && process->heap.estimated,
-		.is_change = column->from_baseline && history->baseline,
-	};
-	if (figure.is_change && column->value) {
-		const struct process *base = history_base(history, process);
-		figure.value -= base ? column->value(base) : NAN;
-		figure.estimated |= column->from_census && base && base->heap.estimated;
+	return figure_of(column, history, process, column->value);
+}
+
+struct figure columns_figure_in_sum(const struct column *column, const struct history *history,
+				    const struct process *process)
+{
+	struct figure figure = figure_of(column, history, process, column->value_in_sum);
+	if (isnan(figure.value)) {
+		figure = columns_figure(column, history, process);
+		figure.overcounted = column->value_in_sum && !isnan(figure.value);
 	}
 	return figure;
 }

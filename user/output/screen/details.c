@@ -1,8 +1,10 @@
 /* All that is known of a process but its tables, and why the rest is not known. */
 #include <math.h>
 
+#include "output/describe.h"
 #include "output/screen/definitions.h"
 #include "output/screen/pages.h"
+#include "output/totals.h"
 
 #define LABEL_WIDTH 14
 
@@ -48,23 +50,36 @@ static void draw_unknowns(struct definitions *list, const struct process *proces
 		definitions_add(list, entry->field, "%s", entry->reason);
 }
 
+static void draw_heap(struct definitions *list, const struct heap *heap)
+{
+	definitions_add(list, "heap", "%s%s: in use %s, free but held %s, growth %s",
+			or_unknown(heap->allocator), heap->estimated ? ", estimated" : "",
+			text_bytes(heap->in_use_bytes).text, text_bytes(heap->free_bytes).text,
+			text_rate(heap->growth_bytes_per_second).text);
+	if (isfinite(heap->age_seconds))
+		definitions_add(list, "", "read %s ago", text_duration(heap->age_seconds).text);
+}
+
 static void draw_memory(struct definitions *list, const struct process *process)
 {
 	const struct footprint *footprint = &process->footprint;
-	const struct heap *heap = &process->heap;
 	definitions_heading(list, "Memory");
 	definitions_add(
 		list, "resident", "%s: anonymous %s, files %s, shared %s",
 		text_bytes(footprint->resident_bytes).text, text_bytes(footprint->anon_bytes).text,
 		text_bytes(footprint->file_bytes).text, text_bytes(footprint->shmem_bytes).text);
-	definitions_add(list, "proportional", "%s", text_bytes(footprint->proportional_bytes).text);
+	definitions_add(list, "", "proportional %s, private %s, huge pages %s, lazily freed %s",
+			text_bytes(footprint->proportional_bytes).text,
+			text_bytes(footprint->private_bytes).text,
+			text_bytes(footprint->huge_page_bytes).text,
+			text_bytes(footprint->lazy_free_bytes).text);
+	definitions_add(list, "also charged", "page tables %s, open files in memory %s",
+			text_bytes(footprint->page_table_bytes).text,
+			text_bytes(footprint->open_file_bytes).text);
 	definitions_add(list, "mapped", "%s", text_bytes(footprint->mapped_bytes).text);
-	definitions_add(list, "heap", "%sin use %s, free but held %s, growth %s",
-			heap->estimated ? "estimated: " : "", text_bytes(heap->in_use_bytes).text,
-			text_bytes(heap->free_bytes).text,
-			text_rate(heap->growth_bytes_per_second).text);
-	if (isfinite(heap->age_seconds))
-		definitions_add(list, "heap read", "%s ago", text_duration(heap->age_seconds).text);
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count)
+		draw_heap(list, heap);
 	if (process->limit_bytes != UNKNOWN)
 		definitions_add(list, "cgroup limit", "%s, of which %s is used",
 				text_bytes(process->limit_bytes).text,
@@ -75,6 +90,9 @@ static void draw_identity(struct definitions *list, const struct process *proces
 {
 	definitions_heading(list, "Process");
 	definitions_add(list, "program", "%s", or_unknown(process->executable));
+	definitions_add(list, "name", "%s", or_unknown(process->name));
+	if (process->runtime.name)
+		definitions_add(list, "runtime", "%s", describe_runtime(&process->runtime).text);
 	definitions_add(list, "cgroup", "%s", or_unknown(process->cgroup));
 	definitions_add(list, "started", "%s", text_time(process->started_ms).text);
 	definitions_add(list, "parent", "%d", process->parent_pid);

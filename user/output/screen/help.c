@@ -19,12 +19,15 @@ static void draw_legend(struct definitions *list)
 	definitions_heading(list, "Columns");
 	EACH (column, columns, COLUMN_COUNT)
 		definitions_add(list, column->title, "%s", column->help);
+	definitions_add(list, "UNRECL", "what the kernel cannot take back from a cgroup");
+	definitions_add(list, "FULL", "how much of the cgroup's limit that is");
 	definitions_heading(list, "Marks");
 	for (const struct mark *mark = label_marks; mark->sign; mark++)
 		definitions_add(list, mark->sign, "%s", mark->meaning);
 	definitions_add(list, "K", "killed for lack of memory");
 	definitions_add(list, "-", "not known; the process's Details say why");
 	definitions_add(list, "~", "an estimate");
+	definitions_add(list, "<", "a sum that counts shared pages in each process");
 	definitions_add(list, "*", "a sum that lacks the processes whose figure is not known");
 }
 

@@ -11,6 +11,7 @@
 #define FAR 10000000
 
 #define ON_LIST (1U << PAGE_LIST)
+#define ON_CGROUPS (1U << PAGE_CGROUPS)
 #define ON_PROCESS (1U << PAGE_PROCESS)
 #define ON_HELP (1U << PAGE_HELP)
 #define ANYWHERE (~0U)
@@ -19,6 +20,7 @@ static struct scroll *scroll_in_use(struct view *view)
 {
 	struct scroll *const scrolls[] = {
 		[PAGE_LIST] = &view->list,
+		[PAGE_CGROUPS] = &view->cgroups,
 		[PAGE_PROCESS] = &view->tabs[view->tab],
 		[PAGE_STACK] = &view->stack,
 		[PAGE_HELP] = &view->help,
@@ -125,6 +127,27 @@ static void show_help(struct view *view, int unused)
 	view->help = (struct scroll){0};
 }
 
+static void show_cgroups(struct view *view, int unused)
+{
+	(void)unused;
+	view->page = PAGE_CGROUPS;
+}
+
+static void list_cgroup(struct view *view, int unused)
+{
+	(void)unused;
+	memcpy(view->arrangement.filter, view->selected_cgroup, ROWS_FILTER_BYTES);
+	view->page = PAGE_LIST;
+	rearrange(view);
+}
+
+static void find_holders(struct view *view, int unused)
+{
+	(void)unused;
+	view->tab = TAB_HOLDERS;
+	view->wants_holders = true;
+}
+
 static void show_tab(struct view *view, int tab)
 {
 	view->tab = tab;
@@ -212,11 +235,15 @@ const struct binding keys_bindings[] = {
 	{ANYWHERE, {CONTROL('U')}, move_half_pages, -1, ALSO},
 	{ANYWHERE, {KEY_HOME, 'g'}, move_home, 0, "Home End g G", "go to the top or the bottom"},
 	{ANYWHERE, {KEY_END, 'G'}, move_lines, FAR, ALSO},
-	{ON_LIST, {'\n', KEY_RIGHT, 'l'}, open_row, 0, "Enter Right l", "open a process, a group or a site's stack"},
+	{ON_LIST, {'\n', KEY_RIGHT, 'l'}, open_row, 0, "Enter Right l", "open a process, group, cgroup or stack"},
+	{ON_CGROUPS, {'\n', KEY_RIGHT, 'l'}, list_cgroup, 0, ALSO},
 	{ON_PROCESS, {'\n', KEY_RIGHT, 'l'}, open_stack, 0, ALSO},
 	{~ON_LIST, {ESCAPE, KEY_LEFT, 'h', KEY_BACKSPACE}, go_back, 0, "Esc Left h", "go back"},
 	{ON_HELP, {'?', KEY_F(1), 'q', '\n'}, go_back, 0, ALSO},
-	{ON_PROCESS, {'\t'}, step_tab, 1, "Tab 1-6", "choose one of a process's tables"},
+	{ON_LIST, {'C', '\t'}, show_cgroups, 0, "C Tab", "in the list: the host and its cgroups"},
+	{ON_CGROUPS, {'C', '\t'}, go_back, 0, ALSO},
+	{ON_PROCESS, {'w'}, find_holders, 0, "w", "find who holds the open process's heap"},
+	{ON_PROCESS, {'\t'}, step_tab, 1, "Tab 1-7", "choose one of a process's tables"},
 	{ON_PROCESS, {KEY_BTAB}, step_tab, -1, ALSO},
 	{ON_PROCESS, {'1'}, show_tab, TAB_SITES, ALSO},
 	{ON_PROCESS, {'2'}, show_tab, TAB_SIZES, ALSO},
@@ -224,6 +251,7 @@ const struct binding keys_bindings[] = {
 	{ON_PROCESS, {'4'}, show_tab, TAB_MAPPINGS, ALSO},
 	{ON_PROCESS, {'5'}, show_tab, TAB_FAILURES, ALSO},
 	{ON_PROCESS, {'6'}, show_tab, TAB_DETAILS, ALSO},
+	{ON_PROCESS, {'7'}, show_tab, TAB_HOLDERS, ALSO},
 	{ON_LIST, {'/', '\\', KEY_F(3), KEY_F(4)}, ask, PROMPT_FILTER, "/ F4", "filter the list; Esc clears the filter"},
 	{ON_LIST, {ESCAPE}, clear_filter, 0, ALSO},
 	{ON_LIST, {'>', '.', KEY_F(6)}, step_sort, 1, "> < F6", "sort by the next or the previous column"},

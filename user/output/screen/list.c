@@ -2,11 +2,14 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "output/describe.h"
 #include "output/screen/label.h"
 #include "output/screen/pages.h"
+#include "output/totals.h"
 
 #define PREVIEW_LINES 3
 #define MIN_HEIGHT_FOR_PREVIEW 10
+#define MIN_HEIGHT_FOR_HOST 16
 
 static const struct grouping_look {
 	const char *title;
@@ -22,18 +25,39 @@ static void draw_total(struct pen *pen, const struct view *view, const char *lab
 		       enum column_id id)
 {
 	double total = NAN;
-	bool is_change = false;
+	bool is_change = false, overcounted = false;
+	int running = 0;
 	EACH (row, view->rows.all, view->rows.process_count) {
-		struct figure figure = columns_figure(&columns[id], &view->history, row->process);
+		struct figure figure =
+			(view->rows.process_count > 1 ? columns_figure_in_sum : columns_figure)(
+				&columns[id], &view->history, row->process);
 		is_change = figure.is_change || id == COLUMN_GROWTH;
-		if (row->process->state == PROCESS_RUNNING && !isnan(figure.value))
-			total = figure.value + (isnan(total) ? 0 : total);
+		if (row->process->state != PROCESS_RUNNING)
+			continue;
+		total = totals_add(total, figure.value);
+		overcounted |= figure.overcounted;
+		running++;
 	}
 	if (isnan(total) || (!total && id == COLUMN_SWAP))
 		return;
 	paint_format(pen, STYLE_LABEL, "  %s ", label);
-	paint_format(pen, STYLE_STRONG, "%s%s%s", is_change && total >= 1 ? "+" : "",
-		     text_bytes((int64_t)total).text, id == COLUMN_GROWTH ? "/s" : "");
+	paint_format(pen, STYLE_STRONG, "%s%s%s%s", overcounted && running > 1 ? "<" : "",
+		     is_change && total >= 1 ? "+" : "", text_bytes((int64_t)total).text,
+		     id == COLUMN_GROWTH ? "/s" : "");
+}
+
+/* Their findings are on another page, so the list must point to them. */
+static void draw_other_findings(struct pen *pen, const struct snapshot *snapshot)
+{
+	size_t count = snapshot ? snapshot->system.finding_count : 0;
+	bool only_host = true;
+	EACH (cgroup, snapshot ? snapshot->cgroups : NULL, snapshot->cgroup_count) {
+		count += cgroup->finding_count;
+		only_host &= !cgroup->finding_count;
+	}
+	if (count)
+		paint_format(pen, STYLE_ALARM, "  %zu %s finding%s (C)", count,
+			     only_host ? "host" : "cgroup", count == 1 ? "" : "s");
 }
 
 static void draw_summary(const struct view *view, struct pen pen)
@@ -55,6 +79,7 @@ static void draw_summary(const struct view *view, struct pen pen)
 	}
 	if (marked)
 		paint_format(&pen, STYLE_ALARM, "  %d with findings", marked);
+	draw_other_findings(&pen, view->history.latest);
 	draw_total(&pen, view, "resident", COLUMN_RESIDENT);
 	draw_total(&pen, view, "growth", COLUMN_GROWTH);
 	draw_total(&pen, view, "swap", COLUMN_SWAP);
@@ -110,10 +135,9 @@ static void draw_row(const struct view *view, struct pen pen, const int *widths,
 static void draw_preview(const struct row *row, struct area area)
 {
 	const struct process *process = rows_leader(row);
-	const struct finding *finding = label_finding(process);
+	const struct finding *finding = describe_worst(process->findings, process->finding_count);
 	char title[128];
-	snprintf(title, sizeof(title), "%s, PID %d", process->name ? process->name : "-",
-		 process->pid);
+	snprintf(title, sizeof(title), "%s, PID %d", describe_process(process), process->pid);
 	paint_rule(paint_pen(paint_take_top(&area, 1), 0), title);
 	if (finding) {
 		paint_wrapped(area, 0, label_marks[finding->kind].style, finding->message);
@@ -122,6 +146,8 @@ static void draw_preview(const struct row *row, struct area area)
 	struct pen pen = paint_pen(area, 0);
 	paint_text(&pen, STYLE_LABEL, "program ");
 	paint_text(&pen, STYLE_PLAIN, process->executable);
+	if (process->runtime.name)
+		paint_format(&pen, STYLE_LABEL, "  %s", describe_runtime(&process->runtime).text);
 	pen = paint_pen(area, 1);
 	paint_text(&pen, STYLE_LABEL, "cgroup  ");
 	paint_text(&pen, STYLE_PLAIN, process->cgroup);
@@ -149,6 +175,8 @@ void list_draw(struct view *view, struct area area)
 	int widths[COLUMN_COUNT];
 	columns_lay_out(widths, area.width, view->arrangement.sort,
 			groupings[view->arrangement.grouping].name_width);
+	if (area.height >= MIN_HEIGHT_FOR_HOST)
+		cgroups_draw_host_bar(view, &area);
 	draw_summary(view, paint_pen(paint_take_top(&area, 1), 0));
 	draw_titles(view, paint_pen(paint_take_top(&area, 1), 0), widths);
 	struct area preview =

@@ -10,9 +10,11 @@
 /* These take the lines that they need from `area`. */
 void bars_draw_header(const struct view *view, struct area *area);
 void bars_draw_notice(const struct view *view, struct area *area);
+void cgroups_draw_host_bar(const struct view *view, struct area *area);
 
 void bars_draw_footer(const struct view *view, struct pen pen);
 
+void cgroups_draw(struct view *view, struct area area);
 void list_draw(struct view *view, struct area area);
 void help_draw(struct view *view, struct area area);
 void process_page_draw(struct view *view, struct area area);

@@ -1,8 +1,10 @@
 /* The layout of one process's page: findings first, then the charts, then the tables. */
 #include <math.h>
 
+#include "output/describe.h"
 #include "output/screen/label.h"
 #include "output/screen/pages.h"
+#include "output/totals.h"
 
 #define MIN_TABLE_LINES 8
 #define GOOD_TABLE_LINES 12
@@ -11,10 +13,11 @@
 #define SIDE_BY_SIDE_CHART_LINES 8
 #define ROOMY_HEIGHT 32
 
-static void draw_title(const struct process *process, struct pen pen)
+static void draw_title(const struct snapshot *snapshot, const struct process *process,
+		       struct pen pen)
 {
 	char unit[256];
-	paint_text(&pen, STYLE_STRONG, process->name);
+	paint_text(&pen, STYLE_STRONG, describe_process(process));
 	paint_text(&pen, STYLE_LABEL, "  PID ");
 	paint_format(&pen, STYLE_PLAIN, "%d", process->pid);
 	if (process->state != PROCESS_RUNNING) {
@@ -26,11 +29,15 @@ static void draw_title(const struct process *process, struct pen pen)
 			paint_format(&pen, STYLE_PLAIN, " at %.1f%%",
 				     process->tracing.overhead_percent);
 	}
-	if (process->heap.allocator) {
-		paint_text(&pen, STYLE_LABEL, "  heap ");
-		paint_text(&pen, STYLE_PLAIN, process->heap.allocator);
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.all->allocator ? heaps.count : 0) {
+		paint_text(&pen, STYLE_LABEL, heap == heaps.all ? "  heap " : "+");
+		paint_text(&pen, STYLE_PLAIN, heap->allocator);
 	}
-	paint_format(&pen, STYLE_LABEL, "  %s", label_cgroup(unit, sizeof(unit), process->cgroup));
+	if (process->runtime.name)
+		paint_format(&pen, STYLE_PLAIN, "  %s", describe_runtime(&process->runtime).text);
+	paint_format(&pen, STYLE_LABEL, "  %s",
+		     label_cgroup(unit, sizeof(unit), snapshot, process->cgroup));
 }
 
 /* Returns the lines used. Each finding gets its share of them; the details have all in full. */
@@ -96,7 +103,7 @@ void process_page_draw(struct view *view, struct area area)
 		paint_wrapped(area, 1, STYLE_PLAIN, "This process is no longer watched.");
 		return;
 	}
-	draw_title(process, paint_pen(paint_take_top(&area, 1), 0));
+	draw_title(view->history.latest, process, paint_pen(paint_take_top(&area, 1), 0));
 	if (view->page == PAGE_PROCESS && view->tab != TAB_DETAILS)
 		draw_overview(process, &area);
 	tabs_draw(view, process, area);

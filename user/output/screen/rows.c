@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/describe.h"
 #include "output/screen/scroll.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -15,7 +16,8 @@ static bool matches(const struct process *process, const char *filter)
 		return true;
 	char pid[16];
 	snprintf(pid, sizeof(pid), "%d", process->pid);
-	const char *const texts[] = {process->name, process->executable, process->cgroup};
+	const char *const texts[] = {process->name, process->service, process->executable,
+				     process->cgroup};
 	EACH (text, texts, COUNT_OF(texts))
 		if (*text && strcasestr(*text, filter))
 			return true;
@@ -30,7 +32,8 @@ static int by_group(const void *left, const void *right)
 static void add_groups(struct rows *rows, bool by_cgroup)
 {
 	EACH (row, rows->all, rows->process_count) {
-		const char *group = by_cgroup ? row->process->cgroup : row->process->name;
+		const char *group =
+			by_cgroup ? row->process->cgroup : describe_process(row->process);
 		row->group = group ? group : "-";
 	}
 	qsort(rows->all, rows->process_count, sizeof(*rows->all), by_group);
@@ -43,6 +46,7 @@ static void add_groups(struct rows *rows, bool by_cgroup)
 			continue;
 		struct row *group = &rows->all[rows->all_count++];
 		*group = (struct row){
+			.snapshot = first->snapshot,
 			.group = first->group,
 			.is_cgroup = by_cgroup,
 			.key = scroll_key(SCROLL_KEY_SEED, first->group, strlen(first->group)),
@@ -108,6 +112,7 @@ static void add_figure(struct figure *sum, const struct column *column, const st
 	} else if (!has_ended(row)) {
 		sum->partial |= figure.partial || isnan(figure.value);
 		sum->estimated |= figure.estimated;
+		sum->overcounted |= figure.overcounted;
 		sum->is_change |= figure.is_change;
 		if (!isnan(figure.value))
 			sum->value = figure.value + (isnan(sum->value) ? 0 : sum->value);
@@ -117,7 +122,8 @@ static void add_figure(struct figure *sum, const struct column *column, const st
 static struct figure total_figure(const struct row *row, const struct column *column,
 				  const struct history *history)
 {
-	struct figure sum = own_figure(row, column, history);
+	struct figure sum = row->process ? columns_figure_in_sum(column, history, row->process)
+					 : (struct figure){.value = NAN};
 	sum.partial = row->process && isnan(sum.value) && !column->by_highest;
 	for (const struct row *child = row->child; child; child = child->next)
 		add_figure(&sum, column, child, total_figure(child, column, history));
@@ -208,8 +214,10 @@ void rows_build(struct rows *rows, const struct history *history,
 	};
 	EACH (entry, history->entries, history->entry_count)
 		if (matches(entry->process, arrangement->filter))
-			rows->all[rows->process_count++] = (struct row){
-				.process = entry->process, .key = history_key(entry->process)};
+			rows->all[rows->process_count++] =
+				(struct row){.process = entry->process,
+					     .snapshot = entry->snapshot,
+					     .key = history_key(entry->process)};
 	rows->all_count = rows->process_count;
 	if (arrangement->grouping == GROUP_TREE)
 		find_parents(rows);
@@ -247,6 +255,9 @@ bool rows_is_sum(const struct row *row)
 struct figure rows_figure(const struct row *row, const struct column *column,
 			  const struct history *history)
 {
+	/* A group of one has nobody to share with. */
+	if (!row->process && row->size == 1 && !has_ended(row->child))
+		row = row->child;
 	return rows_is_sum(row) ? total_figure(row, column, history)
 				: own_figure(row, column, history);
 }
@@ -256,11 +267,11 @@ static const struct process *find_leader(const struct row *row)
 	const struct process *leader = row->process;
 	for (const struct row *child = row->child; child; child = child->next) {
 		const struct process *other = find_leader(child);
-		int graver = !leader ? 1
-				     : COMPARE(columns[COLUMN_MARK].value(other),
-					       columns[COLUMN_MARK].value(leader));
-		if (graver > 0 ||
-		    (!graver && other->footprint.resident_bytes > leader->footprint.resident_bytes))
+		int worse = !leader ? 1
+				    : COMPARE(columns[COLUMN_MARK].value(other),
+					      columns[COLUMN_MARK].value(leader));
+		if (worse > 0 ||
+		    (!worse && other->footprint.resident_bytes > leader->footprint.resident_bytes))
 			leader = other;
 	}
 	return leader;

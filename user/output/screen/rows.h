@@ -4,9 +4,12 @@
 #include "output/grouping.h"
 #include "output/screen/columns.h"
 
+#define ROWS_FILTER_BYTES 512 /* room for the path of a container's cgroup */
+
 /* A process, or a group of them. */
 struct row {
 	const struct process *process; /* null for a group */
+	const struct snapshot *snapshot;
 	const char *group;
 	bool is_cgroup, folded;
 	uint64_t key;
@@ -18,7 +21,7 @@ struct row {
 
 /* What the user chose. */
 struct arrangement {
-	char filter[128];
+	char filter[ROWS_FILTER_BYTES];
 	enum grouping grouping;
 	enum column_id sort;
 	bool inverted;
@@ -43,5 +46,5 @@ void rows_toggle(struct arrangement *arrangement, const struct row *row);
 bool rows_is_sum(const struct row *row);
 struct figure rows_figure(const struct row *row, const struct column *column,
 			  const struct history *history);
-/* The row's process; in a sum, the one with the gravest finding, or else the largest. */
+/* The row's process; in a sum, the one with the most urgent finding, or else the largest. */
 const struct process *rows_leader(const struct row *row);

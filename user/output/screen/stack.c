@@ -89,9 +89,12 @@ int stack_draw(const struct site *site, struct area area, int line)
 			continue;
 		if (frame->file && frame->line)
 			snprintf(source, sizeof(source), "%s:%d  ", frame->file, frame->line);
-		snprintf(place, sizeof(place), "  %s%s+0x%" PRIx64 "%s", source,
-			 frame->module ? frame->module : "[unknown]", frame->offset,
-			 is_inlined(site, frame) ? "  inlined" : "");
+		if (frame->language)
+			snprintf(place, sizeof(place), "  %s[%s]", source, frame->language);
+		else
+			snprintf(place, sizeof(place), "  %s%s+0x%" PRIx64 "%s", source,
+				 frame->module ? frame->module : "[unknown]", frame->offset,
+				 is_inlined(site, frame) ? "  inlined" : "");
 		line += paint_wrapped(text, line, STYLE_LABEL, place);
 	}
 	if (!site->frame_count || site->truncated)

@@ -1,17 +1,19 @@
 /* The tables on a process's page. */
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/describe.h"
 #include "output/screen/label.h"
 #include "output/screen/pages.h"
+#include "output/totals.h"
 #include "snapshot/headline.h"
 
 #define MAX_FIGURES 3
 #define RATE_FIGURE 2 /* always an estimate, and so not marked */
 #define FIGURE_WIDTH 8
 #define MIN_HEIGHT_FOR_STACK 7
+#define MAX_HOLDER_BYTES 1024
 
 /* One line of a table. */
 struct item {
@@ -21,6 +23,7 @@ struct item {
 	struct short_text figures[MAX_FIGURES];
 	const char *text;
 	const struct site *site;
+	bool is_lost;
 };
 
 struct items {
@@ -42,14 +45,12 @@ static uint64_t mix_text(uint64_t key, const char *text)
 	return scroll_key(key, text, text ? strlen(text) : 0);
 }
 
-static struct short_text growth_text(double per_second, struct short_text (*text_of)(int64_t))
+/* A native frame's name may come later; other frames have nothing but their name and line. */
+static uint64_t frame_key(uint64_t key, const struct frame *frame)
 {
-	if (!(fabs(per_second) < 0x1p62))
-		return text_of(UNKNOWN);
-	struct short_text text = text_of(llround(per_second));
-	if (text_of == text_count && fabs(per_second) < 9.95 && fabs(per_second) >= 0.05)
-		snprintf(text.text, sizeof(text.text), "%.1f", per_second);
-	return paint_compact(text, true);
+	uint64_t place = frame->language ? (uint64_t)frame->line : frame->offset;
+	return scroll_key(mix_text(key, frame->language ? frame->function : frame->module), &place,
+			  sizeof(place));
 }
 
 static void collect_kind(struct items *items, const struct process *process, enum site_kind kind)
@@ -59,8 +60,7 @@ static void collect_kind(struct items *items, const struct process *process, enu
 			continue;
 		uint64_t key = SCROLL_KEY_SEED;
 		EACH (frame, site->frames, site->frame_count)
-			key = scroll_key(mix_text(key, frame->module), &frame->offset,
-					 sizeof(frame->offset));
+			key = frame_key(key, frame);
 		*APPEND(items->all, items->count) = (struct item){
 			key,
 			site->live_bytes,
@@ -68,7 +68,7 @@ static void collect_kind(struct items *items, const struct process *process, enu
 			{text_bytes(site->live_bytes),
 			 kind == SITE_HEAP ? text_count(site->live_blocks)
 					   : text_bytes(site->resident_bytes),
-			 growth_text(site->growth_bytes_per_second, text_bytes)},
+			 label_growth(site->growth_bytes_per_second, text_bytes)},
 			.text = "(other sites)",
 			.site = site,
 		};
@@ -85,32 +85,77 @@ static void collect_mappings(struct items *items, const struct process *process)
 	collect_kind(items, process, SITE_MAPPING);
 }
 
-static void add_blocks(struct items *items, const struct heap *heap, struct heap_type type)
+/* With several heaps, a line says which it is in. */
+static void add_blocks(struct items *items, const struct process *process, const struct heap *heap,
+		       struct heap_type type)
 {
+	const char *text = type.name;
+	if (process->heap_count > 1)
+		text = pool_format(&items->pool, "%s  [%s]", type.name, heap->allocator);
 	*APPEND(items->all, items->count) = (struct item){
-		mix_text(SCROLL_KEY_SEED, type.name),
+		mix_text(SCROLL_KEY_SEED, text),
 		type.bytes,
 		heap->estimated,
 		{text_bytes(type.bytes), text_count(type.blocks),
-		 growth_text(type.growth_blocks_per_second, text_count)},
-		.text = type.name,
+		 label_growth(type.growth_blocks_per_second, text_count)},
+		.text = text,
 	};
+}
+
+static int by_bytes(const void *left, const void *right)
+{
+	const struct item *a = left, *b = right;
+	return a->bytes != b->bytes ? (a->bytes < b->bytes) - (a->bytes > b->bytes)
+				    : (a->key > b->key) - (a->key < b->key);
+}
+
+static void sort_items(struct items *items)
+{
+	if (items->all)
+		qsort(items->all, items->count, sizeof(*items->all), by_bytes);
 }
 
 static void collect_sizes(struct items *items, const struct process *process)
 {
-	EACH (size, process->heap.sizes, process->heap.size_count) {
-		const char *name = pool_format(&items->pool, "%lld B", (long long)size->size_bytes);
-		add_blocks(items, &process->heap,
-			   (struct heap_type){name, size->blocks, size->size_bytes * size->blocks,
-					      size->growth_blocks_per_second});
-	}
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count)
+		EACH (size, heap->sizes, heap->size_count) {
+			const char *name =
+				pool_format(&items->pool, "%lld B", (long long)size->size_bytes);
+			add_blocks(items, process, heap,
+				   (struct heap_type){name, size->blocks,
+						      size->size_bytes * size->blocks,
+						      size->growth_blocks_per_second});
+		}
+	sort_items(items);
 }
 
 static void collect_types(struct items *items, const struct process *process)
 {
-	EACH (type, process->heap.types, process->heap.type_count)
-		add_blocks(items, &process->heap, *type);
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count)
+		EACH (type, heap->types, heap->type_count)
+			add_blocks(items, process, heap, *type);
+	sort_items(items);
+}
+
+static void collect_holders(struct items *items, const struct process *process)
+{
+	EACH (holder, process->holders, process->holder_count) {
+		char text[MAX_HOLDER_BYTES];
+		uint64_t key = mix_text(SCROLL_KEY_SEED,
+					describe_holder_identity(text, sizeof(text), holder));
+		*APPEND(items->all, items->count) = (struct item){
+			key,
+			holder->bytes,
+			false,
+			{text_bytes(holder->bytes), text_count(holder->blocks),
+			 label_growth(holder->growth_bytes_per_second, text_bytes)},
+			.text = pool_text(&items->pool,
+					  describe_holder(text, sizeof(text), holder)),
+			.is_lost = holder->root == ROOT_NONE,
+		};
+	}
 }
 
 static void collect_failures(struct items *items, const struct process *process)
@@ -131,13 +176,15 @@ static const struct table tables[TAB_COUNT] = {
 		"No allocation has been seen since memwatch came", collect_sites},
 	[TAB_SIZES] = {"Sizes", {"BYTES", "BLOCKS", "BLOCKS/s"}, "BLOCK SIZE", "heap.sizes",
 		"No blocks have been counted", collect_sizes},
-	[TAB_TYPES] = {"Types", {"BYTES", "BLOCKS", "BLOCKS/s"}, "C++ TYPE", "heap.types",
-		"No C++ object with a vtable has been found", collect_types},
+	[TAB_TYPES] = {"Types", {"BYTES", "BLOCKS", "BLOCKS/s"}, "TYPE", "heap.types",
+		"No object of a known class has been found", collect_types},
 	[TAB_MAPPINGS] = {"Mappings", {"MAPPED", "RESIDENT", "GROW/s"}, "MAPPED BY", "syscalls",
 		"No mapping has been seen since memwatch came", collect_mappings},
 	[TAB_FAILURES] = {"Failures", {"CALLS"}, "FAILED CALL AND CAUSE", "syscalls",
 		"No mapping call has failed", collect_failures},
 	[TAB_DETAILS] = {.name = "Details"},
+	[TAB_HOLDERS] = {"Holders", {"BYTES", "BLOCKS", "GROW/s"}, "HELD BY", "holders",
+		"Press w to find who holds the heap", collect_holders},
 };
 /* clang-format on */
 
@@ -162,9 +209,10 @@ static uint64_t item_key(const void *items, int index)
 
 enum tab tabs_first(const struct process *process)
 {
-	bool is_mapping = process->site_count && process->sites->suspect &&
-			  process->sites->kind == SITE_MAPPING;
-	return is_mapping ? TAB_MAPPINGS : TAB_SITES;
+	bool has_suspect = process->site_count && process->sites->suspect;
+	if (has_suspect)
+		return process->sites->kind == SITE_MAPPING ? TAB_MAPPINGS : TAB_SITES;
+	return process->finding_count && process->holder_count ? TAB_HOLDERS : TAB_SITES;
 }
 
 static void draw_names(const struct view *view, const struct process *process, struct pen pen)
@@ -207,9 +255,8 @@ static struct short_text change_text(const struct item *item, const struct items
 static void draw_item(struct pen pen, const struct table *table, const struct item *item,
 		      const struct items *before)
 {
-
 	bool suspect = item->site && item->site->suspect;
-	paint_text(&pen, STYLE_ALARM, suspect ? "!" : " ");
+	paint_text(&pen, STYLE_ALARM, suspect ? "!" : item->is_lost ? "X" : " ");
 	for (int i = 0; i < MAX_FIGURES && table->titles[i]; i++)
 		draw_figure(&pen, paint_compact(item->figures[i], false).text,
 			    item->estimated && i != RATE_FIGURE);

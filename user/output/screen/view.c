@@ -8,6 +8,7 @@
 
 static void (*const pages[])(struct view *view, struct area area) = {
 	[PAGE_LIST] = list_draw,
+	[PAGE_CGROUPS] = cgroups_draw,
 	[PAGE_PROCESS] = process_page_draw,
 	[PAGE_STACK] = process_page_draw,
 	[PAGE_HELP] = help_draw,

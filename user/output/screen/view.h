@@ -8,6 +8,7 @@
 
 enum page {
 	PAGE_LIST,
+	PAGE_CGROUPS,
 	PAGE_PROCESS,
 	PAGE_STACK,
 	PAGE_HELP,
@@ -20,6 +21,7 @@ enum tab {
 	TAB_MAPPINGS,
 	TAB_FAILURES,
 	TAB_DETAILS,
+	TAB_HOLDERS,
 	TAB_COUNT,
 };
 
@@ -45,9 +47,10 @@ struct view {
 
 	enum page page, page_under_help;
 	enum tab tab;
-	struct scroll list, tabs[TAB_COUNT], stack, help;
+	struct scroll list, cgroups, tabs[TAB_COUNT], stack, help;
 	uint64_t open_key; /* of the open process, or 0 */
 	pid_t open_pid;
+	char selected_cgroup[ROWS_FILTER_BYTES]; /* its path; empty for the host */
 
 	enum prompt prompt;
 	char save_path[1024];
@@ -58,7 +61,7 @@ struct view {
 	bool paused;
 	bool finished; /* every watched process has ended */
 	/* What a key asks of the loop, which does it and clears the flag. */
-	bool wants_save, wants_quit;
+	bool wants_save, wants_holders, wants_quit;
 };
 
 void view_init(struct view *view, const struct view_settings *settings);

@@ -3,7 +3,6 @@
 const data = JSON.parse(document.getElementById('data').textContent);
 const snapshot = data.snapshot;
 const isDifference = Boolean(snapshot.base);
-const ROWS_AT_ONCE = 15;
 
 // Control characters and direction overrides could hide or reorder the text around them.
 const printable = text => String(text).replace(
@@ -12,21 +11,31 @@ const printable = text => String(text).replace(
 const withoutParameters = name => name.replace(/(\w)\(.*/, '$1');
 const baseName = path => path.slice(path.lastIndexOf('/') + 1);
 
-const frames = data.frames.map(([functionId, fileId, moduleId, line, offset]) => {
-  const [name, file, module] = [functionId, fileId, moduleId].map(id => data.strings[id]);
+const frames = data.frames.map(([functionId, fileId, moduleId, languageId, line, offset]) => {
+  const [name, file, module, language] =
+    [functionId, fileId, moduleId, languageId].map(id => data.strings[id]);
   return {
-    name: name || `${module || '[unknown]'}+0x${offset.toString(16)}`,
+    name: name || `${module || language || '[unknown]'}+0x${offset.toString(16)}`,
     place: file && line ? `${baseName(file)}:${line}` : name && module,
-    module,
+    file, line, module, language,
   };
 });
+const OTHER_SITES = frames.push({name: '(other sites)'}) - 1;
+const TRUNCATED = frames.push({name: '(truncated)'}) - 1;
+
+// A reason given for "heap" holds for "heap.types" too.
+const reasonFor = (process, field) => Object.entries(process.unavailable)
+  .find(([name]) => field === name || field.startsWith(name + '.'))?.[1];
+// Of a process, a cgroup or the host: how urgent its findings are, or 0.
+const urgency = ({findings}) =>
+  findings.reduce((most, {kind}) => Math.max(most, data.severities[kind]), 0);
 
 function fill(node, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith('on')) node.addEventListener(key.slice(2), value);
     else node.setAttribute(key, value);
   }
-  node.append(...children.flat(2).filter(child => child || child === 0)
+  node.append(...children.flat(Infinity).filter(child => child || child === 0)
     .map(child => child instanceof Node ? child : printable(child)));
   return node;
 }
@@ -35,13 +44,6 @@ const element = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
-const quiet = (...text) => element('span', {class: 'quiet'}, text);
-const note = (...text) => element('p', {class: 'quiet'}, text);
-const nameText = text => element('span', {class: 'name'}, text ?? '–');
-const badge = text => element('span', {class: 'badge'}, text);
-const swatch = colour => element('i', {class: 'swatch', style: `background: ${colour}`});
-const section = (id, title, ...body) => element('section', {id}, element('h2', {}, title), ...body);
-
 function scaled(value, step, units) {
   if (value === null) return '–';
   let unit = 0;
@@ -61,43 +63,14 @@ const rate = (value, format = bytes) => value === null ? '–'
 const amount = (value, estimated = false, format = bytes) =>
   (estimated && value !== null ? '~' : '') + (isDifference && value > 0 ? '+' : '') + format(value);
 
-// Shows the first few items, and more on request. `row` makes the table row of an item.
-function table(titles, items, row) {
-  const body = element('tbody');
-  const more = element('button', {class: 'more', onclick: () => extend(10 * ROWS_AT_ONCE)});
-  function extend(rows) {
-    body.append(...items.slice(body.rows.length, body.rows.length + rows).map(row));
-    more.textContent = `Show more (${(items.length - body.rows.length).toLocaleString('en')} left)`;
-    more.hidden = body.rows.length === items.length;
-  }
-  extend(ROWS_AT_ONCE);
-  const head = element('thead', {}, element('tr', {}, titles.map(text => element('th', {}, text))));
-  return element('div', {class: 'scroll'}, element('table', {}, head, body), more);
-}
+const plural = (number, one, many = `${one}s`) =>
+  `${number.toLocaleString('en')} ${number === 1 ? one : many}`;
+const capital = text => text.charAt(0).toUpperCase() + text.slice(1);
+const sentence = text => capital(text) + (text.endsWith('.') ? '' : '.');
+const joined = (...parts) => parts.filter(Boolean).join(' · ');
 
-const cells = (...contents) => element('tr', {}, contents.map(each => element('td', {}, each)));
-
-const tooltip = element('div', {id: 'tooltip', hidden: ''});
-
-function showTooltip(event, lines) {
-  tooltip.replaceChildren(...lines.filter(Boolean).map(line => element('div', {}, line)));
-  Object.assign(tooltip.style, {left: 0, top: 0});
-  tooltip.hidden = false;
-  const below = event.clientY + 16 + tooltip.offsetHeight < innerHeight;
-  tooltip.style.left = `${Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20)}px`;
-  tooltip.style.top = `${event.clientY + (below ? 16 : -tooltip.offsetHeight - 8)}px`;
-}
-
-function hideTooltip() {
-  tooltip.hidden = true;
-}
-
-// Calls `draw` once `node` is laid out, and again whenever its width changes.
-function onWidth(node, draw) {
-  let drawn = 0;
-  new ResizeObserver(() => {
-    if (!node.clientWidth || node.clientWidth === drawn) return;
-    drawn = node.clientWidth;
-    setTimeout(draw, 0, drawn);
-  }).observe(node);
+function durationText(seconds) {
+  const [size, unit] = [[86400, 'd'], [3600, 'h'], [60, 'min']].find(([s]) => seconds >= 2 * s) ??
+    [1, 's'];
+  return `${Number((seconds / size).toPrecision(3))} ${unit}`;
 }

@@ -2,39 +2,63 @@
 // work follows what is on the screen and not the number of stacks.
 
 const ROW_HEIGHT = 19, NARROWEST = 2, MAX_ROWS = 400;
-const OTHER_SITES = {name: '(other sites)'}, TRUNCATED = {name: '(truncated)'};
+const GAIN_COLOUR = 'hsl(14 90% 72%)', LOSS_COLOUR = 'hsl(205 80% 74%)';
+const FOUND_COLOUR = 'hsl(290 80% 74%)', MUTED_COLOUR = 'hsl(220 14% 87%)';
 
+// The number of the frame that is `depth` rows below the root, or undefined.
 function frameAt(site, depth, inverted) {
   if (!site.stack.length) return depth ? undefined : OTHER_SITES;
   const index = inverted ? depth : site.stack.length - (site.truncated ? 0 : 1) - depth;
-  return site.truncated && index === site.stack.length ? TRUNCATED : frames[site.stack[index]];
+  return site.truncated && index === site.stack.length ? TRUNCATED : site.stack[index];
 }
 
-// `weigh` gives a site's width.
+// Whether the site's stack starts with the functions of these frames.
+const startsWith = (site, path, inverted) =>
+  path.every((id, depth) => frames[frameAt(site, depth, inverted)]?.name === frames[id]?.name);
+const pathOf = node => node.parent ? [...pathOf(node.parent), node.id] : [];
+
+// `weigh` gives a site's figure. A loss is as wide as a gain of that size.
 function flameTree(sites, weigh, inverted) {
-  const makeNode = (frame, parent) => ({
-    frame, parent, depth: parent ? parent.depth + 1 : 0, sites: [], value: 0, suspects: 0,
-    estimated: false, children: null,
+  const makeNode = (id, parent) => ({
+    id, frame: frames[id] ?? {name: 'all'}, parent, depth: parent ? parent.depth + 1 : 0,
+    sites: [], value: 0, gained: 0, suspects: 0, children: null,
   });
   function add(node, site) {
+    const weight = weigh(site);
     node.sites.push(site);
-    node.value += weigh(site);
+    node.value += Math.abs(weight);
+    node.gained += Math.max(weight, 0);
     node.suspects += site.suspect;
-    node.estimated ||= site.estimated;
   }
   function split(node) {
     const byName = new Map();
     for (const site of node.sites) {
-      const frame = frameAt(site, node.depth, inverted);
-      if (!frame) continue;
-      if (!byName.has(frame.name)) byName.set(frame.name, makeNode(frame, node));
-      add(byName.get(frame.name), site);
+      const id = frameAt(site, node.depth, inverted);
+      if (id === undefined) continue;
+      const {name} = frames[id];
+      if (!byName.has(name)) byName.set(name, makeNode(id, node));
+      add(byName.get(name), site);
     }
     return [...byName.values()].sort((a, b) => b.value - a.value);
   }
-  const root = makeNode({name: 'all'}, null);
+  const root = makeNode(-1, null);
   for (const site of sites) add(root, site);
-  return {root, childrenOf: node => node.children ??= split(node)};
+  const childrenOf = node => node.children ??= split(node);
+  // The node at the end of `path`, or the deepest on the way that exists.
+  function find(path) {
+    let node = root;
+    for (const id of path) {
+      const child = childrenOf(node).find(({frame}) => frame.name === frames[id]?.name);
+      if (!child) break;
+      node = child;
+    }
+    return node;
+  }
+  // A box is a function, and a search may find only some of its lines.
+  const foundShare = (node, search) => node.sites.reduce((sum, site) => sum +
+    (search.frame(frameAt(site, node.depth - 1, inverted)) ? Math.abs(weigh(site)) : 0),
+  0) / node.value;
+  return {root, childrenOf, find, foundShare};
 }
 
 // Boxes for `focus` and all below it, under its ancestors. Runs of nodes that are too narrow to
@@ -63,17 +87,19 @@ function flameLayout(tree, focus, width) {
 const textHash = text =>
   [...text.slice(0, 60)].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 9973, 7);
 
-// One hue for each module; red is kept for suspects, and violet for what the search finds.
-function boxColour({node, above, hidden}, search) {
+// A box's colour, and the share of it at the left that has a second one. Each module or language
+// has a hue; red is kept for suspects, and violet for what the search finds.
+function boxColours({node, above, hidden}, {tree, search, signed}) {
   if (hidden) {
     const found = search && hidden.some(child => child.sites.some(search.site));
-    return found ? 'hsl(290 45% 80%)' : 'hsl(220 10% 80%)';
+    return [found ? 'hsl(290 45% 80%)' : 'hsl(220 10% 80%)'];
   }
-  if (search?.frame(node.frame)) return 'hsl(290 80% 74%)';
-  if (above || search || node.frame.module === undefined) return 'hsl(220 14% 87%)';
-  if (node.suspects === node.sites.length) return 'hsl(6 90% 72%)';
-  const hue = [36, 205, 150, 52, 180, 95][textHash(node.frame.module) % 6];
-  return `hsl(${hue} 68% ${72 + textHash(node.frame.name) % 11}%)`;
+  if (search) return [MUTED_COLOUR, node.parent && tree.foundShare(node, search), FOUND_COLOUR];
+  if (signed && !above) return [LOSS_COLOUR, node.gained / node.value, GAIN_COLOUR];
+  if (above || node.frame.module === undefined) return [MUTED_COLOUR];
+  if (node.suspects === node.sites.length) return ['hsl(6 90% 72%)'];
+  const hue = [36, 205, 150, 52, 180, 95][textHash(node.frame.language || node.frame.module) % 6];
+  return [`hsl(${hue} 68% ${72 + textHash(node.frame.name) % 11}%)`];
 }
 
 // Gives up the parameters first, then the namespaces, and only then the end of the name.
@@ -83,7 +109,7 @@ function fitName(name, room) {
   return name.length > room ? name.slice(0, room - 1) + '…' : name;
 }
 
-function paintFlame(canvas, boxes, width, search) {
+function paintFlame(canvas, boxes, width, view) {
   const height = ROW_HEIGHT * boxes.reduce((rows, box) => Math.max(rows, box.row + 1), 0);
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -94,8 +120,14 @@ function paintFlame(canvas, boxes, width, search) {
   const letterWidth = pen.measureText('m').width;
   for (const box of boxes) {
     const top = box.row * ROW_HEIGHT, room = Math.floor((box.width - 8) / letterWidth);
-    pen.fillStyle = boxColour(box, search);
-    pen.fillRect(box.x, top, box.width - Math.min(1, box.width / 4), ROW_HEIGHT - 1);
+    const filled = box.width - Math.min(1, box.width / 4);
+    const [colour, share, secondColour] = boxColours(box, view);
+    pen.fillStyle = colour;
+    pen.fillRect(box.x, top, filled, ROW_HEIGHT - 1);
+    if (share) {
+      pen.fillStyle = secondColour;
+      pen.fillRect(box.x, top, Math.max(filled * share, 1), ROW_HEIGHT - 1);
+    }
     if (room < 3) continue;
     const name = box.hidden ? `(${count(box.hidden.length)} small)` : box.node.frame.name;
     pen.fillStyle = '#1b2028';
@@ -103,27 +135,61 @@ function paintFlame(canvas, boxes, width, search) {
   }
 }
 
-// `describe(box)` gives the lines of a tooltip, and `zoom(node)` is called on a click.
+// The box that an arrow key leads to from `box`, or undefined.
+function neighbour(boxes, box, key) {
+  const real = boxes.filter(each => !each.hidden);
+  const row = real.filter(each => each.row === box.row);
+  return {
+    ArrowUp: real.find(each => each.node === box.node.parent),
+    ArrowDown: real.find(each => each.node.parent === box.node),
+    ArrowLeft: row[row.indexOf(box) - 1],
+    ArrowRight: row[row.indexOf(box) + 1],
+  }[key];
+}
+
+// `describe(box)` gives the lines of a tooltip, and `zoom(node)` is called on a click or on Enter.
 function flameGraph(describe, zoom) {
-  let boxes = [], shown = null;
+  let boxes = [], shown = null, selected = null;
   function boxAt(event) {
     const bounds = canvas.getBoundingClientRect();
     const x = event.clientX - bounds.left;
     const row = Math.floor((event.clientY - bounds.top) / ROW_HEIGHT);
     return boxes.find(box => box.row === row && x >= box.x && x < box.x + box.width);
   }
+  function select(box) {
+    selected = box;
+    Object.assign(outline.style, {
+      left: `${box.x}px`, top: `${box.row * ROW_HEIGHT}px`, width: `${box.width}px`});
+    if (!canvas.matches(':focus-visible')) return;
+    outline.scrollIntoView({block: 'nearest'});
+    const {left, bottom} = outline.getBoundingClientRect();
+    showTooltip({clientX: left, clientY: bottom - 12}, describe(box));
+  }
+  function press(event) {
+    if (!selected || event.altKey) return;
+    if (event.key === 'Enter' || event.key === ' ') zoom(selected.node);
+    else if (event.key === 'Escape') zoom(shown.focus.parent ?? shown.focus);
+    else if (event.key.startsWith('Arrow')) select(neighbour(boxes, selected, event.key) ?? selected);
+    else return;
+    event.preventDefault();
+  }
   const canvas = element('canvas', {
-    role: 'img', 'aria-label': 'Flame graph; the table below lists the same sites',
+    tabindex: 0, role: 'application',
+    'aria-label': 'Flame graph. Arrow keys move, Enter zooms in and Escape zooms out',
     onmousemove: event => boxAt(event) ? showTooltip(event, describe(boxAt(event))) : hideTooltip(),
-    onmouseleave: hideTooltip,
+    onmouseleave: hideTooltip, onblur: hideTooltip, onkeydown: press,
+    onfocus: () => selected && select(selected),
     onclick: event => boxAt(event) && zoom(boxAt(event).node),
   });
-  const node = element('div', {class: 'flame'}, canvas);
+  const outline = element('div', {class: 'outline', style: `height: ${ROW_HEIGHT}px`});
+  const node = element('div', {class: 'flame'}, canvas, outline);
   function draw() {
     hideTooltip();
     if (!shown || !node.clientWidth) return;
-    boxes = flameLayout(shown.tree, shown.focus, node.clientWidth);
-    paintFlame(canvas, boxes, node.clientWidth, shown.search);
+    boxes = shown.focus.value ? flameLayout(shown.tree, shown.focus, node.clientWidth) : [];
+    paintFlame(canvas, boxes, node.clientWidth, shown);
+    selected = boxes.find(box => box.node === shown.focus);
+    if (selected) select(selected);
   }
   onWidth(node, draw);
   return {node, show(view) { shown = view; draw(); }};

@@ -2,119 +2,124 @@
 
 const sitesOf = kind => process => process.sites.filter(site => site.kind === kind);
 const liveBytes = site => site.live_bytes;
+// In a difference, a `signed` measure shows losses beside gains.
 const MEASURES = [
-  {name: isDifference ? 'Heap gained' : 'Live heap', sites: sitesOf('heap'), weigh: liveBytes,
-    help: 'Bytes allocated while memwatch watched, and not yet freed.'},
-  isDifference && {name: 'Heap lost', sites: sitesOf('heap'), weigh: site => -site.live_bytes,
-    format: value => bytes(-value), help: 'Sites that hold fewer bytes than in the base run.'},
-  {name: 'At the peak', sites: process => process.peak?.sites ?? [], weigh: liveBytes,
-    help: 'Live bytes when the heap was largest.'},
-  {name: 'Growth', sites: process => process.sites, weigh: site => site.growth_bytes_per_second,
-    format: rate, help: 'Heap and mapping sites that grow, by bytes a second.'},
-  {name: 'Allocated', sites: sitesOf('heap'), weigh: site => site.sampled_bytes,
-    help: 'Bytes asked for by the calls that memwatch saw, freed or not.'},
-  {name: 'Mappings', sites: sitesOf('mapping'), weigh: liveBytes,
-    help: 'Bytes that are still mapped, by the code that mapped them.'},
-].filter(Boolean);
+  {key: 'live', name: isDifference ? 'Heap change' : 'Live heap', sites: sitesOf('heap'),
+    weigh: liveBytes, signed: isDifference,
+    help: () => 'Bytes allocated while memwatch watched, and not yet freed. The heap in use also ' +
+      'has older blocks, and the allocator\'s overhead.'},
+  {key: 'peak', name: 'At the peak', sites: process => process.peak?.sites ?? [], weigh: liveBytes,
+    signed: isDifference,
+    help: process => `Live bytes when the heap was largest, at ${peakTimeText(process)}.`},
+  {key: 'growth', name: 'Growth', sites: process => process.sites, format: rate,
+    weigh: site => site.growth_bytes_per_second, help: () => 'Heap and mapping sites that grow.'},
+  {key: 'allocated', name: 'Allocated', sites: sitesOf('heap'), weigh: site => site.sampled_bytes,
+    isExact: true, help: () => 'Bytes asked for by the calls that memwatch saw, freed or not.'},
+  {key: 'mappings', name: 'Mappings', sites: sitesOf('mapping'), weigh: liveBytes,
+    signed: isDifference, help: () => 'Bytes that are still mapped, by the code that mapped them.'},
+];
 
-// Ignores case. What is not a valid regular expression is taken as plain text.
-function makeSearch(text) {
-  if (!text) return null;
-  let pattern = null;
-  try {
-    pattern = new RegExp(text, 'i');
-  } catch {}
-  const plain = text.toLowerCase();
-  const matches = name => name.toLowerCase().includes(plain) || Boolean(pattern?.test(name));
-  const frame = ({name, place}) => matches(name) || matches(place ?? '');
-  const found = frames.map(frame);
-  return {frame, site: site => site.stack.some(id => found[id])};
+const siteCount = ({length}) => plural(length, 'site');
+const readPath = key => address.get(key).split('.').filter(Boolean).map(Number);
+
+function measuresOf(process) {
+  return MEASURES.map(measure => {
+    const size = site => measure.signed ? Math.abs(measure.weigh(site)) : measure.weigh(site);
+    return {format: amount, ...measure, size, sites: measure.sites(process).filter(
+      site => size(site) > 0).sort((a, b) => b.suspect - a.suspect || size(b) - size(a))};
+  });
 }
 
-const siteCount = ({length}) => `${length.toLocaleString('en')} site${length === 1 ? '' : 's'}`;
-const frameText = frame => [frame.name, frame.place && quiet(`  ${frame.place}`)];
-
-function siteRow(site) {
-  const stack = element('ol', {class: 'stack'});
-  const listFrames = () => stack.replaceChildren(
-    ...[...site.stack.map(id => frames[id]), ...site.truncated ? [TRUNCATED] : []]
-      .map(frame => element('li', {}, frameText(frame))));
-  const headline = element('summary', {}, site.suspect && badge('suspect'),
-    frameText(frames[site.stack[site.headline]] ?? OTHER_SITES),
-    element('span', {class: 'callers'}, site.stack.slice(site.headline + 1, site.headline + 4)
-      .map(id => ` ← ${withoutParameters(frames[id].name)}`)));
-  return cells(
-    amount(site.live_bytes, site.estimated),
-    site.kind === 'heap' ? amount(site.live_blocks, site.estimated, count)
-      : amount(site.resident_bytes, site.estimated),
-    rate(site.growth_bytes_per_second), amount(site.samples, false, count),
-    amount(site.sampled_bytes),
-    element('details', {class: 'name', ontoggle: listFrames}, headline, stack));
+// A suspect comes first. Otherwise a program that has ended opens on its peak, since it has
+// usually freed most of its heap on the way out.
+function firstMeasure(process, measures) {
+  const usable = measures.filter(measure => measure.sites.length);
+  const blamed = usable.find(({key, sites}) => sites[0].suspect && key !== 'peak');
+  const hasEnded = process.state !== 'running' && !isDifference;
+  return blamed ?? (hasEnded && usable.find(({key}) => key === 'peak') || usable[0]);
 }
 
-function siteTable(sites) {
-  const kinds = new Set(sites.map(site => site.kind));
-  const first = kinds.size > 1 ? ['Live or mapped', 'Blocks or resident']
-    : kinds.has('mapping') ? ['Mapped', 'Resident'] : ['Live', 'Blocks'];
-  return table([...first, 'Growth', 'Calls seen', 'Asked for', 'Site'], sites, siteRow);
+// "3.00 KiB (75.0%) from 1 site", or "+300 B and -700 B from 2 sites".
+function sumText(measure, sites, whole) {
+  const sum = sign => sites.reduce((all, site) => all + Math.max(sign * measure.weigh(site), 0), 0);
+  const mark = !measure.isExact && sites.some(site => site.estimated) ? '~' : '';
+  const [gained, lost] = [sum(1), sum(-1)];
+  const figures = measure.signed
+    ? [gained, -lost].filter(Boolean).map(value => mark + measure.format(value)).join(' and ')
+    : `${mark}${measure.format(gained)} (${percent(gained, whole)})`;
+  return [element('b', {}, figures || measure.format(0)), ` from ${siteCount(sites)}`];
 }
 
+function unknownSitesNote(process) {
+  const unknown = process.sites.filter(site => site.live_bytes === null);
+  const reason = reasonFor(process, 'sites.live_bytes');
+  return (unknown.length > 0 || reason) && note(
+    unknown.length > 0 && `The live bytes of ${siteCount(unknown)} are not known. `,
+    reason && sentence(reason));
+}
+
+// Returns the section, and a function that makes it follow the address. There is a zoom for each
+// direction of the graph, and both limit the sites, so inverting keeps what was chosen.
 function sitesSection(process) {
-  const measures = MEASURES.map(measure => ({
-    format: value => amount(value), ...measure,
-    sites: measure.sites(process).filter(site => measure.weigh(site) > 0),
-  }));
-  const view = {measure: measures.find(each => each.sites.length), inverted: false, search: null};
-  if (!view.measure) {
-    return section('sites', 'Call sites', note(isDifference ? 'No site changed.'
-      : reasonFor(process, 'sites') ?? process.tracing.reason ?? 'No allocation was seen.'));
+  const measures = measuresOf(process), first = firstMeasure(process, measures);
+  if (!first) {
+    const why = isDifference ? 'No site is known to have changed'
+      : reasonFor(process, 'sites') ?? process.tracing.reason ?? 'No allocation was seen';
+    return [section('sites', 'Call sites', note(sentence(why)), unknownSitesNote(process)), () => {}];
   }
-  const figure = (value, estimated) => (estimated ? '~' : '') + view.measure.format(value);
-  const share = (value, estimated) =>
-    `${figure(value, estimated)} (${percent(value, view.tree.root.value)})`;
-
+  let view = {};
   const flame = flameGraph(({node, hidden}) => hidden
     ? [`${count(hidden.length)} functions too small to draw`, quiet('Zoom in, or search the table')]
-    : [nameText(node.frame.name), node.frame.module && quiet(node.frame.module),
-      `${share(node.value, node.estimated)} from ${siteCount(node.sites)}`],
-  focus => update({focus}));
-  const tabs = measures.map(measure => fill(
-    element('button', {onclick: () => rebuild({measure})}, measure.name),
-    measure.sites.length ? {} : {disabled: '', title: 'Nothing to show'}, []));
+    : [nameText(node.frame.name), quiet(node.frame.language || node.frame.module),
+      sumText(view.measure, node.sites, view.whole)],
+  node => address.set({[view.inverted ? 'inner' : 'outer']: pathOf(node).join('.')}));
+  const tabs = measures.map(measure => element('button', {
+    onclick: () => address.set({measure: measure.key}),
+    ...measure.sites.length ? {} : {disabled: '', title: 'Nothing to show'},
+  }, measure.name));
   const invert = element(
-    'button', {onclick: () => rebuild({inverted: !view.inverted})}, 'Innermost first');
-  const reset = element('button', {onclick: () => update({focus: view.tree.root})}, 'Reset zoom');
-  const search = element('input', {
-    type: 'search', placeholder: 'Search functions and files', 'aria-label': 'Search',
-    oninput: () => update({search: makeSearch(search.value)}),
+    'button', {onclick: () => address.set({inverted: view.inverted ? '' : 1})}, 'Innermost first');
+  const reset = element('button', {onclick: () => address.set({outer: '', inner: ''})}, 'Reset zoom');
+  const input = element('input', {
+    type: 'search', placeholder: 'Function, file:line or module', 'aria-label': 'Search',
+    oninput: () => address.set({search: input.value}, {replace: Boolean(address.get('search'))}),
   });
   const help = note(), list = element('div');
   const status = element('p', {id: 'selection', role: 'status'});
 
-  function rebuild(change) {
-    const {measure, inverted} = Object.assign(view, change);
-    measure.sites.sort((a, b) => b.suspect - a.suspect || measure.weigh(b) - measure.weigh(a));
-    const tree = flameTree(measure.sites, measure.weigh, inverted);
-    tabs.forEach((tab, index) => tab.setAttribute('aria-pressed', measures[index] === measure));
-    invert.setAttribute('aria-pressed', inverted);
-    help.textContent = `${measure.help} Click to zoom. Colours are modules; red is suspect.`;
-    update({tree, focus: tree.root});
+  function readAddress() {
+    const measure = measures.find(({key, sites}) => key === address.get('measure') && sites.length) ?? first;
+    const inverted = Boolean(address.get('inverted'));
+    const [path, otherPath] = (inverted ? ['inner', 'outer'] : ['outer', 'inner']).map(readPath);
+    const treeKey = [measure.key, inverted, otherPath].join();
+    const tree = treeKey === view.treeKey ? view.tree : flameTree(
+      measure.sites.filter(site => startsWith(site, otherPath, !inverted)), measure.weigh, inverted);
+    const focus = tree.find(path);
+    return {
+      measure, inverted, treeKey, tree, focus, signed: measure.signed,
+      through: [frames[otherPath.at(-1)], focus.parent && focus.frame].filter(Boolean),
+      whole: measure.sites.reduce((sum, site) => sum + measure.size(site), 0),
+      search: makeSearch(address.get('search'), process.findings),
+    };
   }
 
-  function update(change) {
-    const {focus, search, measure} = Object.assign(view, change);
+  function update() {
+    const {measure, inverted, focus, through, search, whole} = view = readAddress();
     const sites = search ? focus.sites.filter(search.site) : focus.sites;
-    const total = sites.reduce((sum, site) => sum + measure.weigh(site), 0);
-    reset.disabled = !focus.parent;
-    status.replaceChildren(element('span', {},
-      element('b', {}, share(total, sites.some(site => site.estimated))),
-      ` from ${siteCount(sites)}`,
-      focus.parent && [' through ', nameText(focus.frame.name)], search && ' matching the search'));
-    list.replaceChildren(siteTable(sites));
+    tabs.forEach((tab, index) => tab.setAttribute('aria-pressed', measures[index] === measure));
+    invert.setAttribute('aria-pressed', inverted);
+    reset.disabled = !address.get('outer') && !address.get('inner');
+    if (input.value !== address.get('search')) input.value = address.get('search');
+    help.textContent = `${measure.help(process)} Click to zoom, or use the arrow keys and Enter. ` +
+      (measure.signed ? 'Red is gained and blue is lost.' : 'Colours are modules; red is suspect.');
+    status.replaceChildren(element('span', {}, sumText(measure, sites, whole),
+      through.map(({name}, index) => [index ? ' and ' : ' through ', nameText(name)]),
+      search && ' matching the search'));
+    list.replaceChildren(siteTable(sites, search));
     flame.show(view);
   }
 
-  rebuild({});
-  const toolbar = element('div', {class: 'toolbar'}, tabs, search, invert, reset);
-  return section('sites', 'Call sites', toolbar, help, flame.node, status, list);
+  const toolbar = element('div', {class: 'toolbar'}, tabs, input, invert, reset);
+  return [section('sites', 'Call sites', toolbar, help, flame.node, status, list,
+    unknownSitesNote(process)), update];
 }

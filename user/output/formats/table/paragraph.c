@@ -1,4 +1,4 @@
-#include "output/formats/paragraph.h"
+#include "output/formats/table/paragraph.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,0 +1,61 @@
+"""The plain tables."""
+
+import re
+
+from harness import MIB
+from saved_runs import holder, moment, process, report, site, write_run, write_shop
+
+
+def test_estimates_and_unknowns_are_marked(tmp_path):
+    tables = report(write_run(tmp_path / "saved.json", process(
+        site(2000, "xmalloc", "cache_put", estimated=True, suspect=True), site(None, "unknown_fate"),
+        site(1 << 30, "map_arena", kind="mapping", resident_bytes=4096),
+        peak={"time": moment(2), "heap_bytes": 10_000, "sites": [site(6000, "load")]})))
+    assert re.search(r"~1.95 KiB .* SUSPECT cache_put \(app.c:7\)", tables)
+    assert re.search(r"^ +- +10 .* unknown_fate", tables, re.MULTILINE)
+    assert re.search(r"1.00 GiB +4.00 KiB .* map_arena", tables)
+    assert re.search(r"AT THE PEAK\n +5.86 KiB .* load", tables)
+
+
+def test_the_callers_of_minor_sites_are_left_out(tmp_path):
+    tables = report(write_run(tmp_path / "saved.json", process(
+        site(1000, "large", "caller_1"), site(9, "small", "caller_2"),
+        site(9, "leaky", "caller_3", suspect=True))))
+    assert re.findall(r"from caller_(\d)", tables) == ["1", "3"] and "small" in tables
+
+
+def backend(pid, leaks):
+    callers = [f"layer_{depth}" for depth in range(30)]
+    finding = {"kind": "leak", "function": "f0", "bytes_per_second": pid, "message": "It leaks. " * 30}
+    return process(
+        *(site(900 - n, f"f{n}", *callers, suspect=leaks and not n) for n in range(40)),
+        pid=pid, footprint={"resident_bytes": pid * MIB}, findings=[finding] if leaks else [],
+        heap={"sizes": [{"size_bytes": 16 * n, "blocks": 5} for n in range(1, 40)]},
+        holders=[holder(9000 - n, f"table_{n}") for n in range(20)] + [holder(64)])
+
+
+def test_findings_come_first_and_a_crowd_fits_two_screens(tmp_path):
+    run = write_run(tmp_path / "saved.json", *(backend(pid, pid in (3, 5, 7)) for pid in range(1, 61)))
+    lines = report(run).splitlines()
+    assert len(lines) <= 100 and max(map(len, lines)) <= 100
+    assert lines[2] == "FINDING    leak in app (PID 7), and in 2 more of that name"
+    assert lines[7].split() == ["f0", "(app.c:7)"]
+    tables = "\n".join(lines)
+    assert re.findall(r"^ +(\d+) +[\d.]+ MiB", tables, re.MULTILINE)[:5] == ["7", "5", "3", "60", "59"]
+    assert re.search(r"64 B +1 +- +lost$", tables, re.MULTILINE) and "--full" in tables
+
+
+def test_holders_heaps_runtimes_and_cgroups_are_there(tmp_path):
+    tables = report(write_shop(tmp_path / "saved.json"))
+    for expected in [
+            r"leak in gunicorn \(PID 42\)\n.*\n.*\n +render \(views.py:31\) \[python\]",
+            r"near-limit in the cgroup shop/cart-7d9f/app\n +Its tmpfs fills",
+            r"Host +total 4.00 GiB, available 3.00 GiB", r"Slab +dentry 90.0 MiB",
+            r"245 MiB +215 MiB +- +256 MiB +! shop/cart-7d9f/app",
+            r"tmpfs and shared memory +200 MiB +200 MiB +\+1.00 MiB/s",
+            r"42 +130 MiB +- +110 MiB .* gunicorn", r"python 3.11.2, .* in shop.service",
+            r"Heap +pymalloc, in use 80.0 MiB, .* read 42 s ago",
+            r"80.0 MiB .* \+25.0 KiB/s +app.SEEN \(runtime\): Session", r"lost: blocks of 48 B",
+            r"TYPE IN pymalloc\n.* \+400/s +Session"]:
+        assert re.search(expected, tables), tables
+    assert not re.search(r" /kubepods$", tables, re.MULTILINE)

@@ -1,0 +1,26 @@
+/* The words that every output uses for the same things. None of the text is escaped. */
+#pragma once
+
+#include "base/text.h"
+#include "snapshot/snapshot.h"
+
+/* A heap reading that is this old is shown with its age. */
+#define DESCRIBE_OLD_READING_SECONDS 5
+
+/* Its service, or else its `comm`. */
+const char *describe_process(const struct process *process);
+/* Its unit or container, or else its path. */
+const char *describe_cgroup(const struct cgroup_info *cgroup);
+/* "python 3.11.2". The runtime must have a name. */
+struct short_text describe_runtime(const struct runtime_info *runtime);
+/* "server.db (global in redis): Session, Buffer", or "lost: blocks of 48 B". Returns `out`. */
+const char *describe_holder(char *out, size_t size, const struct holder *holder);
+/* The same without what may change: it finds the holder in another snapshot. */
+const char *describe_holder_identity(char *out, size_t size, const struct holder *holder);
+
+/* How urgent a kind of finding is: at least 1, and the most urgent has the most. */
+int describe_severity(enum finding_kind kind);
+/* The most urgent of `findings`, or null. */
+const struct finding *describe_worst(const struct finding *findings, size_t count);
+/* The severity of that one, or 0. */
+int describe_urgency(const struct finding *findings, size_t count);

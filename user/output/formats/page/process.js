@@ -1,0 +1,133 @@
+// One process.
+
+const BREAKDOWN = [
+  ['heap_in_use_bytes', 'Heap in use, the resident part', 'var(--heap)'],
+  ['heap_free_bytes', 'Heap held free, the resident part', '#f2cb8a'],
+  ['mappings_bytes', 'Mappings made by the program', 'var(--mapped)'],
+  ['stacks_bytes', 'Thread stacks', '#3aa676'],
+  ['files_bytes', 'Files and code', '#5aa7dd'],
+  ['shared_bytes', 'Shared memory', '#d874a8'],
+  ['other_bytes', 'Other, or not known', '#9aa3b1'],
+];
+const FOOTPRINT_DETAILS = [
+  ['private_bytes', 'private'], ['proportional_bytes', 'proportional'],
+  ['huge_page_bytes', 'in huge pages'], ['lazy_free_bytes', 'lazily freed'],
+  ['page_table_bytes', 'page tables'], ['open_file_bytes', 'in open files'],
+];
+// Mapped bytes can be a thousand times the others, so they have a panel and a scale of their own.
+const PROCESS_PANELS = [
+  {top: 10, height: 160, series: [
+    {key: 'resident_bytes', name: 'Resident', colour: 'var(--resident)'},
+    {key: 'heap_bytes', name: 'Heap in use', colour: 'var(--heap)'}]},
+  {top: 194, height: 50, series: [
+    {key: 'mapped_bytes', name: 'Mapped', colour: 'var(--mapped)'}]},
+];
+
+const processName = process => process.service ?? process.name ?? '?';
+
+// "2026-01-31 12:00:02 UTC, 2 s into the watch".
+function peakTimeText({peak, timeline}) {
+  const seconds = (Date.parse(peak.time) - Date.parse(timeline?.[0]?.time)) / 1000;
+  return dateText(peak.time) + (seconds >= 0 ? `, ${durationText(seconds)} into the watch` : '');
+}
+
+// The kernel updates its own peak only now and then, so it can lag behind a reading.
+function peakResident({footprint, timeline = []}) {
+  if (isDifference || footprint.peak_resident_bytes === null) return footprint.peak_resident_bytes;
+  return timeline.reduce((most, point) => Math.max(most, point.resident_bytes),
+    Math.max(footprint.peak_resident_bytes, footprint.resident_bytes));
+}
+
+function tiles(process) {
+  const {footprint, peak} = process, heap = heapTotal(process);
+  const tile = (title, figure, ...details) => element('div', {class: 'tile'}, quiet(title),
+    element('b', {}, figure), element('small', {}, joined(...details)));
+  const hasEnded = process.state !== 'running';
+  const growth = value => hasEnded ? 'at its end' : value !== null && `growth ${rate(value)}`;
+  return element('div', {class: 'tiles'},
+    tile('Resident', amount(footprint.resident_bytes), growth(footprint.growth_bytes_per_second)),
+    tile('Heap in use', amount(heap.in_use_bytes, heap.estimated),
+      growth(heap.growth_bytes_per_second), ageText(heap.age_seconds)),
+    tile('Heap held free', amount(heap.free_bytes, heap.estimated),
+      ...heapsOf(process).map(each => each.allocator)),
+    peak && tile('Heap peak', amount(peak.heap_bytes), `at ${dateText(peak.time).slice(11)}`),
+    tile('Peak resident', amount(peakResident(process))),
+    tile('Mapped', amount(footprint.mapped_bytes)),
+    tile('Swapped', amount(footprint.swap_bytes)));
+}
+
+function timelineSection({timeline = [], peak}) {
+  const chart = timelineChart(timeline, PROCESS_PANELS, peak && {
+    time: peak.time, heap_bytes: peak.heap_bytes,
+    label: `heap peak, ${bytes(peak.heap_bytes)} at ${peakTimeText({peak, timeline})}`});
+  return chart && section('timeline', 'Over time', chart);
+}
+
+function breakdownSection(process) {
+  const {footprint, resident_breakdown: parts} = process, {estimated} = heapTotal(process);
+  const details = FOOTPRINT_DETAILS.filter(([key]) => footprint[key])
+    .map(([key, name]) => `${name} ${amount(footprint[key])}`);
+  return section('breakdown', 'What is resident',
+    parts ? partsTable(BREAKDOWN.map(([key, name, colour]) => ({
+      name, colour, bytes: parts[key], estimated: estimated && key.startsWith('heap'),
+    })), footprint.resident_bytes)
+      : note(sentence(reasonFor(process, 'resident_breakdown') ?? 'Not measured')),
+    note(joined(...details)));
+}
+
+const failuresSection = ({failures}) => failures.length > 0 && section('failures', 'Failed calls',
+  table(['Count', 'Call', 'Error', 'Cause'], failures, failure =>
+    [count(failure.count), failure.call, failure.errno, failure.cause ?? 'not known']));
+
+function watchingSection(process) {
+  const {tracing, syscalls} = process, {observer} = snapshot;
+  const counts = entries => joined(...entries.filter(([, value]) => value !== null)
+    .map(([name, value]) => `${name} ${amount(value, false, count)}`));
+  const losses = Object.entries(observer.lost).filter(([, value]) => value > 0);
+  return section('watching', 'How it was watched', facts([
+    ['Tracing', joined(tracing.mode, tracing.reason, tracing.overhead_percent !== null &&
+      `cost ${tracing.overhead_percent.toFixed(2)}% of its time`)],
+    ['Hooked', tracing.hooked],
+    ['Heap calls seen', counts([['allocations', tracing.allocations], ['frees', tracing.frees],
+      ['unmatched frees', tracing.unmatched_frees]])],
+    ['Mapping calls', counts(Object.entries(syscalls))],
+    ['Memory limit', process.limit_bytes !== null && !cgroupOf(process) &&
+      `its cgroup uses ${bytes(process.limit_used_bytes)} of ${bytes(process.limit_bytes)}`],
+    ...Object.entries(process.unavailable).map(([field, why]) => ['Not known', `${field}: ${why}`]),
+    ['memwatch', joined(observer.version, observer.cpu_percent !== null &&
+      `${observer.cpu_percent.toFixed(1)}% of a core`,
+      observer.resident_bytes && `${bytes(observer.resident_bytes)} resident`)],
+    ['Dropped', joined(...losses.map(([name, value]) => `${count(value)} ${name}`))],
+  ]), note('~ marks an estimate, and – a figure that is not known.'));
+}
+
+// A button that searches for the function that is blamed, if a site has it.
+function stacksButton(process, finding) {
+  const site = finding.function && process.sites.find(
+    each => each.stack.some(id => frames[id].name === finding.function));
+  return site && element('button', {class: 'link', onclick() {
+    address.set({search: finding.function, outer: '', inner: '',
+      measure: site.kind === 'heap' ? 'live' : 'mappings'});
+    document.getElementById('sites').scrollIntoView();
+  }}, 'Show its stacks');
+}
+
+// Returns the view, and a function that makes it follow the address.
+function processView(process) {
+  const {runtime} = process, cgroup = cgroupOf(process);
+  const [sites, update] = sitesSection(process);
+  return [element('main', {},
+    element('header', {},
+      element('h1', {}, processName(process), ' ',
+        process.state.includes('killed') && badge(process.state)),
+      note(joined(`PID ${process.pid}`, process.state,
+        runtime && `${runtime.name} ${runtime.version ?? ''}`, process.executable,
+        process.cgroup && `cgroup ${process.cgroup}`,
+        process.started && `started ${dateText(process.started)}`))),
+    process.findings.map(finding => findingBox(finding, stacksButton(process, finding))),
+    tiles(process),
+    columns(timelineSection(process), breakdownSection(process)),
+    process.holders?.length > 0 && holdersSection(process), sites, heapsSection(process),
+    columns(...blocksSections(process)), !process.holders?.length && holdersSection(process),
+    failuresSection(process), cgroup && cgroupSection(cgroup), watchingSection(process)), update];
+}

@@ -1,0 +1,98 @@
+// The table of call sites, and each site's stack.
+
+const headlineOf = site => site.stack[site.headline] ?? OTHER_SITES;
+const frameLabel = frame => frame.label ??= frame.name + (frame.place ? ` (${frame.place})` : '');
+
+// A long name gives way to the file and line.
+function frameLine(id, search, name = frames[id].name) {
+  const {place, language} = frames[id];
+  return element('span', {class: search?.frame(id) ? 'frame found' : 'frame'},
+    element('span', {class: 'function'}, name), ' ',
+    (place || language) && quiet([place, language && `[${language}]`].filter(Boolean).join(' ')));
+}
+
+// As a debugger prints it.
+const stackText = ids => ids.map((id, index) => {
+  const {name, file, line, module} = frames[id];
+  const where = file && line ? ` at ${file}:${line}` : frames[id].place ? ` in ${module}` : '';
+  return printable(`#${index} ${name}${where}`) + '\n';
+}).join('');
+
+// A page that comes over plain HTTP has no navigator.clipboard.
+function copyButton(text) {
+  const button = element('button', {class: 'copy', onclick() {
+    const supply = event => {
+      event.clipboardData.setData('text/plain', text);
+      event.preventDefault();
+    };
+    document.addEventListener('copy', supply, {once: true});
+    button.textContent = document.execCommand('copy') ? 'Copied' : 'Cannot copy';
+    document.removeEventListener('copy', supply);
+  }}, 'Copy');
+  return button;
+}
+
+// The index of the first frame that tells `site` from all of `others`, or -1.
+function firstOwnFrame(site, others) {
+  const alike = (a, b) => a === b || b !== undefined && frameLabel(frames[a]) === frameLabel(frames[b]);
+  let deepest = -1;
+  for (const other of others) {
+    if (other === site) continue;
+    const shift = other.headline - site.headline;
+    let index = site.headline;
+    while (index < site.stack.length && alike(site.stack[index], other.stack[index + shift])) index++;
+    if (index < site.stack.length) deepest = Math.max(deepest, index);
+  }
+  return deepest;
+}
+
+// The nearest callers, then the one where it parts from the sites that have the same headline.
+function callersLine(site, others, search) {
+  const own = firstOwnFrame(site, others);
+  const found = search ? site.stack.findIndex(search.frame) : -1;
+  const nearest = own < 0 ? [1, 2] : own > site.headline + 1 ? [1] : [];
+  const shown = new Set([...nearest.map(step => site.headline + step), own, found]);
+  const indices = [...shown].filter(index => index > site.headline && index < site.stack.length)
+    .sort((a, b) => a - b);
+  return element('span', {class: 'callers'}, indices.map((index, position) => {
+    const id = site.stack[index], name = withoutParameters(frames[id].name);
+    const arrow = index - (indices[position - 1] ?? site.headline) > 1 ? '← … ←' : '←';
+    return element('span', {class: index === own ? 'caller own' : 'caller'}, quiet(arrow),
+      index === own || index === found ? frameLine(id, search, name)
+        : element('span', {class: 'function'}, name));
+  }));
+}
+
+function siteRow(site, others, search) {
+  const ids = [...site.stack, ...site.truncated ? [TRUNCATED] : []];
+  const whole = element('div');
+  const listFrames = () => whole.replaceChildren(
+    element('ol', {class: 'stack', start: 0}, ids.map(id => element('li', {}, frameLine(id, search)))),
+    copyButton(stackText(ids)));
+  const summary = element('summary', {},
+    element('span', {class: 'headline'}, site.suspect && badge('suspect'),
+      frameLine(headlineOf(site), search)),
+    callersLine(site, others, search));
+  return [
+    amount(site.live_bytes, site.estimated),
+    site.kind === 'heap' ? amount(site.live_blocks, site.estimated, count)
+      : amount(site.resident_bytes, site.estimated),
+    rate(site.growth_bytes_per_second), amount(site.samples, false, count),
+    amount(site.sampled_bytes),
+    element('details', {class: 'name', ontoggle: listFrames}, summary, whole)];
+}
+
+function siteTable(sites, search) {
+  const kinds = new Set(sites.map(site => site.kind));
+  const first = kinds.size > 1 ? ['Live or mapped', 'Blocks or resident']
+    : kinds.has('mapping') ? ['Mapped', 'Resident'] : ['Live', 'Blocks'];
+  const byHeadline = new Map();
+  const withHeadlineOf = site => {
+    const label = frameLabel(frames[headlineOf(site)]);
+    if (!byHeadline.has(label)) byHeadline.set(label, []);
+    return byHeadline.get(label);
+  };
+  for (const site of sites) withHeadlineOf(site).push(site);
+  return table([...first, 'Growth', 'Calls seen', 'Asked for', 'Site'], sites,
+    site => siteRow(site, withHeadlineOf(site), search));
+}

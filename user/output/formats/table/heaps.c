@@ -1,0 +1,121 @@
+/* A process's heaps: their totals, who holds them, and their blocks by size and type. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "output/describe.h"
+#include "output/formats/catalog.h"
+#include "output/formats/table/table.h"
+#include "output/totals.h"
+#include "snapshot/amount.h"
+
+#define BRIEF_HOLDERS 5
+#define BRIEF_ROWS 4
+#define EXACT_SIZE_BYTES (64 * KIB) /* smaller blocks are known by their exact size */
+
+void table_heaps_print_totals(const struct table *table, const struct process *process)
+{
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count) {
+		struct paragraph line = {0};
+		if (heap->allocator)
+			paragraph_add(&line, "%s", heap->allocator);
+		table_add_bytes(table, &line, "in use", heap->in_use_bytes, heap->estimated);
+		table_add_growth(&line, heap->growth_bytes_per_second);
+		table_add_bytes(table, &line, "free but held", heap->free_bytes, heap->estimated);
+		if (heap->age_seconds >= DESCRIBE_OLD_READING_SECONDS)
+			paragraph_add(&line, "read %s ago", text_duration(heap->age_seconds).text);
+		paragraph_print(table->out, "Heap", "%s", line.text);
+	}
+	if (process->peak.time_ms != UNKNOWN)
+		paragraph_print(table->out, "Heap peak", "%s at %s",
+				table_bytes(table, process->peak.heap_bytes, false).text,
+				text_time(process->peak.time_ms).text);
+}
+
+static void print_row(const struct table *table, const struct heap_type *row, bool estimated,
+		      struct short_text growth)
+{
+	int used = fprintf(table->out, "%11s%11s%13s  ",
+			   table_bytes(table, row->bytes, estimated).text,
+			   table_count(table, row->blocks, estimated).text, growth.text);
+	paragraph_print_fitted(table->out, row->name, PARAGRAPH_COLUMNS - used);
+	fputc('\n', table->out);
+}
+
+static void print_titles(const struct table *table, const char *title, const char *allocator,
+			 size_t shown, size_t count)
+{
+	if (!count)
+		return;
+	int used = fprintf(table->out, "\n%11s%11s%13s  %s", "BYTES", "BLOCKS", "GROWTH", title);
+	if (allocator) {
+		fputs(" IN ", table->out);
+		paragraph_print_fitted(table->out, allocator, (PARAGRAPH_COLUMNS - used) / 2);
+	}
+	table_end_titles(table, shown, count);
+}
+
+void table_heaps_print_holders(const struct table *table, const struct process *process)
+{
+	size_t shown = table_rows(table, process->holder_count, BRIEF_HOLDERS);
+	print_titles(table, "HELD BY", NULL, shown, process->holder_count);
+	bool lost_shown = false;
+	EACH (holder, process->holders, process->holder_count) {
+		/* The largest lost blocks are always worth a line. */
+		bool is_lost = holder->root == ROOT_NONE;
+		if (holder >= process->holders + shown && (!is_lost || lost_shown))
+			continue;
+		lost_shown |= is_lost;
+		char name[NAME_BYTES];
+		struct heap_type row = {.name = describe_holder(name, sizeof(name), holder),
+					.blocks = holder->blocks,
+					.bytes = holder->bytes};
+		print_row(table, &row, false, text_rate(holder->growth_bytes_per_second));
+	}
+}
+
+static struct short_text block_rate(double blocks_per_second)
+{
+	struct short_text out = {"-"};
+	if (fabs(blocks_per_second) < 0.05)
+		out = (struct short_text){"0"};
+	else if (fabs(blocks_per_second) < 1e15)
+		snprintf(out.text, sizeof(out.text), "%+.*f/s", fabs(blocks_per_second) < 10,
+			 blocks_per_second);
+	return out;
+}
+
+static void print_sizes(const struct table *table, const struct heap *heap, const char *allocator)
+{
+	size_t shown = table_rows(table, heap->size_count, BRIEF_ROWS);
+	print_titles(table, "BLOCK SIZE", allocator, shown, heap->size_count);
+	EACH (size, heap->sizes, shown) {
+		struct short_text name = text_bytes(size->size_bytes);
+		if (size->size_bytes >= 0 && size->size_bytes < EXACT_SIZE_BYTES)
+			snprintf(name.text, sizeof(name.text), "%" PRId64 " B", size->size_bytes);
+		struct heap_type row = {.name = name.text,
+					.blocks = size->blocks,
+					.bytes = amount_multiply(size->size_bytes, size->blocks)};
+		print_row(table, &row, heap->estimated, block_rate(size->growth_blocks_per_second));
+	}
+}
+
+static void print_types(const struct table *table, const struct heap *heap, const char *allocator)
+{
+	size_t shown = table_rows(table, heap->type_count, BRIEF_ROWS);
+	print_titles(table, "TYPE", allocator, shown, heap->type_count);
+	EACH (type, heap->types, shown)
+		print_row(table, type, heap->estimated, block_rate(type->growth_blocks_per_second));
+}
+
+void table_heaps_print_contents(const struct table *table, const struct process *process)
+{
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count) {
+		const char *allocator = heaps.count > 1 ? heap->allocator : NULL;
+		/* Of a runtime's heap, the classes say more than the sizes. */
+		if (table->full || heaps.count == 1 || !heap->type_count)
+			print_sizes(table, heap, allocator);
+		print_types(table, heap, allocator);
+	}
+}

@@ -1,0 +1,136 @@
+/* A process's call sites. */
+#include <math.h>
+#include <string.h>
+
+#include "output/formats/catalog.h"
+#include "output/formats/table/table.h"
+#include "snapshot/headline.h"
+
+#define BRIEF_FRAMES 8
+#define BRIEF_CALLERS 4
+#define BRIEF_PEAK_SITES 5
+#define STACK_INDENT 13
+/* A site below this share of the largest is listed without its callers. */
+#define MINOR_SHARE 0.01
+/* A heap that is within this share of its peak would only be listed twice. */
+#define SAME_AS_PEAK 1.05
+
+/* "function (file.py:12) [python]". */
+static const char *frame_text(char out[NAME_BYTES], const struct frame *frame)
+{
+	/* A site of one frame has that frame as its headline. */
+	struct site alone = {.frames = (struct frame *)frame, .frame_count = 1};
+	size_t used = strlen(headline_text(out, NAME_BYTES, &alone));
+	if (frame->language)
+		snprintf(out + used, NAME_BYTES - used, " [%s]", frame->language);
+	return out;
+}
+
+static void print_indented(const struct table *table, const char *text)
+{
+	fprintf(table->out, "%*s", STACK_INDENT, "");
+	paragraph_print_fitted(table->out, text, PARAGRAPH_COLUMNS - STACK_INDENT);
+	fputc('\n', table->out);
+}
+
+void table_sites_print_stack(const struct table *table, const struct site *site)
+{
+	size_t shown = table_rows(table, site->frame_count, BRIEF_FRAMES);
+	/* The headline and its callers are kept; the allocator's wrappers give way. */
+	size_t first = shown ? (size_t)(headline_frame(site) - site->frames) : 0;
+	first = MIN(first, site->frame_count - shown);
+	char name[NAME_BYTES];
+	EACH (frame, shown ? site->frames + first : NULL, shown)
+		print_indented(table, frame_text(name, frame));
+	if (shown < site->frame_count)
+		fprintf(table->out, "%*s(%zu more frames)\n", STACK_INDENT, "",
+			site->frame_count - shown);
+	else if (site->truncated)
+		print_indented(table, "(truncated)");
+}
+
+/* One line, of names without their parameters. */
+static void print_callers(const struct table *table, const struct site *site)
+{
+	const struct frame *headline = headline_frame(site);
+	size_t count = headline ? site->frame_count - (size_t)(headline - site->frames) - 1 : 0;
+	char line[NAME_BYTES] = "", name[PARAGRAPH_COLUMNS];
+	EACH (frame, count ? headline + 1 : NULL, MIN(count, BRIEF_CALLERS)) {
+		headline_frame_name(name, sizeof(name), frame);
+		char *parameters = *name && !frame->language ? strchr(name + 1, '(') : NULL;
+		if (parameters)
+			*parameters = '\0';
+		size_t used = strlen(line);
+		if (used && used + strlen(" < ") + strlen(name) > PARAGRAPH_COLUMNS - STACK_INDENT)
+			break;
+		snprintf(line + used, sizeof(line) - used, "%s %s", used ? " <" : "from", name);
+	}
+	if (*line)
+		print_indented(table, line);
+}
+
+static double largest_bytes(const struct site *sites, size_t site_count, enum site_kind kind)
+{
+	double largest = 0;
+	EACH (site, sites, site_count)
+		if (site->kind == kind && site->frame_count && site->live_bytes != UNKNOWN)
+			largest = fmax(largest, fabs((double)site->live_bytes));
+	return largest;
+}
+
+static void print_site(const struct table *table, const struct site *site)
+{
+	struct short_text second =
+		site->kind == SITE_HEAP ? table_count(table, site->live_blocks, site->estimated)
+					: table_bytes(table, site->resident_bytes, site->estimated);
+	int used = fprintf(table->out, "%11s%11s%13s%9s  %s",
+			   table_bytes(table, site->live_bytes, site->estimated).text, second.text,
+			   text_rate(site->growth_bytes_per_second).text,
+			   table_count(table, site->samples, false).text,
+			   site->suspect ? "SUSPECT " : "");
+	char name[NAME_BYTES];
+	paragraph_print_fitted(table->out, headline_text(name, sizeof(name), site),
+			       PARAGRAPH_COLUMNS - used);
+	fputc('\n', table->out);
+}
+
+static void print_kind(const struct table *table, const char *title, enum site_kind kind,
+		       const struct site *sites, size_t site_count)
+{
+	bool heap = kind == SITE_HEAP;
+	double minor = MINOR_SHARE * largest_bytes(sites, site_count, kind);
+	EACH (site, sites, site_count) {
+		if (site->kind != kind)
+			continue;
+		if (title)
+			fprintf(table->out, "\n%11s%11s%13s%9s  %s\n", heap ? "LIVE" : "MAPPED",
+				heap ? "BLOCKS" : "RESIDENT", "GROWTH", "CALLS", title);
+		title = NULL;
+		print_site(table, site);
+		if (table->full)
+			table_sites_print_stack(table, site);
+		else if (site->suspect || site->live_bytes == UNKNOWN ||
+			 fabs((double)site->live_bytes) >= minor)
+			print_callers(table, site);
+	}
+}
+
+static double live_heap_bytes(const struct site *sites, size_t site_count)
+{
+	double sum = 0;
+	EACH (site, sites, site_count)
+		if (site->kind == SITE_HEAP && site->live_bytes != UNKNOWN)
+			sum += (double)site->live_bytes;
+	return sum;
+}
+
+void table_sites_print(const struct table *table, const struct process *process)
+{
+	const struct peak *peak = &process->peak;
+	if (live_heap_bytes(peak->sites, peak->site_count) >
+	    SAME_AS_PEAK * live_heap_bytes(process->sites, process->site_count))
+		print_kind(table, "HEAP SITE AT THE PEAK", SITE_HEAP, peak->sites,
+			   table_rows(table, peak->site_count, BRIEF_PEAK_SITES));
+	print_kind(table, "HEAP SITE", SITE_HEAP, process->sites, process->site_count);
+	print_kind(table, "MAPPING SITE", SITE_MAPPING, process->sites, process->site_count);
+}

@@ -1,0 +1,140 @@
+#include "output/totals.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output/describe.h"
+#include "snapshot/amount.h"
+
+double totals_real(int64_t amount)
+{
+	return amount == UNKNOWN ? NAN : (double)amount;
+}
+
+double totals_add(double a, double b)
+{
+	return isnan(a) ? b : isnan(b) ? a : a + b;
+}
+
+struct heap_list totals_heaps(const struct process *process)
+{
+	if (process->heap_count)
+		return (struct heap_list){process->heaps, process->heap_count};
+	return (struct heap_list){&process->heap, 1};
+}
+
+static int64_t add_known(int64_t a, int64_t b)
+{
+	return a == UNKNOWN ? b : b == UNKNOWN ? a : amount_add(a, b);
+}
+
+struct heap totals_heap(const struct process *process)
+{
+	struct heap sum = {.in_use_bytes = UNKNOWN,
+			   .free_bytes = UNKNOWN,
+			   .age_seconds = NAN,
+			   .growth_bytes_per_second = NAN};
+	struct heap_list heaps = totals_heaps(process);
+	EACH (heap, heaps.all, heaps.count) {
+		sum.in_use_bytes = add_known(sum.in_use_bytes, heap->in_use_bytes);
+		sum.free_bytes = add_known(sum.free_bytes, heap->free_bytes);
+		sum.estimated |= heap->estimated;
+		sum.age_seconds = fmax(sum.age_seconds, heap->age_seconds);
+		sum.growth_bytes_per_second =
+			totals_add(sum.growth_bytes_per_second, heap->growth_bytes_per_second);
+	}
+	return sum;
+}
+
+int64_t totals_lost_bytes(const struct process *process)
+{
+	/* A reason beside holders says why nothing could be called lost. */
+	bool is_known = process->holder_count && !snapshot_reason(process, "holders.lost");
+	int64_t sum = is_known ? 0 : UNKNOWN;
+	EACH (holder, process->holders, process->holder_count)
+		if (holder->root == ROOT_NONE)
+			sum = add_known(sum, holder->bytes);
+	return sum;
+}
+
+static double room_bytes(const struct cgroup_info *cgroup)
+{
+	return (double)cgroup->limit_bytes - (double)MAX(cgroup->unreclaimable_bytes, 0);
+}
+
+const struct cgroup_info *totals_limiting_cgroup(const struct snapshot *snapshot,
+						 const struct process *process)
+{
+	const struct cgroup_info *tightest = NULL;
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count)
+		if (cgroup->limit_bytes != UNKNOWN &&
+		    cgroup_path_is_within(process->cgroup, cgroup->path) &&
+		    (!tightest || room_bytes(cgroup) < room_bytes(tightest)))
+			tightest = cgroup;
+	return tightest;
+}
+
+static int by_path(const void *path, const void *cgroup)
+{
+	const char *other = ((const struct cgroup_info *)cgroup)->path;
+	return strcmp(path, other ? other : "");
+}
+
+const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, const char *path)
+{
+	char ancestor[PATH_MAX];
+	if (!path || !snapshot->cgroup_count || strlen(path) >= sizeof(ancestor))
+		return NULL;
+	memcpy(ancestor, path, strlen(path) + 1);
+	for (char *end = strchr(ancestor, '\0'); end; end = strrchr(ancestor, '/')) {
+		*end = '\0';
+		const struct cgroup_info *found =
+			bsearch(ancestor, snapshot->cgroups, snapshot->cgroup_count, sizeof(*found),
+				by_path);
+		if (found && found->path)
+			return found;
+	}
+	return NULL;
+}
+
+/* It has no limit or finding of its own, and there are cgroups below it. */
+static bool only_groups_others(const struct snapshot *snapshot, const struct cgroup_info *cgroup)
+{
+	if (cgroup->finding_count || cgroup->limit_bytes != UNKNOWN || !cgroup->path)
+		return false;
+	/* They are sorted by path, so those below it are among the next that start as it does. */
+	const struct cgroup_info *end = snapshot->cgroups + snapshot->cgroup_count;
+	size_t length = strlen(cgroup->path);
+	for (const struct cgroup_info *next = cgroup + 1;
+	     next < end && next->path && strncmp(next->path, cgroup->path, length) == 0; next++)
+		if (next->path[length] == '/')
+			return true;
+	return false;
+}
+
+static int by_importance(const void *left, const void *right)
+{
+	const struct cgroup_info *a = *(const struct cgroup_info *const *)left;
+	const struct cgroup_info *b = *(const struct cgroup_info *const *)right;
+	int order = describe_urgency(b->findings, b->finding_count) -
+		    describe_urgency(a->findings, a->finding_count);
+	/* In a difference, a loss counts as a gain does. */
+	double a_bytes = fmax(fabs(totals_real(a->unreclaimable_bytes)), 0);
+	double b_bytes = fmax(fabs(totals_real(b->unreclaimable_bytes)), 0);
+	order = order ? order : (a_bytes < b_bytes) - (a_bytes > b_bytes);
+	return order ? order : (a > b) - (a < b);
+}
+
+const struct cgroup_info **totals_rank_cgroups(const struct snapshot *snapshot, bool all,
+					       size_t *count)
+{
+	const struct cgroup_info **order = memory_new(snapshot->cgroup_count, sizeof(*order));
+	*count = 0;
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count)
+		if (all || !only_groups_others(snapshot, cgroup))
+			order[(*count)++] = cgroup;
+	qsort(order, *count, sizeof(*order), by_importance);
+	return order;
+}
