@@ -11,7 +11,6 @@ import pytest
 from pytest import approx
 
 from harness import MIB, Program, Watch, build, needs_root, status_bytes
-from redis_server import Redis
 
 pytestmark = needs_root
 
@@ -133,18 +132,6 @@ def test_python_is_explained():
         # Python keeps small objects in mappings of its own.
         assert 20e6 < parts["mappings_bytes"] < 32e6
     census(work.pid).until(judge)
-
-
-def test_under_jemalloc_the_heap_is_not_guessed():
-    server = Redis()
-
-    def judge(process):
-        parts, _ = explained(process)
-        heap_unknown(process, "")
-        assert parts["heap_in_use_bytes"] is None and parts["mappings_bytes"] is None
-        assert parts["stacks_bytes"] > 0
-        assert parts["other_bytes"] > status_bytes(server.pid, "RssAnon") / 4
-    census(server.pid).until(judge)
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs gcc -m32")

@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/census/heap.h"
+#include "collect/heaps/glibc/chunk.h"
+#include "collect/heaps/model.h"
 
 #define PAGE 4096ULL
 #define DATA (1ULL << 32)
@@ -125,17 +126,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			 region->start);
 
 	struct maps maps = {.regions = regions, .count = COUNT_OF(regions)};
-	struct census_request request = {.glibc = true,
-					 .pass_cpu_ns = size % 2 ? 400 * MICROSECOND : SECOND};
-	struct scanner *scanner = scanner_new(&pages, &maps, &request);
-	struct glibc_reading heap;
-	heap_read(&heap, &(struct roots){0}, scanner, true);
-	bool sane = heap.in_use_bytes >= 0 && heap.free_bytes >= 0 && isfinite(heap.error_bytes) &&
-		    heap.resident_in_use_bytes >= 0 && heap.resident_free_bytes >= 0;
-	if (!sane || (!size && heap.free_bytes != (double)free_bytes))
+	struct scanner *scanner =
+		scanner_new(&pages, &maps,
+			    (struct scan_budget){.cpu_ns = size % 2 ? 400 * MICROSECOND : SECOND});
+	struct heap_root roots[HEAPS_MAX];
+	struct heap_count count = {.history = &(struct count_history){0}};
+	if (models_find(roots, scanner)) {
+		struct target_heap heap = models_open(roots, scanner);
+		heap.model->count(&heap, &count);
+	}
+	if (count.in_use_bytes < 0 || (!size && count.free_bytes != (double)free_bytes))
 		abort();
-	census_check_block(&pages, HEAP + size * 16, size);
-	heap_reading_free(&heap);
+	heap_count_free(&count);
 	free(scanner);
 	return 0;
 }

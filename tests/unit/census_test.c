@@ -1,15 +1,16 @@
-/* The census against the real allocator, with mallinfo2 as the truth. */
+/* The census against glibc, with mallinfo2 as the truth. */
 #include <errno.h>
 #include <math.h>
 
 #include "child.h"
-#include "collect/census/census.h"
+#include "collect/heaps/census.h"
 
 #define HEAPS "build/unit/heaps"
 #define AMPLE_NS (60 * SECOND)
 
 static struct child child;
 static struct census *census;
+static struct census_result last;
 
 static int build(void **state)
 {
@@ -25,6 +26,7 @@ static int stop(void **state)
 		child_stop(&child);
 	census_free(census);
 	census = NULL;
+	pool_free(&last.pool);
 	return 0;
 }
 
@@ -40,11 +42,18 @@ static void start(const char *mode, long argument)
 	start_binary(HEAPS, mode, argument);
 }
 
-static const struct census_result *take(int64_t cpu_ns)
+static int try_pass(struct scan_budget budget)
 {
-	struct census_request request = {.task = child.pid, .glibc = true, .pass_cpu_ns = cpu_ns};
-	assert_int_equal(census_take(census, &request), 0);
-	return census_result(census);
+	pool_free(&last.pool);
+	return census_take(census, &(struct census_request){child.pid, budget, .most_sizes = 8},
+			   &last);
+}
+
+static const struct heap_reading *take(int64_t cpu_ns)
+{
+	assert_int_equal(try_pass((struct scan_budget){.cpu_ns = cpu_ns}), 0);
+	assert_int_equal(last.heap_count, 1);
+	return &last.heaps->reading;
 }
 
 static void assert_near(double value, double truth, double share)
@@ -53,13 +62,13 @@ static void assert_near(double value, double truth, double share)
 		fail_msg("%.0f is not within %g%% of %.0f", value, 100 * share, truth);
 }
 
-static const struct census_result *take_exact(void)
+static const struct heap_reading *take_exact(void)
 {
-	const struct census_result *result = take(AMPLE_NS);
+	const struct heap_reading *result = take(AMPLE_NS);
 	assert_null(result->unavailable);
-	assert_false(result->estimated);
-	assert_int_equal(result->in_use_bytes, child_number(&child, "in_use"));
-	assert_int_equal(result->free_bytes, child_number(&child, "free"));
+	assert_false(result->totals.estimated);
+	assert_int_equal(result->totals.in_use_bytes, child_number(&child, "in_use"));
+	assert_int_equal(result->totals.free_bytes, child_number(&child, "free"));
 	return result;
 }
 
@@ -101,14 +110,12 @@ static void a_sample_is_marked_and_close(void **state)
 	(void)state;
 	for (long mebibytes = 500; mebibytes <= 700; mebibytes += 100) {
 		start("large", mebibytes);
-		const struct census_result *result = take(60 * MILLISECOND);
+		const struct heap_reading *result = take(60 * MILLISECOND);
 		double truth = (double)child_number(&child, "in_use");
-		assert_true(result->estimated);
-		assert_near((double)result->in_use_bytes, truth, 0.08);
-		assert_in_range(result->error_bytes, 1, truth * 0.08);
-		assert_true(result->smaps_skipped);
-		assert_int_equal(result->proportional_bytes, UNKNOWN);
-		assert_near((double)result->breakdown.heap_in_use_bytes, truth, 0.08);
+		assert_true(result->totals.estimated);
+		assert_near((double)result->totals.in_use_bytes, truth, 0.08);
+		assert_in_range(result->totals.error_bytes, 1, truth * 0.08);
+		assert_near((double)result->totals.resident_in_use_bytes, truth, 0.08);
 	}
 }
 
@@ -116,23 +123,22 @@ static void a_fastbin_too_long_to_follow_is_sampled(void **state)
 {
 	(void)state;
 	start("fastbin", 0);
-	const struct census_result *result = take(150 * MILLISECOND);
-	assert_true(result->estimated);
-	assert_near((double)result->free_bytes, (double)child_number(&child, "free"), 0.15);
+	const struct heap_reading *result = take(150 * MILLISECOND);
+	assert_true(result->totals.estimated);
+	assert_near((double)result->totals.free_bytes, (double)child_number(&child, "free"), 0.15);
 }
 
 static void resident_memory_is_told_apart(void **state)
 {
 	(void)state;
 	start("mmapped", 0);
-	const struct census_result *result = take_exact();
-	assert_near((double)result->breakdown.heap_in_use_bytes, 10 * MIB, 0.05);
-	assert_near((double)result->breakdown.mappings_bytes, 40 * MIB, 0.02);
+	const struct heap_reading *result = take_exact();
+	assert_near((double)result->totals.resident_in_use_bytes, 10 * MIB, 0.05);
 	assert_int_equal(result->sizes[0].size_bytes, MIB + getpagesize());
 	assert_int_equal(result->sizes[0].blocks, 40);
-	assert_in_range(result->proportional_bytes, 50 * MIB, 53 * MIB);
 	start("stacks", 0);
-	assert_near((double)take_exact()->breakdown.stacks_bytes, 20 * MIB, 0.02);
+	take_exact();
+	assert_near((double)last.resident.stacks_bytes, 20 * MIB, 0.02);
 }
 
 static void damage_is_marked_or_unknown(void **state)
@@ -141,14 +147,12 @@ static void damage_is_marked_or_unknown(void **state)
 	start("damaged", 1000);
 	double truth = (double)child_number(&child, "in_use");
 	child_go(&child);
-	assert_true(take(AMPLE_NS)->estimated);
-	assert_near((double)census_result(census)->in_use_bytes, truth, 0.01);
+	assert_true(take(AMPLE_NS)->totals.estimated);
+	assert_near((double)last.heaps->reading.totals.in_use_bytes, truth, 0.01);
 
 	start("damaged", 1);
 	child_go(&child);
 	assert_non_null(take(AMPLE_NS)->unavailable);
-	assert_int_equal(census_result(census)->in_use_bytes, UNKNOWN);
-	assert_int_equal(census_result(census)->breakdown.mappings_bytes, UNKNOWN);
 }
 
 static bool refuse(void *context)
@@ -157,20 +161,16 @@ static bool refuse(void *context)
 	return false;
 }
 
-static void a_failed_pass_leaves_the_last_result(void **state)
+static void a_pass_can_be_abandoned_or_lose_its_process(void **state)
 {
 	(void)state;
 	start("many_heaps", 0);
-	assert_null(census_result(census));
+	assert_int_equal(try_pass((struct scan_budget){AMPLE_NS, refuse, NULL}), -ECANCELED);
 	take_exact();
-	struct census_request request = {
-		.task = child.pid, .glibc = true, .pass_cpu_ns = AMPLE_NS, .breathe = refuse};
-	assert_int_equal(census_take(census, &request), -ECANCELED);
 
 	kill(child.pid, SIGKILL);
 	waitid(P_PID, child.pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
-	assert_int_equal(census_take(census, &request), -ESRCH);
-	assert_int_equal(census_result(census)->in_use_bytes, child_number(&child, "in_use"));
+	assert_int_equal(try_pass((struct scan_budget){.cpu_ns = AMPLE_NS}), -ESRCH);
 }
 
 static void blocks_are_told_from_freed_ones(void **state)
@@ -179,15 +179,17 @@ static void blocks_are_told_from_freed_ones(void **state)
 	struct pages pages;
 	int freed = 0, noticed = 0;
 	start("blocks", 0);
+	take(AMPLE_NS);
 	assert_int_equal(pages_open(&pages, child.pid), 0);
 	for (; strstr(child.line, "address"); child_next_line(&child)) {
-		enum census_block block = census_check_block(
-			&pages, child_number(&child, "address"), child_number(&child, "bytes"));
+		struct block_query query = {child_number(&child, "address"),
+					    child_number(&child, "bytes"), BLOCK_UNKNOWN};
+		heaps_check_blocks(last.roots, last.root_count, &pages, &query, 1);
 		if (child_number(&child, "live")) {
-			assert_int_equal(block, CENSUS_BLOCK_IN_USE);
+			assert_int_equal(query.state, BLOCK_IN_USE);
 		} else {
 			freed++;
-			noticed += block == CENSUS_BLOCK_FREED;
+			noticed += query.state == BLOCK_FREE || query.state == BLOCK_CACHED;
 		}
 	}
 	/* The last block of a fastbin looks like one that was never written to. */
@@ -207,7 +209,7 @@ int main(void)
 		TEST(a_fastbin_too_long_to_follow_is_sampled),
 		TEST(resident_memory_is_told_apart),
 		TEST(damage_is_marked_or_unknown),
-		TEST(a_failed_pass_leaves_the_last_result),
+		TEST(a_pass_can_be_abandoned_or_lose_its_process),
 		TEST(blocks_are_told_from_freed_ones),
 	};
 	return cmocka_run_group_tests(tests, build, NULL);

@@ -1,23 +1,45 @@
-/* What the census has found in an image, and when the next is due. */
+/* What the census has found in an image beside its heaps, and when the next is due. */
 #pragma once
 
 #include "snapshot/snapshot.h"
 
+/* The kernel's three resident sizes, and what the first holds beside heaps. */
+struct resident_parts {
+	int64_t taken_ns; /* 0 before the first census */
+	int64_t anon_bytes, file_bytes, shared_bytes;
+	int64_t stacks_bytes, file_data_bytes;
+};
+
+/* Superseded by struct heaps. */
 struct heap_survey {
-	int64_t taken_ns; /* 0 before the first */
-	const char *unavailable, *types_unavailable;
-	int64_t proportional_bytes, error_bytes;
-	struct resident_breakdown breakdown;
+	int64_t taken_ns;
+	const char *unavailable;
+	int64_t error_bytes;
 	struct heap heap;
 	struct pool pool;
 };
 
+struct census_pace {
+	int64_t next_ns;    /* 0 asks for a pass at once */
+	int64_t held_up_ns; /* in all: how long the target may have waited for our reads */
+	int64_t held_up_paid_at_ns;
+	int64_t cpu_ns;	      /* of the last pass */
+	double held_up_share; /* of the CPU time of recent passes */
+	/* As of the last pass. If the second has not moved, nor has the heap. */
+	uint64_t run_ns;
+	int64_t target_cpu_ns;
+	int passes_while_idle; /* since it last ran, the first included */
+	bool has_run;	       /* between two passes */
+	int failure;	       /* an errno */
+	/* Its anonymous memory when that last changed much, and when that was. */
+	uint64_t moved_pages;
+	int64_t moved_ns;
+	bool moves_fast;
+};
+
 struct census_record {
 	struct census *reader; /* the collector's own */
+	struct resident_parts resident;
 	struct heap_survey survey;
-	struct {
-		int64_t next_ns, held_up_ns;
-		uint64_t run_ns;
-		int passes_while_idle, failure;
-	} pace;
+	struct census_pace pace;
 };

@@ -17,11 +17,11 @@ static bool is_same_key(const struct block_count *a, const struct block_count *b
 static void free_histories(struct histories histories)
 {
 	EACH (row, histories.rows, histories.count)
-		trend_clear(&row->trend);
+		series_clear(&row->series);
 	free(histories.rows);
 }
 
-/* Moves the trends of `old` to the rows that have the same key, and frees the rest. A new key had
+/* Moves the series of `old` to the rows that have the same key, and frees the rest. A new key had
  * no blocks at `absent_ns`, unless that is 0. */
 static struct block_history *carry_over(struct histories old, const struct block_count *counts,
 					size_t count, int64_t absent_ns, int64_t now_ns)
@@ -32,12 +32,12 @@ static struct block_history *carry_over(struct histories old, const struct block
 		bool found = false;
 		EACH (before, old.rows, found ? 0 : old.count)
 			if ((found = is_same_key(&before->count, &row->count))) {
-				row->trend = before->trend;
-				before->trend = (struct trend){0};
+				row->series = before->series;
+				before->series = (struct series){0};
 			}
 		if (!found && absent_ns)
-			trend_note(&row->trend, absent_ns, 0);
-		trend_note(&row->trend, now_ns, row->count.blocks);
+			series_add(&row->series, absent_ns, 0);
+		series_add(&row->series, now_ns, row->count.blocks);
 	}
 	free_histories(old);
 	return rows;
@@ -76,7 +76,7 @@ static void note_totals(struct heap_record *record, const struct heap_totals *to
 	record->totals = *totals;
 	if (totals->in_use_bytes == UNKNOWN)
 		return;
-	trend_note(&record->in_use, totals->taken_ns, totals->in_use_bytes);
+	series_add(&record->in_use, totals->taken_ns, totals->in_use_bytes);
 	if (totals->in_use_bytes > record->highest_bytes) {
 		record->highest_bytes = totals->in_use_bytes;
 		record->highest_ns = totals->taken_ns;
@@ -124,6 +124,20 @@ void heaps_note(struct heaps *heaps, const struct heap_reading *reading)
 	note_totals(record, &reading->totals);
 }
 
+void heaps_confirm(struct heaps *heaps, int64_t now_ns)
+{
+	EACH (record, heaps->records, heaps->count) {
+		if (!record->is_malloc || record->unavailable)
+			continue;
+		record->totals.taken_ns = now_ns;
+		series_add(&record->in_use, now_ns, record->totals.in_use_bytes);
+		EACH (size, record->sizes, record->size_count)
+			series_add(&size->series, now_ns, size->count.blocks);
+		EACH (type, record->types, record->type_count)
+			series_add(&type->series, now_ns, type->count.blocks);
+	}
+}
+
 const struct heap_record *heaps_named(const struct heaps *heaps, const char *allocator)
 {
 	return find(heaps, allocator);
@@ -146,13 +160,27 @@ const struct heap_record *heaps_malloc(const struct heaps *heaps)
 	return largest;
 }
 
+static void free_record(struct heap_record *record)
+{
+	forget_blocks(record);
+	series_clear(&record->in_use);
+	free(record->classes);
+}
+
+void heaps_drop(struct heaps *heaps, const char *allocator)
+{
+	struct heap_record *record = find(heaps, allocator);
+	if (!record)
+		return;
+	free_record(record);
+	heaps->count--;
+	memmove(record, record + 1, (heaps->records + heaps->count - record) * sizeof(*record));
+}
+
 void heaps_free(struct heaps *heaps)
 {
-	EACH (record, heaps->records, heaps->count) {
-		forget_blocks(record);
-		trend_clear(&record->in_use);
-		free(record->classes);
-	}
+	EACH (record, heaps->records, heaps->count)
+		free_record(record);
 	free(heaps->records);
 	free(heaps->roots);
 	*heaps = (struct heaps){0};

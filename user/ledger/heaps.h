@@ -2,8 +2,8 @@
  * makes a reading of its heap and passes it to heaps_note, which keeps the history. */
 #pragma once
 
-#include "analysis/trend.h"
 #include "base/memory.h"
+#include "ledger/series.h"
 #include "ledger/size_classes.h"
 
 #define HEAPS_MAX 8
@@ -11,7 +11,7 @@
 /* Where an allocator keeps its state in the target. Only its model knows what the fields mean. */
 struct heap_root {
 	uint32_t model, layout;
-	uint64_t addresses[4];
+	uint64_t addresses[5];
 };
 
 /* The blocks in use of one size, or of one type. */
@@ -57,15 +57,14 @@ struct heap_reading {
 
 struct block_history {
 	struct block_count count;
-	/* Of count.blocks, noted once for each reading, at that reading's time. */
-	struct trend trend;
+	struct series series; /* of count.blocks */
 };
 
 struct heap_record {
 	const char *allocator, *unavailable, *types_unavailable, *advice;
 	bool is_malloc;
 	struct heap_totals totals;
-	struct trend in_use; /* noted once for each reading, at that reading's time */
+	struct series in_use;
 	int64_t highest_bytes,
 		highest_ns; /* in use, over all readings: a lower bound of the peak */
 	struct block_history *sizes, *types; /* most bytes first */
@@ -79,7 +78,7 @@ struct heap_record {
 struct heaps {
 	struct heap_record *records; /* in the order in which they were first read */
 	size_t count;
-	/* Of the heaps that models have found, for heaps_check_block and heaps_enumerate. */
+	/* Of the heaps that models have found, for heaps_check_blocks and heaps_enumerate. */
 	struct heap_root *roots;
 	size_t root_count;
 };
@@ -91,4 +90,8 @@ const struct heap_record *heaps_named(const struct heaps *heaps, const char *all
 /* The heap that the process's malloc uses: of those that models read, the one that holds the most.
  * Null if there is none. */
 const struct heap_record *heaps_malloc(const struct heaps *heaps);
+/* The process has not run since its malloc heaps were read, so their figures hold at `now_ns`. */
+void heaps_confirm(struct heaps *heaps, int64_t now_ns);
+/* Forgets the heap of this allocator. */
+void heaps_drop(struct heaps *heaps, const char *allocator);
 void heaps_free(struct heaps *heaps);

@@ -1,23 +1,34 @@
+/* An allocator keeps much free memory resident. */
 #include "analysis/rules.h"
-
-#include <math.h>
 
 #include "base/text.h"
 
+/* Healthy allocators keep some tens of MiB in their caches, and a tenth or so of the heap. */
 #define SMALLEST_WASTE_BYTES (32 * MIB)
 #define FRAGMENTED_SHARE 0.3
 
 void rule_fragmentation(const struct subject *subject)
 {
 	const struct process *process = subject->process;
-	int64_t held = process->breakdown.heap_free_bytes;
-	if (held >= SMALLEST_WASTE_BYTES &&
-	    (double)held >= FRAGMENTED_SHARE * (double)process->footprint.resident_bytes)
-		rules_report(
-			subject, FINDING_FRAGMENTATION,
-			"The allocator keeps %s of free memory resident beside %s in use; call "
-			"malloc_trim(0) from time to time, lower MALLOC_ARENA_MAX, or keep "
-			"long-lived "
-			"blocks apart from short-lived ones.",
-			text_bytes(held).text, text_bytes(process->heap.in_use_bytes).text);
+	const struct heaps *heaps = &subject->image->heaps;
+	EACH (heap, heaps->records, heaps->count) {
+		/* The breakdown allows for what has left memory since the reading. */
+		int64_t held =
+			MIN(heap->totals.resident_free_bytes, process->breakdown.heap_free_bytes);
+		if (!heap->advice || held == UNKNOWN)
+			continue;
+		/* The kernel can take back pages that were freed lazily. */
+		held -= MAX(process->footprint.lazy_free_bytes, 0);
+		if (held < SMALLEST_WASTE_BYTES ||
+		    (double)held < FRAGMENTED_SHARE * (double)process->footprint.resident_bytes)
+			continue;
+		const char *arenas = heap->totals.arenas > 1 ? pool_format(&subject->snapshot->pool,
+									   " in %d arenas,",
+									   (int)heap->totals.arenas)
+							     : "";
+		rules_report(subject, FINDING_FRAGMENTATION,
+			     "%s keeps %s of free memory resident%s beside %s in use; %s.",
+			     heap->allocator, text_bytes(held).text, arenas,
+			     text_bytes(heap->totals.in_use_bytes).text, heap->advice);
+	}
 }

@@ -10,7 +10,8 @@
 enum block_state {
 	BLOCK_IN_USE,
 	/* Freed, but kept in a cache of the allocator. Caches that can be seen only by following
-	 * pointers from a thread's own data (glibc's tcache) may show as in use. */
+	 * pointers from a thread's own data (the tcaches of glibc and jemalloc) may show as in use.
+	 */
 	BLOCK_CACHED,
 	BLOCK_FREE,
 	BLOCK_UNKNOWN, /* swapped out, damaged or changing */
@@ -47,15 +48,13 @@ const char *heaps_allocator(const struct heap_root *root);
 int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
 		    const struct maps *maps, const struct heap_visitor *visitor);
 
-/* Whether a block that fits the request is still handed out at `address`, by whichever heap owns
- * it. A freed block whose address was handed out again for a like size looks in use. */
-enum block_state heaps_check_block(const struct heap_root *roots, size_t count,
-				   const struct pages *pages, uint64_t address,
-				   uint64_t requested_bytes);
+struct block_query {
+	uint64_t address, requested_bytes;
+	enum block_state state; /* the answer */
+};
 
-/* Finds up to `most` aligned 8-byte words that the allocator writes when it serves `size_bytes`, a
- * size of the census, and seldom otherwise: one for each arena or thread. Returns how many. They
- * may be written on a free of that size too, and hold only for a few seconds. */
-size_t heaps_class_words(const struct heap_root *root, const struct pages *pages,
-			 const struct maps *maps, uint64_t size_bytes, uint64_t *words,
-			 size_t most);
+/* Whether a block that fits each request is still handed out at its address. The blocks must have
+ * come from these heaps: an address that none owns is free. A freed block whose address was handed
+ * out again for a like size looks in use. */
+void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const struct pages *pages,
+			struct block_query *queries, size_t count);

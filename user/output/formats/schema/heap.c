@@ -1,12 +1,19 @@
 #include "output/formats/schema/define.h"
 
+/* A reason for the malloc heap does not hide what is known of another. */
 static enum presence has_sizes(const struct process *process)
 {
+	EACH (heap, process->heaps, process->heap_count)
+		if (heap->size_count)
+			return PRESENCE_VALUE;
 	return snapshot_reason(process, "heap.sizes") ? PRESENCE_NULL : PRESENCE_VALUE;
 }
 
 static enum presence has_types(const struct process *process)
 {
+	EACH (heap, process->heaps, process->heap_count)
+		if (heap->type_count)
+			return PRESENCE_VALUE;
 	return snapshot_reason(process, "heap.types") ? PRESENCE_NULL : PRESENCE_VALUE;
 }
 
@@ -42,6 +49,7 @@ DEFINE(schema_heap,
 	{PLAIN(TEXT, allocator)},
 	{PLAIN(AMOUNT, in_use_bytes)},
 	{PLAIN(AMOUNT, free_bytes)},
+	{PLAIN(AMOUNT, nested_bytes)},
 	{PLAIN(FLAG, estimated)},
 	{PLAIN(REAL, age_seconds)},
 	{PLAIN(REAL, growth_bytes_per_second)},

@@ -1,0 +1,160 @@
+/* The table of heap models, and what is asked of all of them. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "collect/heaps/search.h"
+
+/* The globals of a large program take a few milliseconds to search. */
+#define SEARCH_NS (250 * MILLISECOND)
+/* No kernel maps the lowest page, and allocators keep to 48 bits. */
+#define LOWEST_POINTER 4096
+#define POINTER_LIMIT (1ULL << 48)
+
+#define MODELS(ROW)           \
+	ROW(glibc_model)      \
+	ROW(jemalloc_model)   \
+	ROW(tcmalloc_model)   \
+	ROW(mimalloc_2_model) \
+	ROW(mimalloc_3_model) \
+	ROW(musl_model)
+
+#define DECLARE(name) extern const struct heap_model name;
+#define POINT_TO(name) &(name),
+MODELS(DECLARE)
+static const struct heap_model *const models[] = {MODELS(POINT_TO)};
+
+struct search {
+	struct scanner *scanner;
+	struct heap_root *roots;
+	size_t count;
+};
+
+struct target_heap models_open(const struct heap_root *root, struct scanner *scanner)
+{
+	return (struct target_heap){models[root->model % COUNT_OF(models)], *root, scanner};
+}
+
+const char *heaps_allocator(const struct heap_root *root)
+{
+	return models_open(root, NULL).model->allocator;
+}
+
+bool models_same_heap(const struct heap_root *a, const struct heap_root *b)
+{
+	return a->model == b->model && a->addresses[0] == b->addresses[0];
+}
+
+/* Many pointers may lead to one heap. */
+static void add_root(struct search *search, const struct heap_root *root)
+{
+	EACH (known, search->roots, search->count)
+		if (models_same_heap(known, root))
+			return;
+	if (search->count < HEAPS_MAX)
+		search->roots[search->count++] = *root;
+}
+
+static bool offer_pointer(void *context, uint64_t at, uint64_t word)
+{
+	struct search *search = context;
+	if (word % 8 || word < LOWEST_POINTER || word >= POINTER_LIMIT)
+		return true;
+	for (uint32_t i = 0; i < COUNT_OF(models); i++) {
+		struct target_heap heap = {models[i], {.model = i}, search->scanner};
+		if (heap.model->recognise && heap.model->recognise(&heap, at, word))
+			add_root(search, &heap.root);
+	}
+	return true;
+}
+
+size_t models_find(struct heap_root roots[HEAPS_MAX], struct scanner *scanner)
+{
+	struct search search = {scanner, roots, 0};
+	search_globals(scanner, scanner->spent_ns + SEARCH_NS, offer_pointer, &search);
+	for (uint32_t i = 0; i < COUNT_OF(models); i++) {
+		struct target_heap heap = {models[i], {.model = i}, scanner};
+		if (heap.model->find_in_maps && heap.model->find_in_maps(&heap))
+			add_root(&search, &heap.root);
+	}
+	return search.count;
+}
+
+size_t heaps_find(struct heap_root roots[HEAPS_MAX], const struct pages *pages,
+		  const struct maps *maps)
+{
+	struct scanner *scanner =
+		scanner_new(pages, maps, (struct scan_budget){.cpu_ns = SEARCH_NS});
+	size_t count = models_find(roots, scanner);
+	free(scanner);
+	return count;
+}
+
+int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
+		    const struct maps *maps, const struct heap_visitor *visitor)
+{
+	struct scan_budget budget = {SCANNER_UNLIMITED_NS, visitor->yield, visitor->context};
+	struct target_heap heap = models_open(root, scanner_new(pages, maps, budget));
+	bool whole = heap.model->enumerate(&heap, visitor);
+	int failure = heap.scanner->failure;
+	free(heap.scanner);
+	return failure ? failure : whole ? 0 : -EIO;
+}
+
+/* A batch of checks may follow the allocator's lists for this long. */
+#define CHECK_NS (20 * MILLISECOND)
+
+void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const struct pages *pages,
+			struct block_query *queries, size_t count)
+{
+	static const struct maps no_maps;
+	struct scanner *scanner =
+		scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
+	EACH (query, queries, count)
+		query->state = BLOCK_FREE;
+	for (int last = 0; last <= 1; last++)
+		EACH (root, roots, root_count) {
+			struct target_heap heap = models_open(root, scanner);
+			if (heap.model->claims_any_address == last)
+				heap.model->check(&heap, queries, count);
+		}
+	EACH (query, queries, scanner->failure || !root_count ? count : 0)
+		query->state = BLOCK_UNKNOWN;
+	free(scanner);
+}
+
+uint64_t models_vtable_of(struct scanner *scanner, uint64_t block, struct extent heap)
+{
+	const struct maps *maps = scanner->maps;
+	uint64_t word = scanner_word(scanner, block);
+	if (word % 8 || word < maps->regions[0].start || word >= SCANNER_MAX_ADDRESS ||
+	    word - heap.start < heap.end - heap.start)
+		return 0;
+	const struct region *region = maps_find(maps, word);
+	return region && region->inode && region->readable && !region->writable && !region->shared
+		       ? word
+		       : 0;
+}
+
+void heap_count_add(struct heap_count *sum, const struct heap_count *other)
+{
+	sum->unavailable = sum->unavailable ? sum->unavailable : other->unavailable;
+	sum->in_use_bytes += other->in_use_bytes;
+	sum->free_bytes += other->free_bytes;
+	sum->error_bytes += other->error_bytes;
+	sum->resident_in_use_bytes += other->resident_in_use_bytes;
+	sum->resident_free_bytes += other->resident_free_bytes;
+	sum->estimated |= other->estimated;
+	sum->incomparable |= other->incomparable;
+	sum->coverage = MIN(sum->coverage, other->coverage);
+	sum->type_coverage = MIN(sum->type_coverage, other->type_coverage);
+	sum->arenas += other->arenas;
+	histogram_merge(&sum->sizes, &other->sizes, 1);
+	histogram_merge(&sum->vtables, &other->vtables, 1);
+}
+
+void heap_count_free(struct heap_count *count)
+{
+	histogram_free(&count->sizes);
+	histogram_free(&count->vtables);
+	free(count->extents);
+}

@@ -1,0 +1,171 @@
+#include "collect/heaps/pace.h"
+
+#include <stdlib.h>
+
+/* The CPU time of a pass. A heap that is changing must be read in one go, so they are short. */
+#define ATTENDED_PASS_NS (80 * MILLISECOND)
+#define BACKGROUND_PASS_NS (250 * MILLISECOND)
+/* Enough for a few hundred samples, and so for a total within a few percent. */
+#define QUICK_PASS_NS (5 * MILLISECOND)
+#define SHORTEST_PASS_NS (ATTENDED_PASS_NS / 32)
+#define IDLE_PASS_NS (1 * SECOND)
+
+#define LAUNCHED_SPACING_NS (200 * MILLISECOND)
+#define ATTENDED_SPACING_NS (500 * MILLISECOND)
+#define BACKGROUND_SPACING_NS (10 * SECOND)
+/* The daemon has many processes to look through, and no peak to catch. */
+#define DAEMON_LOOK_NS (400 * MILLISECOND)
+
+/* Passes over a heap of up to this size are cut short so that one comes every 3 s, with a margin.
+ * A larger heap gains more from a large sample than from a fresh one. */
+#define FRESH_HEAP_BYTES (100 * MIB)
+#define FRESH_NS (2400 * MILLISECOND)
+
+/* A whole pass and its rest take up to 2.5 s: at this pace, the peak could then be 5% off. */
+#define FAST_SHARE_PER_SECOND 0.02
+#define MOVED_SHARE 0.05
+
+/* A mapping call may wait for one of our reads: at worst for a long one, and then to be woken. */
+#define WAIT_PER_CALL_NS (50 * MICROSECOND)
+/* Such waits get what the probes' governor leaves of the 1%, over its period of 10 s. */
+#define HELD_UP_SHARE 0.0008
+#define HELD_UP_CREDIT_NS (4 * MILLISECOND)
+
+/* A process that has stopped is looked at so many more times, for its growth to be seen to end. */
+#define IDLE_BACKGROUND_PASSES 6
+
+int64_t pace_free_at_ns(const struct cpu_share *payer)
+{
+	return payer->allowance.paid_at_ns - (int64_t)((double)payer->credit_ns / payer->share);
+}
+
+/* With tracing, memwatch keeps under 5% of a core, and the daemon under 2%. The background's credit
+ * pays for a first look at every process. */
+static void start(struct pacer *pacer, bool daemon)
+{
+	pacer->cpu[false] =
+		(struct cpu_share){daemon ? 0.001 : 0.005, .credit_ns = 800 * MILLISECOND};
+	pacer->cpu[true] =
+		(struct cpu_share){daemon ? 0.01 : 0.034, .credit_ns = 160 * MILLISECOND};
+}
+
+static bool is_readable(const struct tracked *process)
+{
+	return process->state == PROCESS_RUNNING && !process->excluded && process->selected &&
+	       backlog_is_clear(&process->image->backlog) &&
+	       !cgroups_is_reclaiming(process->identity.cgroup);
+}
+
+static bool is_due(const struct tracked *process, int64_t now_ns)
+{
+	const struct census_pace *pace = &process->image->census.pace;
+	return now_ns >= pace->next_ns && is_readable(process) &&
+	       (process->attention.attended || process->run_ns != pace->run_ns ||
+		!pace->passes_while_idle ||
+		(pace->has_run && pace->passes_while_idle < IDLE_BACKGROUND_PASSES));
+}
+
+static double urgency(const struct tracked *process, int64_t now_ns)
+{
+	double waited = (double)(now_ns - process->image->census.pace.next_ns);
+	return process->attention.attended ? waited
+					   : waited * (double)(process->record.anon_pages + 1);
+}
+
+static void note_movement(struct census_pace *pace, uint64_t pages, int64_t now_ns)
+{
+	double moved = (double)llabs((int64_t)(pages - pace->moved_pages)) / (double)MAX(pages, 1);
+	double seconds = (double)(now_ns - pace->moved_ns) / SECOND;
+	bool is_late = seconds > MOVED_SHARE / FAST_SHARE_PER_SECOND;
+	if (moved < MOVED_SHARE && !is_late)
+		return;
+	pace->moves_fast = !pace->moved_ns || moved >= FAST_SHARE_PER_SECOND * seconds;
+	pace->moved_pages = pages;
+	pace->moved_ns = now_ns;
+}
+
+/* Lengths differ by powers of two, so that they seldom change, and the sample with them. */
+static int64_t attended_pass_ns(const struct tracked *process, double cpu_share)
+{
+	const struct census_pace *pace = &process->image->census.pace;
+	const struct heap_record *heap = heaps_malloc(&process->image->heaps);
+	int64_t cpu_ns = ATTENDED_PASS_NS;
+	if (!heap || heap->totals.in_use_bytes > FRESH_HEAP_BYTES)
+		return cpu_ns;
+	while (cpu_ns > SHORTEST_PASS_NS &&
+	       ((double)cpu_ns > cpu_share * FRESH_NS ||
+		(double)cpu_ns * pace->held_up_share > HELD_UP_SHARE * FRESH_NS))
+		cpu_ns /= 2;
+	return cpu_ns;
+}
+
+static struct pass_plan plan_attended(struct tracked *process, struct cpu_share *payer,
+				      size_t sharers, bool daemon, int64_t now_ns)
+{
+	struct image *image = process->image;
+	struct census_pace *pace = &image->census.pace;
+	const struct heap_record *heap = heaps_malloc(&image->heaps);
+	struct pass_plan plan = {process, payer,
+				 attended_pass_ns(process, payer->share / (double)MAX(sharers, 1)),
+				 .spacing_ns = ATTENDED_SPACING_NS};
+	if (heap && heap->totals.estimated && pace->passes_while_idle == 1)
+		plan.idle_cpu_ns = IDLE_PASS_NS;
+	/* Of a program that is watched from its start, the peak is wanted. */
+	if (image->began_under_watch && !daemon) {
+		note_movement(pace, process->record.anon_pages, now_ns);
+		plan.spacing_ns = LAUNCHED_SPACING_NS;
+		plan.cpu_ns = pace->moves_fast ? MIN(QUICK_PASS_NS, plan.cpu_ns) : plan.cpu_ns;
+	}
+	return plan;
+}
+
+struct pass_plan pace_next(struct pacer *pacer, const struct ledger *ledger, bool daemon,
+			   int64_t now_ns)
+{
+	if (!pacer->cpu->share)
+		start(pacer, daemon);
+	if (now_ns < pacer->look_at_ns)
+		return (struct pass_plan){0};
+	struct tracked *best[2] = {0};
+	size_t sharers = 0; /* attended processes whose passes cost much */
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
+		bool attended = process->attention.attended;
+		const struct census_pace *pace = &process->image->census.pace;
+		sharers +=
+			attended && pace->passes_while_idle <= 1 && pace->cpu_ns > SHORTEST_PASS_NS;
+		if (pace_free_at_ns(&pacer->cpu[attended]) <= now_ns && is_due(process, now_ns) &&
+		    (!best[attended] || urgency(process, now_ns) > urgency(best[attended], now_ns)))
+			best[attended] = process;
+	}
+	struct pass_plan plan = {best[false], &pacer->cpu[false], BACKGROUND_PASS_NS, 0,
+				 BACKGROUND_SPACING_NS};
+	if (best[true])
+		plan = plan_attended(best[true], &pacer->cpu[true], sharers, daemon, now_ns);
+	if (plan.process)
+		plan.process->image->census.pace.run_ns = plan.process->run_ns;
+	else if (daemon)
+		pacer->look_at_ns = now_ns + DAEMON_LOOK_NS;
+	return plan;
+}
+
+void pace_note(struct census_pace *pace, const struct pass_plan *plan,
+	       const struct pass_outcome *outcome, int64_t now_ns)
+{
+	struct cpu_share waits = {HELD_UP_SHARE, HELD_UP_CREDIT_NS, {pace->held_up_paid_at_ns}};
+	int64_t held_up_ns =
+		MIN(outcome->locked_ns, (int64_t)outcome->mapping_calls * WAIT_PER_CALL_NS);
+	allowance_spend(&waits.allowance, waits.share, held_up_ns);
+	pace->held_up_paid_at_ns = waits.allowance.paid_at_ns;
+	pace->held_up_ns += held_up_ns;
+	pace->next_ns = MAX(now_ns + plan->spacing_ns, pace_free_at_ns(&waits));
+	pace->has_run |= !outcome->was_idle && pace->passes_while_idle;
+	pace->passes_while_idle =
+		outcome->was_idle ? MIN(pace->passes_while_idle, INT16_MAX) + 1 : 1;
+	pace->target_cpu_ns = outcome->target_cpu_ns;
+	if (outcome->was_idle)
+		return;
+	/* One pass may meet a burst of calls, or none. */
+	pace->held_up_share +=
+		((double)held_up_ns / (double)MAX(outcome->cpu_ns, 1) - pace->held_up_share) / 2;
+	pace->cpu_ns = outcome->cpu_ns;
+}
