@@ -62,6 +62,7 @@ static struct program_settings size_programs(const struct observer_settings *set
 		.watch_everything = !settings->pid_count,
 		.detail_everything = settings->pid_count,
 		.unpaced = exact,
+		.budget = settings->overhead_percent / 100,
 		.max_processes = settings->max_processes ? settings->max_processes : 32768,
 		.max_threads = 16384,
 		.max_stacks = settings->max_stacks ? settings->max_stacks
@@ -165,12 +166,13 @@ static int attach(struct observer *observer, const struct observer_settings *set
 	if (!result && settings->command)
 		expect_files(observer, settings);
 	pthread_mutex_lock(&observer->lock);
-	if (!result && guard->pid && observer->attended) {
+	bool has_orders = observer->attended;
+	pthread_mutex_unlock(&observer->lock);
+	if (!result && has_orders) {
 		guard_sync(guard);
 		clock_sleep_ns(GUARD_CAUTIOUS_START_NS);
 		guard_sync(guard);
 	}
-	pthread_mutex_unlock(&observer->lock);
 	return result;
 }
 
@@ -190,10 +192,9 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 	result = programs_load(&sources->programs, &sizes, error);
 	if (result)
 		return result;
-	/* The kernel's types, which loading needed, would otherwise be copied into the guard. */
+	/* Loading needed the kernel's types, which take megabytes. */
 	malloc_trim(0);
-	if (settings->exact || settings->overhead_percent || settings->long_running)
-		result = guard_start(&sources->guard, &sources->programs);
+	result = guard_start(&sources->guard, &sources->programs);
 	sources->ring_bytes = sizes.ring_bytes;
 	if (!result)
 		result = ring_open(sources, ledger);
