@@ -8,9 +8,75 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.name }} on {{ $labels.instance }} leaks {{ $value | humanize1024 }}B/s
-            in {{ $labels.function }}
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} leaks
+            {{ $value | humanize1024 }}B/s in {{ $labels.function }}
           description: /debug/pprof/heap?name={{ $labels.name | urlquery }} has the stacks.
+
+      - alert: MemoryGrowth
+        # Whatever grows, and whether or not its cause is known; but not twice for a named leak.
+        expr: >-
+          max without (kind) (max_over_time(memwatch_finding_bytes_per_second{
+            kind=~"growth|leak|threads|open-files|copy-on-write"}[2m])) > 1024
+          unless ignoring (function) max_over_time(memwatch_leak_bytes_per_second[2m]) > 1024
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} grows by
+            {{ $value | humanize1024 }}B/s
+          description: /api/v1/snapshot?name={{ $labels.name | urlquery }} says what grows.
+
+      - alert: MemoryLost
+        expr: >-
+          memwatch_heap_lost_bytes > 64 * 1024 * 1024
+          and ignoring (kind) memwatch_findings{kind="lost"}
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} has lost
+            {{ $value | humanize1024 }}B of heap
+          description: /api/v1/snapshot?name={{ $labels.name | urlquery }} lists the lost blocks.
+
+      - alert: CgroupMemoryGrowth
+        # Page cache and dentries are not in this rate, since the kernel can drop them.
+        expr: >-
+          memwatch_cgroup_growth_bytes_per_second > 1024
+          and ignoring (kind) memwatch_cgroup_findings{kind=~"growth|kernel-memory"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ or $labels.pod $labels.unit $labels.cgroup }} on {{ $labels.instance }} grows by
+            {{ $value | humanize1024 }}B/s
+          description: /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} names the part that grows.
+
+      - alert: CgroupNearLimit
+        expr: memwatch_cgroup_findings{kind="near-limit"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ or $labels.pod $labels.unit $labels.cgroup }} on {{ $labels.instance }} is about to
+            reach its memory limit
+          description: /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} says when, and what grows.
+
+      - alert: HostMemoryLow
+        expr: memwatch_host_available_bytes / memwatch_host_memory_bytes < 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has {{ $value | humanizePercentage }} of its memory available
+          description: memwatch_host_part_bytes says where the rest is.
+
+      - alert: HostMemoryGrowth
+        expr: sum without (kind) (memwatch_host_findings{kind=~"growth|kernel-memory"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Memory that no process owns grows on {{ $labels.instance }}
+          description: The findings of `system` in /api/v1/snapshot name the part.
 
       - alert: OomKillSoon
         expr: memwatch_findings{kind="near-limit"} > 0
@@ -18,8 +84,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: >-
-            {{ $labels.name }} on {{ $labels.instance }} is about to reach the memory limit of
-            {{ $labels.cgroup }}
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} is about to reach
+            the memory limit of {{ $labels.cgroup }}
           description: /api/v1/snapshot?name={{ $labels.name | urlquery }} says when, and what grows.
 
       - alert: OomKilled
@@ -38,8 +104,8 @@ groups:
         labels: {severity: info}
         annotations:
           summary: >-
-            {{ $labels.name }} on {{ $labels.instance }} holds {{ $value | humanize1024 }}B of
-            free heap
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} holds
+            {{ $value | humanize1024 }}B of free heap
           description: /api/v1/snapshot?name={{ $labels.name | urlquery }} has the next step.
 
       - alert: MemwatchBlind
@@ -50,7 +116,8 @@ groups:
         labels: {severity: info}
         annotations:
           summary: >-
-            {{ $labels.name }} on {{ $labels.instance }} grows, and memwatch cannot see its heap
+            {{ or $labels.service $labels.name }} on {{ $labels.instance }} grows, and
+            memwatch cannot see its heap
           description: "`memwatch doctor -p PID` says why."
 
       - alert: MemwatchLosingEvents

@@ -22,6 +22,105 @@ tests:
               summary: a b on web-1 leaks 4kiB/s in remember
               description: /debug/pprof/heap?name=a+b has the stacks.
 
+  - name: growth fires with no stack, also while its kind changes, but not beside its leak
+    interval: 1m
+    input_series:
+      - series: memwatch_finding_bytes_per_second{instance="web-1",name="python3",service="shop",kind="growth"}
+        values: 2048x8 stale
+      - series: memwatch_finding_bytes_per_second{instance="web-1",name="python3",service="shop",kind="threads"}
+        values: _x8 2048x20
+      - series: memwatch_finding_bytes_per_second{instance="web-1",name="named",kind="leak"}
+        values: 4096x30
+      - series: memwatch_leak_bytes_per_second{instance="web-1",name="named",function="remember"}
+        values: 4096x30
+      - series: memwatch_finding_bytes_per_second{instance="web-1",name="brief",kind="growth"}
+        values: 9000x5 stale
+    alert_rule_test:
+      - {eval_time: 14m, alertname: MemoryGrowth}
+      - eval_time: 16m
+        alertname: MemoryGrowth
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: web-1, name: python3, service: shop}
+            exp_annotations:
+              summary: shop on web-1 grows by 2kiB/s
+              description: /api/v1/snapshot?name=python3 says what grows.
+
+  - name: lost blocks need a finding and many bytes
+    interval: 1m
+    input_series:
+      - series: memwatch_heap_lost_bytes{instance="web-1",name="app"}
+        values: 134217728x20
+      - series: memwatch_findings{instance="web-1",name="app",kind="lost"}
+        values: 1x20
+      - series: memwatch_heap_lost_bytes{instance="web-1",name="small"}
+        values: 4194304x20
+      - series: memwatch_findings{instance="web-1",name="small",kind="lost"}
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: MemoryLost
+        exp_alerts:
+          - exp_labels: {severity: info, instance: web-1, name: app}
+            exp_annotations:
+              summary: app on web-1 has lost 128MiB of heap
+              description: /api/v1/snapshot?name=app lists the lost blocks.
+
+  - name: a cgroup that fills a tmpfs fires, and one that fills its limit with dentries does not
+    interval: 1m
+    input_series:
+      - series: memwatch_cgroup_growth_bytes_per_second{instance="web-1",cgroup="/a",pod="cart"}
+        values: 1048576x20
+      - series: memwatch_cgroup_findings{instance="web-1",cgroup="/a",pod="cart",kind="growth"}
+        values: 1x20
+      - series: memwatch_cgroup_findings{instance="web-1",cgroup="/a",pod="cart",kind="near-limit"}
+        values: _x13 1x7
+      - series: memwatch_cgroup_growth_bytes_per_second{instance="web-1",cgroup="/b"}
+        values: 0x20
+      - series: memwatch_cgroup_findings{instance="web-1",cgroup="/b",kind="kernel-memory"}
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: CgroupMemoryGrowth
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: web-1, cgroup: /a, pod: cart}
+            exp_annotations:
+              summary: cart on web-1 grows by 1MiB/s
+              description: /api/v1/snapshot?cgroup=%2Fa names the part that grows.
+      - {eval_time: 12m, alertname: CgroupNearLimit}
+      - eval_time: 16m
+        alertname: CgroupNearLimit
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: web-1, cgroup: /a, pod: cart, kind: near-limit}
+            exp_annotations:
+              summary: cart on web-1 is about to reach its memory limit
+              description: /api/v1/snapshot?cgroup=%2Fa says when, and what grows.
+
+  - name: a host fires when its kernel memory grows, and when little is left
+    interval: 1m
+    input_series:
+      - series: memwatch_host_memory_bytes{instance="web-1"}
+        values: 1000x40
+      - series: memwatch_host_available_bytes{instance="web-1"}
+        values: 500x20 20x20
+      - series: memwatch_host_findings{instance="web-1",kind="kernel-memory"}
+        values: 1x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HostMemoryLow}
+      - eval_time: 31m
+        alertname: HostMemoryLow
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: web-1}
+            exp_annotations:
+              summary: web-1 has 2% of its memory available
+              description: memwatch_host_part_bytes says where the rest is.
+      - eval_time: 31m
+        alertname: HostMemoryGrowth
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: web-1}
+            exp_annotations:
+              summary: Memory that no process owns grows on web-1
+              description: The findings of `system` in /api/v1/snapshot name the part.
+
   - name: only a near-limit finding announces an OOM kill
     interval: 1m
     input_series:

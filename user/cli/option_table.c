@@ -233,8 +233,8 @@ const struct option_row option_rows[] = {
 
 void option_table_print_help(FILE *out)
 {
-	fputs("memwatch shows where a running process's memory is, what grows, and which line of\n"
-	      "code is responsible.\n\n"
+	fputs("memwatch shows where a running process's memory is, what grows, which line of\n"
+	      "code allocates it, and who holds it.\n\n"
 	      "Usage:\n"
 	      "  memwatch [OPTIONS]                   every process in sight, live\n"
 	      "  memwatch [OPTIONS] -p PID[,PID...]   these processes and their descendants\n"
