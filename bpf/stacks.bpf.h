@@ -2,12 +2,8 @@
  * rule, the rest of the stack is copied out; user space finishes the walk and adds the rules. */
 #pragma once
 
-#include "bpf/state.bpf.h"
-#if __has_include("bpf/python.bpf.h")
 #include "bpf/python.bpf.h"
-#else
-#define python_add_frames(image) 0
-#endif
+#include "bpf/state.bpf.h"
 
 /* Global functions are verified once, so a walk is made of short runs of steps. */
 #define STEPS_PER_RUN 4
@@ -75,12 +71,8 @@ static __always_inline __u64 stack_extent(__u64 sp)
 {
 	struct task_struct *task = current_task();
 	__u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) - sp;
-/* Thread libraries put a thread's own data at the top of its stack. */
-#ifdef TARGET_x86_64
-	__u64 to_thread_data = BPF_CORE_READ(task, thread.fsbase) - sp;
-#else
-	__u64 to_thread_data = BPF_CORE_READ(task, thread.uw.tp_value) - sp;
-#endif
+	/* Thread libraries put a thread's own data at the top of its stack. */
+	__u64 to_thread_data = thread_pointer() - sp;
 	return to_arguments < to_thread_data ? to_arguments : to_thread_data;
 }
 
@@ -145,7 +137,7 @@ __noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 fr
 	walk->frame_count = 0;
 	thread->piece.start = 0;
 	/* These come first, since user space may have to finish the walk, and they will be gone. */
-	(void)python_add_frames(image);
+	python_add_frames(image);
 
 	int state = WALK_GOING;
 	for (int run = 0; run <= MAX_FRAMES / STEPS_PER_RUN && state == WALK_GOING; run++)

@@ -108,6 +108,16 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+static __always_inline __u64 thread_pointer(void)
+{
+	struct task_struct *task = current_task();
+#ifdef TARGET_x86_64
+	return BPF_CORE_READ(task, thread.fsbase);
+#else
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+#endif
+}
+
 static __always_inline __u64 new_id(void)
 {
 	return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32() | 2;

@@ -18,6 +18,7 @@ extern const struct collector footprint_collector;
 extern const struct collector open_files_collector;
 extern const struct collector consumers_collector;
 extern const struct collector runtimes_collector;
+extern const struct collector python_collector;
 extern const struct collector holders_collector;
 extern const struct collector aim_collector;
 

@@ -68,21 +68,3 @@ const struct runtime php_runtime = {
 	.advice = "to see what allocates, start it with `MEMPROF_PROFILE=1 php "
 		  "-dextension=memprof.so`, and have it call `memprof_dump_pprof`",
 };
-
-static bool recognise_python(struct elf_file *file, struct runtime_file *found)
-{
-	if (!recognition_find_symbols(file, (const char *[]){"Py_GetVersion"}, 1, found))
-		return false;
-	recognition_find_python_version(file, found);
-	return true;
-}
-
-/* It gives way to a row with readers. */
-__attribute__((weak)) const struct runtime python_runtime = {
-	.name = "python",
-	.library = "libpython",
-	.recognise = recognise_python,
-	.heap_name = "Python heap",
-	.advice = "to see what allocates, run `memray attach PID`, or start it with `python -X "
-		  "tracemalloc=25`",
-};

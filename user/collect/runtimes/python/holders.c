@@ -1,0 +1,99 @@
+#include "collect/runtimes/python/holders.h"
+
+#include "base/clock.h"
+#include "collect/runtimes/python/names.h"
+
+#define MOST_HOLDERS 24
+#define MOST_TYPES 3
+
+struct candidate {
+	const struct python_name *name;
+	int64_t bytes, objects;
+	const struct python_type *types[MOST_TYPES];
+};
+
+/* Most bytes first. */
+struct ranking {
+	struct candidate top[MOST_HOLDERS + 1];
+	size_t count;
+};
+
+static int most_bytes_first(const void *left, const void *right)
+{
+	const struct python_type *const *a = left, *const *b = right;
+	return ((*a)->bytes < (*b)->bytes) - ((*a)->bytes > (*b)->bytes);
+}
+
+/* Ranks what the graph has just counted under `name`. */
+static void rank(struct ranking *ranking, const struct python_name *name,
+		 struct python_graph *graph)
+{
+	size_t place = ranking->count;
+	for (; place && ranking->top[place - 1].bytes < graph->bytes; place--)
+		ranking->top[place] = ranking->top[place - 1];
+	if (place == MOST_HOLDERS)
+		return;
+	ranking->count = MIN(ranking->count + 1, MOST_HOLDERS);
+	struct candidate *candidate = &ranking->top[place];
+	*candidate = (struct candidate){name, graph->bytes, .objects = graph->objects};
+	qsort(graph->types, graph->type_count, sizeof(*graph->types), most_bytes_first);
+	for (size_t i = 0; i < MIN(graph->type_count, MOST_TYPES); i++)
+		candidate->types[i] = graph->types[i];
+}
+
+/* Each named object has been claimed, so a name counts only what no other name is nearer to. */
+static int64_t count_all(struct python_graph *graph, const struct python_names *names,
+			 struct ranking *ranking)
+{
+	int64_t total = 0;
+	EACH (name, names->list, names->count) {
+		python_graph_count(graph, name->object);
+		if (graph->bytes)
+			rank(ranking, name, graph);
+		total += graph->bytes;
+		EACH (type, graph->types, graph->type_count)
+			(*type)->bytes = 0;
+		graph->bytes = graph->objects = 0;
+		graph->type_count = 0;
+	}
+	return total;
+}
+
+static struct holder describe(struct python_reader *reader, const struct python_names *names,
+			      const struct candidate *candidate, struct pool *pool)
+{
+	struct holder holder = {.root = candidate->name->is_local ? ROOT_STACK : ROOT_RUNTIME,
+				.path = pool_new(pool, 1, sizeof(*holder.path)),
+				.path_count = 1,
+				.types = pool_new(pool, MOST_TYPES, sizeof(*holder.types)),
+				.bytes = candidate->bytes,
+				.blocks = candidate->objects,
+				.block_bytes = UNKNOWN};
+	holder.path[0] = python_names_path(reader, names, candidate->name, pool);
+	EACH (type, candidate->types, MOST_TYPES)
+		if (*type)
+			holder.types[holder.type_count++] =
+				python_type_full_name(reader, *type, pool);
+	return holder;
+}
+
+struct holder_list python_holders_find(struct python_reader *reader, bool (*yield)(void *context),
+				       void *context)
+{
+	struct python_graph graph = {reader, yield, .context = context};
+	struct python_names names = python_names_find(&graph);
+	struct ranking ranking = {0};
+	int64_t began_ns = clock_monotonic_ns();
+	struct holder_list list = {.heap_bytes = count_all(&graph, &names, &ranking),
+				   .lost_unavailable = "Python frees what nothing refers to"};
+	list.taken_ns = began_ns + (clock_monotonic_ns() - began_ns) / 2;
+	if (graph.has_ended)
+		list.unavailable =
+			"it has more than the 60 million Python objects that are followed";
+	list.items = pool_new(&list.pool, ranking.count, sizeof(*list.items));
+	EACH (candidate, ranking.top, graph.has_ended ? 0 : ranking.count)
+		list.items[list.count++] = describe(reader, &names, candidate, &list.pool);
+	python_graph_free(&graph);
+	free(names.list);
+	return list;
+}

@@ -1,0 +1,48 @@
+/* Where each version of CPython keeps what is read here, on 64-bit Linux with the GIL. The offsets
+ * are those of its own headers; a build that differs is refused when they are checked. */
+#pragma once
+
+#include "base/basics.h"
+#include "bpf/python.h"
+
+/* The same in every version. */
+enum {
+	OBJECT_TYPE = 8,
+	OBJECT_SIZE = 16,
+	TYPE_NAME = 24,
+	TYPE_BASIC_SIZE = 32,
+	TYPE_ITEM_SIZE = 40,
+	TYPE_FLAGS = 168,
+	TYPE_MEMBERS = 240,
+	TYPE_BASE = 256,
+	TYPE_DICT = 264,
+	TYPE_DICT_OFFSET = 288,
+	THREAD_INTERPRETER = 16,
+	MODULE_DICT = 16,
+	CELL_CONTENT = 16,
+	LIST_ITEMS = 24,
+	LIST_CAPACITY = 32,
+	BYTEARRAY_CAPACITY = 24,
+	BYTES_DATA = 32,
+	SET_MASK = 32,
+	SET_TABLE = 40,
+	DICT_KEYS = 32,
+	DICT_VALUES = 40,
+	TEXT_STATE = 32,
+};
+
+struct python_layout {
+	int minor; /* 11 for Python 3.11 */
+	uint16_t runtime_interpreter, interpreter_threads, interpreter_modules;
+	struct python_frame_layout frames;
+	uint16_t frame_locals;
+	uint16_t code_file, code_name, code_first_line, code_lines;
+	uint16_t code_local_names, code_free_names; /* a tuple that ends with the free variables */
+	uint16_t function_code, function_defaults, function_closure, function_dict;
+	uint16_t tuple_items, ascii_data, text_data;
+	uint16_t type_shared_keys,
+		values_items; /* for attributes that are in no dict of their own */
+};
+
+/* `version` is like "3.11.2". Null if there is no layout for it. */
+const struct python_layout *python_layout_of(const char *version);

@@ -1,0 +1,27 @@
+/* Gives Python's objects the names by which code reaches them: module globals, the attributes of
+ * classes and instances, variables of closures, and the locals of running functions. An object has
+ * its shortest name. The keys of other dicts are data, and are never read. */
+#pragma once
+
+#include "collect/runtimes/python/graph.h"
+
+#define PYTHON_NO_PARENT UINT32_MAX
+
+struct python_name {
+	uint64_t object; /* claimed for this name; 0 for a running function */
+	uint64_t label;	 /* a str, or a C string for a slot */
+	uint32_t parent;
+	uint8_t depth;
+	bool is_slot, is_local;
+};
+
+struct python_names {
+	struct python_name *list; /* the shortest first */
+	size_t count;
+};
+
+/* The caller frees the list. */
+struct python_names python_names_find(struct python_graph *graph);
+/* "app.Request.route". */
+const char *python_names_path(struct python_reader *reader, const struct python_names *names,
+			      const struct python_name *name, struct pool *pool);

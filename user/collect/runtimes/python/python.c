@@ -1,0 +1,86 @@
+/* CPython's row in the table of runtimes. */
+#include "collect/runtimes/runtimes.h"
+
+#include "bpf/unwind_frame.h"
+#include "collect/elf/symbols.h"
+#include "collect/runtimes/python/frames.h"
+#include "collect/runtimes/python/pymalloc.h"
+#include "collect/runtimes/recognition.h"
+
+#define PAGES_FOR_A_FRAME 8
+#define PAGES_FOR_A_CENSUS 128
+
+static uint64_t data_end(struct elf_file *file)
+{
+	GElf_Phdr header;
+	uint64_t end = 0;
+	for (int index = 0; gelf_getphdr(file->elf, index, &header); index++)
+		if (header.p_type == PT_LOAD && header.p_flags & PF_W)
+			end = MAX(end, header.p_vaddr + header.p_memsz);
+	return end;
+}
+
+static bool recognise(struct elf_file *file, struct runtime_file *found)
+{
+	static const char *const names[] = {[PYTHON_GET_VERSION] = "Py_GetVersion",
+					    [PYTHON_RUNTIME] = "_PyRuntime",
+					    [PYTHON_LOOP_START] = "_PyEval_EvalFrameDefault"};
+	if (!recognition_find_symbols(file, names, COUNT_OF(names), found))
+		return false;
+	struct elf_symbol loop;
+	symbols_look_up(file, &names[PYTHON_LOOP_START], 1, &loop);
+	found->addresses[PYTHON_LOOP_END] = loop.address + loop.size;
+	found->addresses[PYTHON_DATA_END] = data_end(file);
+	recognition_find_python_version(file, found);
+	return true;
+}
+
+static void *attach(const struct runtime_process *process, const char **unsupported)
+{
+	struct python python;
+	if ((*unsupported = python_attach(&python, process)))
+		return NULL;
+	return memcpy(memory_new(1, sizeof(python)), &python, sizeof(python));
+}
+
+static bool name_frame(void *state, const struct runtime_process *process, uint64_t frame,
+		       struct runtime_frames *named)
+{
+	if (frame_kind(frame) != FRAME_PYTHON && frame_kind(frame) != FRAME_PYTHON_ENTRY)
+		return false;
+	struct python_reader reader = python_reader_open(state, process, PAGES_FOR_A_FRAME);
+	named->count = python_name_frame(&reader, frame_address(frame), frame_place(frame),
+					 named->frames, named->pool);
+	python_reader_close(&reader);
+	return named->count;
+}
+
+static bool is_interpreter_loop(const struct runtime_file *file, uint64_t address)
+{
+	return address >= file->addresses[PYTHON_LOOP_START] &&
+	       address < file->addresses[PYTHON_LOOP_END];
+}
+
+static const char *read_heap(void *state, const struct runtime_process *process,
+			     struct runtime_reading *reading)
+{
+	struct python_reader reader = python_reader_open(state, process, PAGES_FOR_A_CENSUS);
+	const char *unavailable = pymalloc_read(&reader, reading);
+	python_reader_close(&reader);
+	return unavailable;
+}
+
+const struct runtime python_runtime = {
+	.name = "python",
+	.library = "libpython",
+	.recognise = recognise,
+	.attach = attach,
+	.detach = free,
+	.name_frame = name_frame,
+	.is_interpreter_loop = is_interpreter_loop,
+	.read_heap = read_heap,
+	.allocator = "pymalloc",
+	.heap_name = "Python heap",
+	.advice = "to see which lines make its objects, run `memray attach PID`, or start it with "
+		  "`python -X tracemalloc=25`",
+};

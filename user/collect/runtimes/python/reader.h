@@ -1,0 +1,55 @@
+/* Reads a live CPython interpreter through a cache of pages, which lasts for one task. */
+#pragma once
+
+#include "base/hash.h"
+#include "collect/runtimes/process.h"
+#include "collect/runtimes/python/layout.h"
+
+#define PYTHON_NAME_BYTES 256
+
+/* The addresses that the worker finds in the interpreter's file. */
+enum python_symbol {
+	PYTHON_GET_VERSION,
+	PYTHON_RUNTIME,
+	PYTHON_LOOP_START,
+	PYTHON_LOOP_END,
+	PYTHON_DATA_END, /* of its variables */
+};
+
+/* What lasts from one task to the next. */
+struct python {
+	const struct python_layout *layout;
+	uint64_t interpreter; /* the main one */
+	uint64_t type_type;   /* the type of all types */
+	uint64_t arenas_at;   /* where pymalloc points to its arenas, once that has been found */
+	uint32_t pool_stride; /* the last census read one pool in this many */
+};
+
+struct python_reader {
+	struct python *python;
+	const struct python_layout *layout;
+	const struct runtime_process *process;
+	struct cached_page *pages;
+	size_t page_count;
+	struct python_type *types; /* see types.h */
+	struct pool pool;
+};
+
+/* Finds the interpreter and checks the layout against it. Returns null, or why it cannot be read.
+ */
+const char *python_attach(struct python *python, const struct runtime_process *process);
+
+struct python_reader python_reader_open(struct python *python,
+					const struct runtime_process *process, size_t page_count);
+void python_reader_close(struct python_reader *reader);
+
+bool python_read(struct python_reader *reader, uint64_t address, void *out, size_t size);
+/* 0 if it cannot be read. */
+uint64_t python_word(struct python_reader *reader, uint64_t address);
+/* A `str`, as UTF-8 and cut to fit. Only names of code may be read. False if it is no `str`. */
+bool python_read_text(struct python_reader *reader, uint64_t object, char *out, size_t size);
+bool python_read_c_text(struct python_reader *reader, uint64_t address, char *out, size_t size);
+/* What a `str` takes in all. */
+uint64_t python_text_bytes(struct python_reader *reader, uint64_t object);
+/* The address of the innermost frame of the thread with this state, or 0. */
+uint64_t python_thread_frame(struct python_reader *reader, uint64_t thread);

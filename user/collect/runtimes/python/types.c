@@ -1,0 +1,162 @@
+#include "collect/runtimes/python/types.h"
+
+#include "collect/runtimes/python/dicts.h"
+
+/* Large programs have some ten thousand types; the rest of these are words that were none. */
+#define MOST_CANDIDATES 200000
+#define DEEPEST_BASE 64
+#define DEEPEST_METACLASS 4
+#define LARGEST_BASIC_BYTES (1 * MIB)
+#define LOWEST_ADDRESS (64 * KIB)
+#define ADDRESS_BITS 48
+/* The collector's links, and the pointers to attributes and weak references. */
+#define GC_HEADER_BYTES 16
+#define MANAGED_HEADER_BYTES 16
+
+/* Weak references are leaves, since they hold nothing alive. */
+static const struct {
+	const char *name;
+	enum python_kind kind;
+} built_in_kinds[] = {
+	{"int", KIND_INTEGER},
+	{"str", KIND_TEXT},
+	{"bytes", KIND_LEAF},
+	{"float", KIND_LEAF},
+	{"bytearray", KIND_BYTEARRAY},
+	{"tuple", KIND_TUPLE},
+	{"list", KIND_LIST},
+	{"dict", KIND_DICT},
+	{"set", KIND_SET},
+	{"frozenset", KIND_SET},
+	{"collections.deque", KIND_DEQUE},
+	{"function", KIND_FUNCTION},
+	{"cell", KIND_CELL},
+	{"code", KIND_CODE},
+	{"module", KIND_MODULE},
+	{"type", KIND_TYPE},
+	{"weakref", KIND_LEAF},
+	{"weakref.ReferenceType", KIND_LEAF},
+	{"weakref.ProxyType", KIND_LEAF},
+	{"weakproxy", KIND_LEAF},
+	{"weakref.CallableProxyType", KIND_LEAF},
+	{"weakcallableproxy", KIND_LEAF},
+	{"builtin_function_or_method", KIND_LEAF},
+	{"method_descriptor", KIND_LEAF},
+	{"wrapper_descriptor", KIND_LEAF},
+	{"getset_descriptor", KIND_LEAF},
+	{"member_descriptor", KIND_LEAF},
+};
+
+static bool could_be_object(uint64_t address)
+{
+	return address >= LOWEST_ADDRESS && !(address >> ADDRESS_BITS) &&
+	       address % sizeof(uint64_t) == 0;
+}
+
+static bool is_type(struct python_reader *reader, uint64_t address)
+{
+	uint64_t meta = python_word(reader, address + OBJECT_TYPE);
+	if (!could_be_object(meta) || !(python_word(reader, meta + TYPE_FLAGS) & FLAG_IS_TYPE))
+		return false;
+	for (int depth = 0; depth < DEEPEST_METACLASS && meta != reader->python->type_type; depth++)
+		meta = python_word(reader, meta + OBJECT_TYPE);
+	return meta == reader->python->type_type &&
+	       python_word(reader, address + TYPE_FLAGS) & FLAG_IS_READY;
+}
+
+static bool read_name(struct python_reader *reader, uint64_t type, char name[PYTHON_NAME_BYTES])
+{
+	return python_read_c_text(reader, python_word(reader, type + TYPE_NAME), name,
+				  PYTHON_NAME_BYTES);
+}
+
+/* The base nearest to `object` decides, so a class that is merely named "list" is none. */
+static enum python_kind kind_of(struct python_reader *reader, uint64_t type)
+{
+	uint64_t base = python_word(reader, type + TYPE_BASE);
+	for (int depth = 0; depth < DEEPEST_BASE && python_word(reader, base + TYPE_BASE);
+	     depth++) {
+		type = base;
+		base = python_word(reader, type + TYPE_BASE);
+	}
+	char name[PYTHON_NAME_BYTES];
+	if (!read_name(reader, type, name) ||
+	    (python_word(reader, type + TYPE_FLAGS) & FLAG_IS_HEAP_TYPE && !strchr(name, '.')))
+		return KIND_INSTANCE;
+	EACH (known, built_in_kinds, COUNT_OF(built_in_kinds))
+		if (strcmp(known->name, name) == 0)
+			return known->kind;
+	return KIND_INSTANCE;
+}
+
+static void describe(struct python_reader *reader, struct python_type *type)
+{
+	char name[PYTHON_NAME_BYTES];
+	type->flags = python_word(reader, type->address + TYPE_FLAGS);
+	type->basic_bytes = python_word(reader, type->address + TYPE_BASIC_SIZE);
+	type->item_bytes = python_word(reader, type->address + TYPE_ITEM_SIZE);
+	if (type->basic_bytes > LARGEST_BASIC_BYTES || type->item_bytes > LARGEST_BASIC_BYTES)
+		return;
+	/* Older versions used these bits for other things. */
+	if (reader->layout->minor < 11)
+		type->flags &= ~(FLAG_INLINE_VALUES | FLAG_MANAGED_WEAKREF | FLAG_MANAGED_DICT);
+	type->header_bytes =
+		(type->flags & FLAG_HAS_GC ? GC_HEADER_BYTES : 0) +
+		(type->flags & (FLAG_MANAGED_DICT | FLAG_MANAGED_WEAKREF) ? MANAGED_HEADER_BYTES
+									  : 0);
+	type->kind = kind_of(reader, type->address);
+	type->name = read_name(reader, type->address, name) ? pool_text(&reader->pool, name)
+							    : "(type of an extension)";
+}
+
+struct python_type *python_type_at(struct python_reader *reader, uint64_t address)
+{
+	if (!could_be_object(address))
+		return NULL;
+	struct python_type *type;
+	HASH_FIND_KEY(reader->types, address, type);
+	if (type)
+		return type->name ? type : NULL;
+	bool is_one = is_type(reader, address);
+	if (HASH_COUNT(reader->types) >= (is_one ? MOST_CANDIDATES : MOST_CANDIDATES / 4))
+		return NULL;
+	type = pool_new(&reader->pool, 1, sizeof(*type));
+	type->address = address;
+	HASH_ADD_KEY(reader->types, address, type);
+	if (is_one)
+		describe(reader, type);
+	return type->name ? type : NULL;
+}
+
+struct python_type *python_type_of(struct python_reader *reader, uint64_t object)
+{
+	uint64_t head[2];
+	/* The high half of a reference count holds flags from 3.14 on. */
+	if (!could_be_object(object) || !python_read(reader, object, head, sizeof(head)) ||
+	    !(uint32_t)head[0])
+		return NULL;
+	return python_type_at(reader, head[1]);
+}
+
+const char *python_type_full_name(struct python_reader *reader, const struct python_type *type,
+				  struct pool *pool)
+{
+	char module[PYTHON_NAME_BYTES];
+	uint64_t name =
+		type->flags & FLAG_IS_HEAP_TYPE && !strchr(type->name, '.')
+			? python_dict_find(reader, python_word(reader, type->address + TYPE_DICT),
+					   "__module__")
+			: 0;
+	return name && python_read_text(reader, name, module, sizeof(module))
+		       ? pool_format(pool, "%s.%s", module, type->name)
+		       : pool_text(pool, type->name);
+}
+
+struct python_type *python_type_with_most_bytes(const struct python_reader *reader)
+{
+	struct python_type *most = NULL;
+	for (struct python_type *type = reader->types; type; type = type->hh.next)
+		if (type->bytes > (most ? most->bytes : 0))
+			most = type;
+	return most;
+}
