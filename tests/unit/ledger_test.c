@@ -83,15 +83,16 @@ static void thinned_samples_still_weigh_what_was_offered(void **state)
 	struct callsite *callsite = callsite_at(&callsites, 1);
 	srand48(1);
 	for (int block = 1; block <= OFFERED; block++) {
-		assert_true(samples_add(&samples, callsite, 16ULL * block, 16, block));
+		assert_true(samples_add(&samples, &callsite->samples, SAMPLE_OF_WINDOW,
+					16ULL * block, 16, block));
 		if (block % 4000 == 0)
-			samples_thin(&samples, callsites.table);
+			samples_thin(&samples);
 	}
-	int64_t weight = 0;
+	double weight = 0;
 	for (const struct sample *sample = samples.table; sample; sample = sample->hh.next)
 		weight += sample->weight;
 	assert_in_range(HASH_COUNT(samples.table), 100, 1024);
-	assert_in_range(weight, OFFERED * 0.8, OFFERED * 1.2);
+	assert_in_range(weight, OFFERED * 0.999, OFFERED * 1.001);
 	samples_clear(&samples);
 	callsites_free(&callsites);
 }

@@ -84,6 +84,8 @@ double growth_recent_rate(const struct series *series)
 	int64_t since_ns = last->time_ns - RECENT_NS;
 	if (last[-1].value != last->value)
 		since_ns = MIN(since_ns, third->time_ns);
+	else if (last[-1].time_ns <= since_ns)
+		return 0;
 	return growth_rate_since(series, since_ns).per_second;
 }
 
@@ -221,7 +223,11 @@ static bool matters(struct growth growth, int64_t least)
 struct growth growth_of(const struct series *series, int64_t least)
 {
 	struct growth growth = {0};
-	if (series->count <= FEWEST_RISES)
+	int64_t lowest = INT64_MAX;
+	EACH (reading, series->readings, series->count)
+		lowest = MIN(lowest, reading->value);
+	if (series->count <= FEWEST_RISES ||
+	    (double)last_of(series)->value - (double)lowest < (double)least)
 		return growth;
 	struct series floors = {memory_new(series->count, sizeof(struct reading)), 0};
 	/* Where the pace has changed, the later part is judged by itself. */

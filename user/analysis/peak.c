@@ -1,63 +1,74 @@
 #include "analysis/peak.h"
 
-/* Such a trace knows every block, by the size that was asked for. */
-static bool is_traced_whole(const struct image *image)
+bool peak_is_exact(const struct image *image)
 {
 	return image->began_under_watch && image->profile.exact.epoch &&
 	       !image->profile.was_sampled;
 }
 
-static int64_t traced_bytes(const struct image *image)
+static const struct heap_record *census_of(const struct image *image)
+{
+	const struct heap_record *heap = heaps_malloc(&image->heaps);
+	return heap && !heap->unavailable && !peak_is_exact(image) ? heap : NULL;
+}
+
+static int64_t traced_bytes(const struct image *image, const struct verdicts *verdicts)
 {
 	int64_t bytes = 0;
 	for (const struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next)
-		bytes += callsite->kind == SITE_HEAP ? callsite->verdict.live.bytes : 0;
+		if (callsite->kind == SITE_HEAP)
+			bytes += verdicts_on(verdicts, callsite)->live.amount.bytes;
 	return bytes;
 }
 
-int64_t peak_heap_now(const struct image *image)
+int64_t peak_heap_now(const struct image *image, const struct verdicts *verdicts)
 {
-	if (!is_traced_whole(image) && image->census.survey.taken_ns &&
-	    !image->census.survey.unavailable)
-		return MAX(image->census.survey.heap.in_use_bytes, traced_bytes(image));
+	const struct heap_record *heap = census_of(image);
+	if (heap)
+		return MAX(heap->totals.in_use_bytes, traced_bytes(image, verdicts));
 	const struct tracked *process = image->process;
-	const struct module *allocator = code_allocator(&image->code);
-	bool awaits_census = allocator && allocator->summary.allocator == ALLOCATOR_GLIBC &&
-			     !image->census.survey.taken_ns && !image->began_under_watch &&
+	bool awaits_census = !image->heaps.count && !image->began_under_watch &&
 			     !process->forked_ns && process->state == PROCESS_RUNNING;
-	return process->tracing.was_traced && allocator && !awaits_census ? traced_bytes(image)
-									  : UNKNOWN;
+	return process->tracing.was_traced && code_allocator(&image->code) && !awaits_census
+		       ? traced_bytes(image, verdicts)
+		       : UNKNOWN;
 }
 
-void peak_note(struct image *image, int64_t now_ns)
+struct heap_peak peak_of(const struct image *image, const struct verdicts *verdicts, int64_t now_ns,
+			 enum peak_parts *parts)
 {
-	int64_t now_bytes = peak_heap_now(image);
+	const struct profile *profile = &image->profile;
+	struct heap_peak peak = image->sizes.peak;
+	int64_t now_bytes = peak_heap_now(image, verdicts);
+	*parts = PARTS_UNCHANGED;
 	if (now_bytes == UNKNOWN)
-		return;
-	/* BPF catches a peak that comes and goes between two looks. */
-	const struct site_totals *highest = &image->profile.exact.highest;
-	bool caught = highest->peak_ns > (uint64_t)image->sizes.peak_noted_ns;
-	int64_t untraced = image->profile.exact.epoch && !image->profile.was_sampled
-				   ? image->sizes.untraced_bytes
-				   : 0;
-	int64_t bytes = caught ? highest->peak_bytes + untraced : now_bytes;
-	if (now_bytes > bytes) {
-		bytes = now_bytes;
-		caught = false;
-	}
-	image->sizes.peak_noted_ns = MAX(image->sizes.peak_noted_ns, (int64_t)highest->peak_ns);
-	/* A census that is older than the trace would count freed blocks twice. */
-	int64_t beside = now_bytes - traced_bytes(image);
-	image->sizes.untraced_bytes =
-		image->sizes.untraced_bytes ? MIN(image->sizes.untraced_bytes, beside) : beside;
-	if (bytes <= image->sizes.peak_bytes)
-		return;
+		return peak;
 
-	image->sizes.peak_bytes = bytes;
-	image->sizes.peak_ns = caught ? (int64_t)highest->peak_ns : now_ns;
-	for (struct callsite *callsite = image->profile.callsites.table; callsite;
-	     callsite = callsite->hh.next)
-		if (callsite->kind == SITE_HEAP)
-			callsite->peak = caught ? callsite->exact.at_peak : callsite->verdict.live;
+	/* BPF catches a peak that comes and goes between two rounds. */
+	const struct site_totals *highest = &profile->exact.highest;
+	int64_t caught_bytes =
+		highest->peak_bytes +
+		(profile->exact.epoch && !profile->was_sampled ? peak.untraced_bytes : 0);
+	bool caught = (int64_t)highest->peak_ns > peak.noted_ns && caught_bytes >= now_bytes;
+	peak.noted_ns = MAX(peak.noted_ns, (int64_t)highest->peak_ns);
+	/* A census that is older than the trace would count freed blocks twice. */
+	int64_t beside = now_bytes - traced_bytes(image, verdicts);
+	peak.untraced_bytes = peak.untraced_bytes ? MIN(peak.untraced_bytes, beside) : beside;
+
+	int64_t bytes = caught ? caught_bytes : now_bytes;
+	if (bytes > peak.divided_bytes) {
+		peak.divided_bytes = bytes;
+		*parts = caught ? PARTS_OF_EXACT_TRACE : PARTS_OF_VERDICTS;
+	}
+	if (bytes > peak.bytes) {
+		peak.bytes = bytes;
+		peak.time_ns = caught ? (int64_t)highest->peak_ns : now_ns;
+	}
+	const struct heap_record *heap = census_of(image);
+	if (heap && heap->highest_bytes > peak.bytes) {
+		peak.bytes = heap->highest_bytes;
+		peak.time_ns = heap->highest_ns;
+	}
+	return peak;
 }

@@ -32,7 +32,6 @@ struct callsite *callsites_get(struct callsites *callsites, enum site_kind kind,
 	callsite->kind = kind;
 	callsite->truncated = truncated;
 	callsite->ranges.resident_bytes = UNKNOWN;
-	callsite->samples.weight = 1;
 	callsite->location_count = count;
 	if (count)
 		memcpy(callsite->locations, locations, count * sizeof(*locations));
@@ -40,10 +39,19 @@ struct callsite *callsites_get(struct callsites *callsites, enum site_kind kind,
 	return callsite;
 }
 
+void callsite_forget_exact(struct callsite *callsite)
+{
+	series_clear(&callsite->exact_bytes);
+	free(callsite->exact_sizes);
+	callsite->exact_sizes = NULL;
+	callsite->exact_size_count = 0;
+}
+
 static void free_callsite(struct callsite *callsite)
 {
-	trend_clear(&callsite->exact_trend);
-	trend_clear(&callsite->range_trend);
+	callsite_forget_exact(callsite);
+	series_clear(&callsite->range_bytes);
+	series_clear(&callsite->whole_bytes);
 	free(callsite);
 }
 

@@ -2,8 +2,9 @@
  * The snapshot shows it as a site. */
 #pragma once
 
-#include "analysis/trend.h"
 #include "ledger/module.h"
+#include "ledger/samples.h"
+#include "ledger/series.h"
 #include "snapshot/site.h"
 
 struct amount {
@@ -30,23 +31,15 @@ struct callsite {
 		int64_t plain_bytes; /* anonymous and accessible, so meant to be used */
 		int64_t resident_bytes, measured_bytes;
 	} ranges;
-	/* Blocks whose free may have been missed. */
-	struct {
-		int64_t offered, admitted, died, held;
-		int64_t weight; /* one in this many is admitted */
-		bool thinning, from_windows;
-	} samples;
+	struct site_samples samples;
 
-	/* Kept by the analysis. */
-	struct trend exact_trend, range_trend;
-	struct verdict {
-		struct amount live;
-		double growth_bytes_per_second;
-		bool estimated, suspect;
-		bool unscaled; /* `live` is only the few blocks that windows happened to see */
-	} verdict;
-	struct amount peak;
-	struct evidence *evidence; /* while its samples are being weighed */
+	/* The histories of exact.live, ranges.all and ranges.whole_blocks; empty while they are 0.
+	 */
+	struct series exact_bytes, range_bytes, whole_bytes;
+	/* The exact trace's live blocks by size, as of a few seconds ago, in a growing process. */
+	struct amount *exact_sizes;
+	size_t exact_size_count;
+	struct amount peak; /* its part of the heap's */
 
 	size_t location_count;
 	struct location locations[];
@@ -60,4 +53,6 @@ struct callsites {
 /* When the table is full, gives the callsite with no locations that stands for lost stacks. */
 struct callsite *callsites_get(struct callsites *callsites, enum site_kind kind,
 			       const struct location *locations, size_t count, bool truncated);
+/* For when an exact trace has ended. */
+void callsite_forget_exact(struct callsite *callsite);
 void callsites_free(struct callsites *callsites);

@@ -60,6 +60,7 @@ void profile_forget_stack(struct profile *profile, uint64_t stack)
 
 bool profile_keep_block(struct profile *profile, uint64_t address, const struct block *block)
 {
-	return samples_add(&profile->samples, profile_callsite(profile, block->stack, SITE_HEAP),
-			   address, (int64_t)block->size, (int64_t)block->time_ns);
+	return samples_add(
+		&profile->samples, &profile_callsite(profile, block->stack, SITE_HEAP)->samples,
+		SAMPLE_OF_EXACT_TRACE, address, (int64_t)block->size, (int64_t)block->time_ns);
 }

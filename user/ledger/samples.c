@@ -1,9 +1,18 @@
 #include "ledger/samples.h"
 
-#define MOST_PER_CALLSITE 512
-#define FEWEST_PER_CALLSITE 16
-#define YOUNGEST_CHECKED_NS (500 * MILLISECOND)
-#define LONGEST_UNCHECKED_NS (60 * SECOND)
+#include <math.h>
+
+/* A busy process's windows last about 2 ms, and are ten times that apart or more. */
+#define SAME_WINDOW_NS (20 * MILLISECOND)
+/* Each new sample takes up to eight looks in its first minute, and 1,500 a second can be had. */
+#define NEW_PER_THINNING 256
+#define MOST_NEW_PER_SITE 48
+#define FEWEST_NEW_PER_SITE 2
+/* Enough for a site's share to within about 5%. */
+#define MOST_PER_SITE 512
+#define FEWEST_PER_SITE 16
+#define FIRST_LOOK_NS (400 * MILLISECOND)
+#define LONGEST_UNSEEN_NS (120 * SECOND)
 
 static struct sample *find(const struct samples *samples, uint64_t address)
 {
@@ -12,125 +21,195 @@ static struct sample *find(const struct samples *samples, uint64_t address)
 	return sample;
 }
 
-static void drop(struct samples *samples, struct sample *sample)
+static bool is_in_table(const struct sample *sample)
 {
-	sample->callsite->samples.held--;
-	HASH_REMOVE(samples->table, sample);
-	free(sample);
+	return sample->kind != SAMPLE_CONTROL && !sample->ended_ns;
 }
 
-void samples_end(struct samples *samples, uint64_t address)
+void samples_end(struct samples *samples, uint64_t address, int64_t time_ns)
 {
 	struct sample *sample = find(samples, address);
-	if (sample) {
-		sample->callsite->samples.died++;
-		drop(samples, sample);
-	}
+	if (!sample || time_ns < sample->allocated_ns)
+		return;
+	HASH_REMOVE(samples->table, sample);
+	if (time_ns - sample->allocated_ns < SAME_WINDOW_NS && !sample->looked_ns)
+		sample->kind = SAMPLE_CONTROL;
+	else
+		sample->ended_ns = time_ns;
 }
 
-bool samples_add(struct samples *samples, struct callsite *callsite, uint64_t address, int64_t size,
-		 int64_t born_ns)
+static double bytes_of(const struct sample *sample)
 {
-	const struct sample *rival = find(samples, address);
-	callsite->samples.offered++;
-	if (rival && rival->born_ns > born_ns)
+	return sample->weight * (double)MAX(sample->size, 1);
+}
+
+/* Systematic sampling of the controls, or of the others, among list[first] to list[end - 1]. It
+ * keeps their bytes the same, takes no notice of their fates, and returns how many are left. */
+static size_t keep_at_most(struct samples *samples, struct site_samples *site, size_t first,
+			   size_t end, bool controls, size_t most)
+{
+	size_t count = 0, kept = first;
+	double bytes = 0;
+	EACH (each, site->list + first, end - first)
+		if (((*each)->kind == SAMPLE_CONTROL) == controls) {
+			bytes += bytes_of(*each);
+			count++;
+		}
+	if (count <= most)
+		return count;
+	double step = bytes / (double)MAX(most, 1), position = drand48();
+	for (size_t i = first; i < site->count; i++) {
+		struct sample *sample = site->list[i];
+		if (i < end && (sample->kind == SAMPLE_CONTROL) == controls) {
+			position += bytes_of(sample) / step;
+			double hits = most ? floor(position) : 0;
+			position -= hits;
+			sample->weight *= hits * step / bytes_of(sample);
+		}
+		if (sample->weight) {
+			site->list[kept++] = sample;
+			continue;
+		}
+		if (is_in_table(sample))
+			HASH_REMOVE(samples->table, sample);
+		free(sample);
+		samples->count--;
+	}
+	site->count = kept;
+	return most;
+}
+
+static void thin_new(struct samples *samples, struct site_samples *site, size_t most)
+{
+	size_t trials = keep_at_most(samples, site, site->thinned, site->count, false, most);
+	keep_at_most(samples, site, site->thinned, site->count, true,
+		     MAX(2 * trials, site->thinned ? FEWEST_NEW_PER_SITE : 0));
+}
+
+bool samples_add(struct samples *samples, struct site_samples *site, enum sample_kind kind,
+		 uint64_t address, int64_t size, int64_t allocated_ns)
+{
+	samples_end(samples, address, allocated_ns);
+	if (find(samples, address))
 		return true;
-	samples_end(samples, address);
-	if (lrand48() % callsite->samples.weight)
-		return true;
-	if (HASH_COUNT(samples->table) >= SAMPLES_MOST)
+	if (site->count - site->thinned >= 2 * MOST_PER_SITE)
+		thin_new(samples, site, MOST_PER_SITE / 4);
+	if (samples->count >= SAMPLES_MAX)
 		return false;
 
 	struct sample *sample = memory_new(1, sizeof(*sample));
 	*sample = (struct sample){.address = address,
-				  .callsite = callsite,
 				  .size = size,
-				  .weight = callsite->samples.weight,
-				  .born_ns = born_ns};
+				  .weight = 1,
+				  .kind = kind,
+				  .allocated_ns = allocated_ns};
 	HASH_ADD_KEY(samples->table, address, sample);
-	callsite->samples.held++;
-	if (++callsite->samples.admitted % MOST_PER_CALLSITE == 0 &&
-	    callsite->samples.held > 2 * MOST_PER_CALLSITE)
-		callsite->samples.weight *= 2;
+	*APPEND(site->list, site->count) = sample;
+	samples->count++;
+	samples->first_ns = samples->first_ns ? MIN(samples->first_ns, allocated_ns) : allocated_ns;
+	samples->latest_ns = MAX(samples->latest_ns, allocated_ns);
+	if (!site->is_listed) {
+		site->is_listed = true;
+		site->next = samples->sites;
+		samples->sites = site;
+	}
 	return true;
 }
 
 void samples_mark(struct samples *samples, uint64_t address, uint64_t mark)
 {
 	struct sample *sample = find(samples, address);
-	if (sample && !sample->mark)
+	if (sample && !sample->mark) {
 		sample->mark = mark;
-}
-
-void samples_thin(struct samples *samples, struct callsite *callsites)
-{
-	int64_t holders = 1;
-	for (struct callsite *callsite = callsites; callsite; callsite = callsite->hh.next)
-		holders += callsite->samples.held > FEWEST_PER_CALLSITE;
-	int64_t most = MAX(MIN(SAMPLES_MOST / 4 / holders, MOST_PER_CALLSITE), FEWEST_PER_CALLSITE);
-
-	bool any = false;
-	for (struct callsite *callsite = callsites; callsite; callsite = callsite->hh.next) {
-		any |= callsite->samples.thinning = callsite->samples.held > most;
-		if (callsite->samples.thinning)
-			callsite->samples.weight *= 2;
-		else if (callsite->samples.held < most / 4 && callsite->samples.weight > 1)
-			callsite->samples.weight /= 2;
+		sample->has_first_mark = true;
 	}
-	struct sample *sample, *next;
-	if (any)
-		HASH_ITER (hh, samples->table, sample, next) {
-			if (!sample->callsite->samples.thinning)
-				continue;
-			sample->weight *= 2;
-			if (lrand48() % 2)
-				drop(samples, sample);
-		}
 }
 
-static void release(struct sample *sample)
+static size_t fair_share(size_t all, size_t sites, size_t fewest, size_t most)
 {
-	sample->callsite->samples.held--;
-	free(sample);
+	return MAX(MIN(all / MAX(sites, 1), most), fewest);
+}
+
+void samples_thin(struct samples *samples)
+{
+	size_t busy = 0, large = 0;
+	for (const struct site_samples *site = samples->sites; site; site = site->next) {
+		busy += site->count > site->thinned + FEWEST_NEW_PER_SITE;
+		large += site->count > FEWEST_PER_SITE;
+	}
+	size_t most_new =
+		fair_share(NEW_PER_THINNING, busy, FEWEST_NEW_PER_SITE, MOST_NEW_PER_SITE);
+	size_t most = fair_share(SAMPLES_MAX / 4, large, FEWEST_PER_SITE, MOST_PER_SITE);
+	for (struct site_samples *site = samples->sites; site; site = site->next) {
+		thin_new(samples, site, most_new);
+		/* Only the older ones, so that a leak that begins late is seen as well. */
+		if (site->count > most) {
+			size_t old = site->count * 3 / 4, young = site->count - old;
+			keep_at_most(samples, site, 0, old, false, most / 3);
+			keep_at_most(samples, site, 0, site->count - young, true, most / 4);
+		}
+		site->thinned = site->count;
+	}
+	samples->generation++;
 }
 
 void samples_clear(struct samples *samples)
 {
-	HASH_RELEASE(samples->table, release);
+	HASH_CLEAR(hh, samples->table);
+	for (struct site_samples *site = samples->sites, *next; site; site = next) {
+		next = site->next;
+		EACH (sample, site->list, site->count)
+			free(*sample);
+		free(site->list);
+		*site = (struct site_samples){0};
+	}
+	*samples = (struct samples){.generation = samples->generation + 1};
 }
 
-/* A block that has lasted long is looked at less often. New ones go first. */
-size_t samples_due(struct samples *samples, int64_t now_ns, struct recheck *out, size_t most)
+/* Each look comes when the block is twice as old as at the last. */
+static bool is_due(const struct sample *sample, int64_t now_ns)
+{
+	int64_t last_ns = MAX(sample->looked_ns, sample->allocated_ns);
+	int64_t wait_ns = MAX(last_ns - sample->allocated_ns, FIRST_LOOK_NS);
+	return !sample->ended_ns && now_ns - last_ns >= MIN(wait_ns, LONGEST_UNSEEN_NS);
+}
+
+size_t samples_due(const struct samples *samples, int64_t now_ns, struct look *looks, size_t most)
 {
 	size_t count = 0;
 	for (int again = 0; again < 2; again++)
-		for (struct sample *sample = samples->table; sample && count < most;
-		     sample = sample->hh.next) {
-			int64_t since = again ? sample->checked_ns : sample->born_ns;
-			int64_t wait = MAX((since - sample->born_ns) / 4, YOUNGEST_CHECKED_NS);
-			if (again == (sample->checked_ns != 0) &&
-			    now_ns - since >= MIN(wait, LONGEST_UNCHECKED_NS))
-				out[count++] = (struct recheck){.address = sample->address,
-								.size = sample->size,
-								.born_ns = sample->born_ns};
-		}
+		for (const struct site_samples *site = samples->sites; site; site = site->next)
+			for (size_t i = site->thinned; i-- && count < most;) {
+				struct sample *sample = site->list[i];
+				if (again == (sample->looked_ns != 0) && is_due(sample, now_ns))
+					looks[count++] = (struct look){sample, sample->address,
+								       .size = sample->size};
+			}
 	return count;
 }
 
-void samples_apply(struct samples *samples, int64_t now_ns, const struct recheck *rechecks,
-		   size_t count)
+static void note_mark(struct sample *sample, uint64_t mark, int64_t now_ns)
 {
-	EACH (recheck, rechecks, count) {
-		struct sample *sample = find(samples, recheck->address);
-		if (!sample || sample->born_ns != recheck->born_ns)
+	if (sample->mark && mark != sample->mark) {
+		sample->changed_ns = sample->changed_ns ? sample->changed_ns : now_ns;
+		if (sample->looked_ns && ++sample->changes == 2)
+			sample->changed_again_ns = now_ns;
+	}
+	sample->mark = mark;
+}
+
+void samples_apply(struct samples *samples, int64_t now_ns, const struct look *looks, size_t count)
+{
+	EACH (look, looks, count) {
+		struct sample *sample = look->sample;
+		if (sample->ended_ns || (!look->was_read && !sample->looked_ns))
 			continue;
-		if (sample->checked_ns)
-			sample->changed |= recheck->mark != sample->mark;
-		else
-			sample->as_born = sample->mark && recheck->mark == sample->mark;
-		sample->checked_ns = now_ns;
-		sample->mark = recheck->mark;
-		if (recheck->freed)
-			samples_end(samples, recheck->address);
+		if (look->is_free && is_in_table(sample))
+			HASH_REMOVE(samples->table, sample);
+		if (look->is_free)
+			sample->ended_ns = now_ns;
+		else if (look->was_read)
+			note_mark(sample, look->mark, now_ns);
+		sample->looked_ns = now_ns;
 	}
 }

@@ -1,46 +1,76 @@
 /* Blocks whose free may have been missed: those seen in a window, and those left when an exact
- * trace ended. Each stands for `weight` blocks seen, and is kept until there is proof of its end.
- */
+ * trace ended. Each is followed by what later windows see at its address, and by looks at its
+ * memory. */
 #pragma once
 
-#include "ledger/callsite.h"
+#include "base/hash.h"
 
-#define SAMPLES_MOST 65536
+#define SAMPLES_MAX 65536
+
+enum sample_kind {
+	SAMPLE_OF_WINDOW,
+	SAMPLE_OF_EXACT_TRACE,
+	/* Its window saw it freed. It is looked at all the same, to learn how often a freed block
+	 * of its site seems to be live. */
+	SAMPLE_CONTROL,
+};
 
 struct sample {
-	UT_hash_handle hh;
+	UT_hash_handle hh; /* while it may be live */
 	uint64_t address;
-	struct callsite *callsite;
-	int64_t size, weight;
-	int64_t born_ns, checked_ns;
+	int64_t size;
+	double weight; /* how many blocks seen it stands for */
+	enum sample_kind kind;
+	int64_t allocated_ns;
+	int64_t looked_ns, ended_ns; /* 0 until then */
+	/* A hash of its first bytes. BPF takes the first, once the owner has filled the block. */
 	uint64_t mark;
-	/* At the first look it was as its owner had left it, so the address had no later owner. */
-	bool as_born;
-	bool changed; /* since the first look */
+	bool has_first_mark;
+	/* When it was first seen to differ from its first mark, and when for the second time from
+	 * the look before. */
+	int64_t changed_ns, changed_again_ns;
+	int changes;
 };
 
+/* Part of a callsite. Zeroed, it is empty. */
+struct site_samples {
+	struct sample **list; /* in order of arrival */
+	size_t count;
+	size_t thinned; /* those from here on came after the last thinning */
+	struct site_samples *next;
+	bool is_listed;
+};
+
+/* Zeroed, it is empty. It must be cleared before its sites are freed. */
 struct samples {
 	struct sample *table;
-};
-
-/* What a look at a sample's memory found. */
-struct recheck {
-	uint64_t address;
-	int64_t size, born_ns;
-	uint64_t mark; /* 0 if it could not be read */
-	bool freed;
+	struct site_samples *sites;
+	size_t count;
+	int64_t first_ns, latest_ns; /* of any block added */
+	uint64_t generation;	     /* changes whenever a thinned sample may have been freed */
 };
 
 /* False if there was no room. */
-bool samples_add(struct samples *samples, struct callsite *callsite, uint64_t address, int64_t size,
-		 int64_t born_ns);
-void samples_end(struct samples *samples, uint64_t address);
+bool samples_add(struct samples *samples, struct site_samples *site, enum sample_kind kind,
+		 uint64_t address, int64_t size, int64_t allocated_ns);
+/* A call at `time_ns` freed the address, or handed it out again. */
+void samples_end(struct samples *samples, uint64_t address, int64_t time_ns);
 void samples_mark(struct samples *samples, uint64_t address, uint64_t mark);
-/* Halves the samples of callsites that have too many. */
-void samples_thin(struct samples *samples, struct callsite *callsites);
+/* Keeps as many as can be looked at, chosen in proportion to their bytes, with weights that make
+ * up for the rest. Call it about once a second. */
+void samples_thin(struct samples *samples);
 void samples_clear(struct samples *samples);
 
-/* Fills `out` with up to `most` samples that are due to be looked at. */
-size_t samples_due(struct samples *samples, int64_t now_ns, struct recheck *out, size_t most);
-void samples_apply(struct samples *samples, int64_t now_ns, const struct recheck *rechecks,
-		   size_t count);
+/* One look at a sample's memory. */
+struct look {
+	struct sample *sample; /* valid while the generation is unchanged */
+	uint64_t address;
+	int64_t size;
+	/* What was found. A page that could not be read is no observation. */
+	uint64_t mark;
+	bool was_read, is_free;
+};
+
+/* Fills `looks` with up to `most` samples that are due, the newest first. */
+size_t samples_due(const struct samples *samples, int64_t now_ns, struct look *looks, size_t most);
+void samples_apply(struct samples *samples, int64_t now_ns, const struct look *looks, size_t count);

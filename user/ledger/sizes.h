@@ -1,16 +1,26 @@
 /* The history of an image's sizes. */
 #pragma once
 
-#include "analysis/trend.h"
 #include "ledger/timeline.h"
+
+/* The heap at its largest. Each callsite has its part in `peak`. */
+struct heap_peak {
+	int64_t bytes, time_ns; /* 0 if there is none */
+	/* The heap's size when the callsites' parts were taken. A census may see a higher peak
+	 * between two rounds. */
+	int64_t divided_bytes;
+	/* Of the exact trace's own peaks: the last that was noted, and what lay beside the trace.
+	 */
+	int64_t noted_ns, untraced_bytes;
+};
 
 struct sizes {
 	struct timeline timeline;
-	struct trend private_bytes, mapped_bytes, heap_bytes, unmatched_frees;
-	/* What it held when its profile began. */
-	int64_t first_heap_bytes, first_private_bytes;
-	int64_t peak_bytes, peak_ns, peak_noted_ns, untraced_bytes;
-	struct rise heap_rise;
+	int64_t plotted_ns; /* of the last census in the timeline */
+	struct heap_peak peak;
+	/* What the analysis last made of all this, for choosing whom to trace and for snapshots. It
+	 * is one allocation, of which the ledger knows nothing more. */
+	struct verdicts *verdicts;
 };
 
 /* Called when the image's profile is turned on or off. */

@@ -2,13 +2,17 @@
 
 #include <bpf/bpf.h>
 
-#include "analysis/leaks.h"
+#include "analysis/verdicts.h"
 #include "base/clock.h"
 #include "observer/tracing.h"
 
 #define MOST_SHARING 3
-/* Long enough for a verdict. */
+/* Long enough for a verdict. Nine processes have each had one after three turns. */
 #define TURN_NS (45 * SECOND)
+/* While only processes in less need wait. */
+#define PROLONGED_TURN_NS (600 * SECOND)
+/* With this share of its growth explained, a process has its verdict. */
+#define ANSWERED_SHARE 0.5
 #define PATIENCE_NS (30 * SECOND)
 #define KEEP_DETAIL_NS (600 * SECOND)
 /* Most children end sooner than arming would pay for itself. */
@@ -29,14 +33,12 @@ static void attend(struct observer *observer, struct tracked *process)
 	process->attention.attended_ns = process->attention.grew_ns = clock_monotonic_ns();
 	observer->attended++;
 	if (!ledger->profile_everything || !image->profile.is_on) {
-		/* Whatever happened since its last turn went unseen. */
+		/* Mapping calls since its last turn went unseen. Samples allow for missed calls. */
 		ranges_clear(&image->profile.ranges);
-		samples_clear(&image->profile.samples);
 		for (struct callsite *callsite = image->profile.callsites.table; callsite;
 		     callsite = callsite->hh.next) {
-			trend_clear(&callsite->range_trend);
-			callsite->samples.offered = callsite->samples.admitted =
-				callsite->samples.died = 0;
+			series_clear(&callsite->range_bytes);
+			series_clear(&callsite->whole_bytes);
 		}
 		ledger_start_profile(ledger, image);
 		bpf_map_update_elem(observer->sources.programs.maps.detailed, &process->unique_id,
@@ -97,15 +99,33 @@ void attention_consider(struct observer *observer, struct tracked *process)
 		tracing_order(observer, process);
 }
 
-/* Those that grow come first; among them, whoever has waited longest, then the fastest. */
-static bool goes_before(const struct tracked *one, const struct tracked *other)
+/* How much there is to learn from tracing a process. */
+enum need {
+	NEED_NONE,
+	NEED_CONFIRMING, /* it has a verdict */
+	NEED_EARLY,	 /* it may be beginning to grow, or only filling */
+	NEED_VERDICT,
+};
+
+static enum need need_of(const struct tracked *process, int64_t now)
 {
-	if (one->attention.grew_ns != other->attention.grew_ns)
-		return one->attention.grew_ns > other->attention.grew_ns;
+	const struct verdicts *verdicts = verdicts_of(process->image);
+	if (now - process->attention.grew_ns > (process->attention.attended ? PATIENCE_NS / 6 : 0))
+		return NEED_NONE;
+	if (verdicts->explained >= ANSWERED_SHARE)
+		return NEED_CONFIRMING;
+	return verdicts_growth(verdicts)->growing ? NEED_VERDICT : NEED_EARLY;
+}
+
+/* The neediest come first; among them, whoever has waited longest, then the fastest. */
+static bool goes_before(const struct tracked *one, const struct tracked *other, int64_t now)
+{
+	if (need_of(one, now) != need_of(other, now))
+		return need_of(one, now) > need_of(other, now);
 	if (one->attention.attended_ns != other->attention.attended_ns)
 		return one->attention.attended_ns < other->attention.attended_ns;
-	return trend_slope(&one->image->sizes.private_bytes) >
-	       trend_slope(&other->image->sizes.private_bytes);
+	return growth_recent_rate(&one->image->footprint.kept) >
+	       growth_recent_rate(&other->image->footprint.kept);
 }
 
 static struct tracked *next_in_line(const struct observer *observer, int64_t now)
@@ -116,29 +136,39 @@ static struct tracked *next_in_line(const struct observer *observer, int64_t now
 		if (!process->attention.attended && is_eligible(process) &&
 		    process->attention.attended_ns < now &&
 		    (!observer->shared_budget || process->attention.grew_ns == now) &&
-		    (!best || goes_before(process, best)))
+		    (!best || goes_before(process, best, now)))
 			best = process;
 	return best;
 }
 
-static struct tracked *longest_attended(const struct observer *observer, int64_t now)
+/* A turn ends early if it has nothing more to give, and somebody else needs one more. */
+static bool makes_way(const struct tracked *process, const struct tracked *waiting, int64_t now)
 {
-	struct tracked *longest = NULL;
+	enum need own = need_of(process, now), other = need_of(waiting, now);
+	int64_t turn_ns = now - process->attention.attended_ns;
+	return other != NEED_NONE &&
+	       (turn_ns >= (own > other ? PROLONGED_TURN_NS : TURN_NS) ||
+		(own < other && (own != NEED_EARLY || turn_ns >= TURN_NS / 2)));
+}
+
+static struct tracked *next_to_leave(const struct observer *observer, const struct tracked *waiting,
+				     int64_t now)
+{
+	struct tracked *best = NULL;
 	for (struct tracked *process = observer->ledger.processes; process;
 	     process = process->hh.next)
 		if (process->attention.attended && !is_in_focus(observer, process) &&
-		    (now - process->attention.attended_ns >= TURN_NS ||
-		     now - process->attention.grew_ns >= PATIENCE_NS / 6) &&
-		    (!longest || process->attention.grew_ns < longest->attention.grew_ns ||
-		     (process->attention.grew_ns == longest->attention.grew_ns &&
-		      process->attention.attended_ns < longest->attention.attended_ns)))
-			longest = process;
-	return longest;
+		    makes_way(process, waiting, now) &&
+		    (!best || need_of(process, now) < need_of(best, now) ||
+		     (need_of(process, now) == need_of(best, now) &&
+		      process->attention.attended_ns < best->attention.attended_ns)))
+			best = process;
+	return best;
 }
 
 static void review(struct observer *observer, struct tracked *process, int64_t now)
 {
-	if (leaks_deserves_attention(process->image) || is_in_focus(observer, process))
+	if (verdicts_of(process->image)->may_grow || is_in_focus(observer, process))
 		process->attention.grew_ns = now;
 	bool stale = observer->shared_budget && now - process->attention.grew_ns > PATIENCE_NS;
 	if (process->attention.attended && (stale || process->excluded || process->settled))
@@ -164,9 +194,7 @@ void attention_choose(struct observer *observer)
 
 	for (struct tracked *waiting; (waiting = next_in_line(observer, now));) {
 		if (observer->attended >= places(observer)) {
-			struct tracked *leaving = waiting->attention.grew_ns == now
-							  ? longest_attended(observer, now)
-							  : NULL;
+			struct tracked *leaving = next_to_leave(observer, waiting, now);
 			if (!leaving)
 				break;
 			leave(observer, leaving);
@@ -174,9 +202,13 @@ void attention_choose(struct observer *observer)
 		attend(observer, waiting);
 	}
 	for (struct tracked *process = observer->ledger.processes; process;
-	     process = process->hh.next)
+	     process = process->hh.next) {
+		process->attention.is_waiting = !process->attention.attended &&
+						is_eligible(process) &&
+						process->attention.grew_ns == now;
 		if (process->attention.attended && is_eligible(process) &&
 		    ledger_is_identified(process) &&
 		    (process->image->code.is_whole || backlog_is_clear(&process->image->backlog)))
 			tracing_order(observer, process);
+	}
 }

@@ -2,33 +2,60 @@
 
 #include <unistd.h>
 
-#include "analysis/leaks.h"
 #include "analysis/peak.h"
 
 #define DETAILED_TIMELINE_POINTS 1024
 #define TIMELINE_POINTS 128
+/* Of an image's callsites, so that their histories take some megabytes at most. */
+#define MOST_CHANGING_SERIES 4096
 
-static void note_sizes(struct tracked *process, int64_t now)
+/* A callsite that has never held anything needs no history. */
+static void note_bytes(struct series *series, int64_t now, int64_t bytes, size_t *changing)
 {
-	const struct process_record *record = &process->record;
-	struct image *image = process->image;
-	int64_t page = getpagesize();
-	trend_note(&image->sizes.private_bytes, now,
-		   (int64_t)(record->anon_pages + record->shmem_pages + record->swap_pages) * page);
-	trend_note(&image->sizes.mapped_bytes, now, (int64_t)record->mapped_pages * page);
-	bool surveyed = image->census.survey.taken_ns && !image->census.survey.unavailable;
-	if (surveyed)
-		trend_note(&image->sizes.heap_bytes, now, image->census.survey.heap.in_use_bytes);
-	if (!image->profile.is_on)
-		return;
-	trend_note(&image->sizes.unmatched_frees, now, (int64_t)record->counts.unmatched_frees);
-	if (image->sizes.first_private_bytes == UNKNOWN)
-		image->sizes.first_private_bytes =
-			image->began_under_watch ? 0 : image->sizes.private_bytes.value;
-	/* The first census comes a little after the first stacks. */
-	if (image->sizes.first_heap_bytes == UNKNOWN && surveyed)
-		image->sizes.first_heap_bytes =
-			image->began_under_watch ? 0 : image->census.survey.heap.in_use_bytes;
+	*changing += series->count > 2;
+	if (series->count > 2 || ((series->count || bytes) && *changing < MOST_CHANGING_SERIES))
+		series_add(series, now, bytes);
+}
+
+static void note_callsites(struct profile *profile, int64_t now)
+{
+	size_t changing = 0;
+	for (struct callsite *callsite = profile->callsites.table; callsite;
+	     callsite = callsite->hh.next) {
+		const struct series *exact = &callsite->exact_bytes;
+		if (!profile->exact.epoch ||
+		    (exact->count && exact->readings->time_ns < profile->exact.since_ns))
+			callsite_forget_exact(callsite);
+		note_bytes(&callsite->exact_bytes, now, callsite->exact.live.bytes, &changing);
+		note_bytes(&callsite->range_bytes, now, callsite->ranges.all.bytes, &changing);
+		note_bytes(&callsite->whole_bytes, now, callsite->ranges.whole_blocks.bytes,
+			   &changing);
+	}
+}
+
+static void note_peak(struct image *image, int64_t now)
+{
+	const struct verdicts *verdicts = verdicts_of(image);
+	enum peak_parts parts;
+	image->sizes.peak = peak_of(image, verdicts, now, &parts);
+	for (struct callsite *callsite = image->profile.callsites.table;
+	     callsite && parts != PARTS_UNCHANGED; callsite = callsite->hh.next)
+		if (callsite->kind == SITE_HEAP)
+			callsite->peak = parts == PARTS_OF_EXACT_TRACE
+						 ? callsite->exact.at_peak
+						 : verdicts_on(verdicts, callsite)->live.amount;
+}
+
+/* An old census is not plotted again. */
+static int64_t new_heap_bytes(struct image *image)
+{
+	const struct heap_record *heap = heaps_malloc(&image->heaps);
+	if (heap && !heap->unavailable && !peak_is_exact(image)) {
+		if (heap->totals.taken_ns == image->sizes.plotted_ns)
+			return UNKNOWN;
+		image->sizes.plotted_ns = heap->totals.taken_ns;
+	}
+	return peak_heap_now(image, verdicts_of(image));
 }
 
 static void note_timeline(struct tracked *process, int64_t unix_ms)
@@ -39,25 +66,35 @@ static void note_timeline(struct tracked *process, int64_t unix_ms)
 	const struct timeline_point point = {
 		unix_ms, record->has_memory ? resident * page : UNKNOWN,
 		record->has_memory ? (int64_t)record->mapped_pages * page : UNKNOWN,
-		peak_heap_now(process->image)};
+		new_heap_bytes(process->image)};
 	timeline_add(&process->image->sizes.timeline, point,
 		     process->image->profile.is_on ? DETAILED_TIMELINE_POINTS : TIMELINE_POINTS);
+}
+
+/* memwatch and its helpers grow as they learn, up to their limits. */
+static bool is_own(const struct observer *observer, const struct tracked *process)
+{
+	return (pid_t)process->record.pid == getpid() ||
+	       (observer->shared_budget && (pid_t)process->record.parent_pid == getpid());
 }
 
 void judge_process(struct observer *observer, struct tracked *process, int64_t now, int64_t unix_ms)
 {
 	struct image *image = process->image;
 	bool running = process->state == PROCESS_RUNNING;
-	if (running)
-		note_sizes(process, now);
 	bool traced = image->profile.is_on &&
 		      (process->attention.attended || observer->ledger.profile_everything);
-	if (traced)
-		samples_thin(&image->profile.samples, image->profile.callsites.table);
-	leaks_judge(image, traced, now);
+	if (traced && running)
+		note_callsites(&image->profile, now);
+	if (!is_own(observer, process)) {
+		struct verdicts *last = image->sizes.verdicts;
+		image->sizes.verdicts = verdicts_reach(image, last, traced, now);
+		free(last);
+	}
+	image->aims.wanted_size_bytes = traced ? verdicts_of(image)->aim_size_bytes : 0;
 	/* A peak is noted once, so it waits until all of its stacks are known. */
 	if (!image->profile.exact.is_partial)
-		peak_note(image, now);
+		note_peak(image, now);
 	note_timeline(process,
 		      running ? unix_ms : unix_ms - (now - process->ended_ns) / MILLISECOND);
 }

@@ -1,71 +1,169 @@
+/* A leak, with the function that causes it; or growth that no site answers for. */
 #include "analysis/rules.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "analysis/suspects.h"
+#include "analysis/threads.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
 
-#define MOST_LEAK_FINDINGS 3
-/* Below this, growth with no suspect is not worth a word. */
-#define SLOWEST_GROWTH_BYTES 1024
-#define PATIENT_SECONDS 18
+#define NAME_BYTES 256
+/* A site's own history must be as long as the shortest growth. */
+#define PATIENT_NS (20 * SECOND)
+/* Past this share, what else grows is worth no finding of its own. */
+#define MOSTLY 0.5
 
-static size_t add_leaks(const struct subject *subject)
+static const char *bytes_text(struct pool *pool, double bytes)
 {
-	const struct process *process = subject->process;
-	size_t count = 0;
-	EACH (site, process->sites, MIN(process->site_count, MOST_LEAK_FINDINGS)) {
-		if (!site->suspect || !site->frame_count)
-			break;
-		char headline[256];
-		const char *about = site->estimated ? "about " : "";
-		rules_report(
-			subject, FINDING_LEAK,
-			"%s keeps %s%s more each second and now holds %s%s; find where what it %s "
-			"should be %s, or bound it if it is a cache.",
-			headline_text(headline, sizeof(headline), site), about,
-			text_bytes((int64_t)ceil(site->growth_bytes_per_second)).text, about,
-			text_bytes(site->live_bytes).text,
-			site->kind == SITE_HEAP ? "allocates" : "maps",
-			site->kind == SITE_HEAP ? "freed" : "unmapped");
-		count++;
+	return pool_text(pool, text_bytes(llround(bytes)).text);
+}
+
+static void set_rate(const struct subject *subject, struct finding *finding, struct rate rate,
+		     int64_t since_ns)
+{
+	finding->bytes_per_second = rate.per_second;
+	finding->low_bytes_per_second = rate.low;
+	finding->high_bytes_per_second = rate.high;
+	finding->since_ms = subject->snapshot->time_ms - (subject->now_ns - since_ns) / MILLISECOND;
+}
+
+/* Only now that frames have names is it known where each headline is, and which sites are threads'
+ * stacks, for which there is another rule. */
+static void name_sites(const struct subject *subject)
+{
+	const struct verdicts *verdicts = verdicts_of(subject->image);
+	for (size_t index = 0; index < subject->process->site_count; index++) {
+		struct site *site = &subject->process->sites[index];
+		site->suspect = site->suspect && !threads_made_by(site);
+		if (site->frame_count && subject->callsites[index] &&
+		    verdicts_on(verdicts, subject->callsites[index])->standing != STANDING_CLEAR)
+			site->wrapper_frames = (int64_t)suspects_wrapper_frames(subject, index);
 	}
-	return count;
 }
 
-static const char *growing_size(struct pool *pool, const struct heap *heap, double per_second)
+static void report_leak(const struct subject *subject, const struct leak *leak)
 {
-	EACH (size, heap->sizes, heap->size_count)
-		if (size->growth_blocks_per_second * (double)size->size_bytes > per_second / 2)
-			return pool_format(pool, ", mostly in blocks of %s",
-					   text_bytes(size->size_bytes).text);
-	return "";
+	struct pool *pool = &subject->snapshot->pool;
+	char name[NAME_BYTES];
+	bool is_heap = leak->main_site->kind == SITE_HEAP;
+	const char *about = leak->estimated ? "about " : "";
+	const char *resident = is_heap || leak->resident_bytes == UNKNOWN
+				       ? ""
+				       : pool_format(pool, ", %s of it resident",
+						     text_bytes(leak->resident_bytes).text);
+	const char *stacks =
+		leak->site_count > 1 ? pool_format(pool, " from %zu stacks", leak->site_count) : "";
+	struct finding *finding =
+		rules_report(subject, FINDING_LEAK,
+			     "%s keeps %s%s more each second (%.0f%% of the growth) and now holds "
+			     "%s%s%s%s; find "
+			     "where what it %s should be %s, or bound it if it is a cache.",
+			     headline_frame_text(name, sizeof(name), leak->frame), about,
+			     bytes_text(pool, leak->rate.per_second), 100 * leak->share, about,
+			     text_bytes(leak->live_bytes).text, stacks, resident,
+			     is_heap ? "allocates" : "maps", is_heap ? "freed" : "unmapped");
+	set_rate(subject, finding, leak->rate, leak->since_ns);
+	finding->function = pool_text(pool, headline_frame_name(name, sizeof(name), leak->frame));
+	finding->share = leak->share;
 }
 
-static void add_growth(const struct subject *subject)
+static const char *growing_size(struct pool *pool, const struct heap_record *heap,
+				const struct growth *growth)
 {
-	const struct process *process = subject->process;
-	struct rise rise = subject->image->sizes.heap_rise;
-	if (rise.per_second < SLOWEST_GROWTH_BYTES)
+	struct size_bins bins = size_bins_of(heap && !heap->unavailable ? heap : NULL, growth);
+	const char *text = "";
+	EACH (bin, bins.list, bins.count)
+		if (bin->size_bytes && bin->growth.per_second > MOSTLY * growth->rate.per_second)
+			text = pool_format(pool, ", mostly in blocks of %s",
+					   text_bytes(bin->size_bytes).text);
+	free(bins.list);
+	return text;
+}
+
+static const char *candidates(const struct subject *subject)
+{
+	struct pool *pool = &subject->snapshot->pool;
+	const char *names = NULL;
+	size_t count = 0;
+	for (size_t index = 0; index < subject->process->site_count && count < LEAKS_MAX; index++) {
+		const struct site *site = &subject->process->sites[index];
+		char name[NAME_BYTES];
+		if (!site->frame_count || !subject->callsites[index] ||
+		    verdicts_on(verdicts_of(subject->image), subject->callsites[index])->standing !=
+			    STANDING_CANDIDATE ||
+		    (headline_text(name, sizeof(name), site), names && strstr(names, name)))
+			continue;
+		names = count++ ? pool_format(pool, "%s, %s", names, name) : pool_text(pool, name);
+	}
+	return names ? pool_format(pool, " Candidates, on weak evidence only: %s.", names) : "";
+}
+
+static const char *why_no_site(const struct subject *subject)
+{
+	const struct tracing *tracing = &subject->process->tracing;
+	if (tracing->mode == TRACING_OFF)
+		return pool_format(&subject->snapshot->pool, "no stack can be named: %s",
+				   tracing->reason);
+	if (subject->now_ns - subject->image->profile.began_ns < PATIENT_NS)
+		return "it has not been traced for long enough to name a stack; keep watching";
+	if (!verdicts_of(subject->image)->heap.growing)
+		return "not in blocks of malloc's or in new mappings: it is touching memory that "
+		       "it "
+		       "already had, such as a pool, a stack or the allocator's free space";
+	if (tracing->mode == TRACING_SAMPLED)
+		return "there are too few samples to name a stack; watch for longer, or get more "
+		       "with "
+		       "--overhead 5 or --exact";
+	return "the sites seen so far do not account for it; keep watching";
+}
+
+/* A runtime's heap, and free memory that the allocator holds, have rules of their own. */
+static bool has_other_rule(const struct subject *subject, const struct growth *growth)
+{
+	const struct heap_record *heap = heaps_malloc(&subject->image->heaps);
+	if (verdicts_of(subject->image)->heap.growing)
+		return false;
+	return subject->image->runtime.allocator ||
+	       (heap && !heap->unavailable && heap->advice &&
+		(double)heap->totals.resident_free_bytes >
+			fmax(MOSTLY * growth->rate.per_second * growth->seconds, 32 * MIB));
+}
+
+static void report_growth(const struct subject *subject)
+{
+	struct pool *pool = &subject->snapshot->pool;
+	const struct verdicts *verdicts = verdicts_of(subject->image);
+	bool is_heap =
+		verdicts->heap.growing &&
+		(subject->image->runtime.name ||
+		 verdicts->heap.rate.per_second > MOSTLY * verdicts->process.rate.per_second);
+	const struct growth *growth = is_heap ? &verdicts->heap : &verdicts->process;
+	if (!growth->growing || has_other_rule(subject, growth))
 		return;
-	const char *advice = "the sites seen so far do not account for it; keep watching";
-	if (process->tracing.mode == TRACING_OFF)
-		advice = pool_format(&subject->snapshot->pool, "no stack can be named: %s",
-				     process->tracing.reason);
-	else if (subject->now_ns - subject->image->profile.began_ns < PATIENT_SECONDS * SECOND)
-		advice = "its samples are still too young to name a stack; keep watching";
-	else if (process->tracing.mode == TRACING_SAMPLED)
-		advice = "there are too few samples to name a stack; watch for longer, or get more "
-			 "with --overhead 5 or --exact";
-	rules_report(subject, FINDING_GROWTH,
-		     "Memory has grown by %s a second for at least %s%s, but %s.",
-		     text_bytes((int64_t)rise.per_second).text, text_duration(rise.seconds).text,
-		     growing_size(&subject->snapshot->pool, &process->heap, rise.per_second),
-		     advice);
+	struct finding *finding = rules_report(
+		subject, FINDING_GROWTH,
+		"Memory has grown by %s a second for at least %s%s, but %s.%s",
+		bytes_text(pool, growth->rate.per_second), text_duration(growth->seconds).text,
+		growing_size(pool, heaps_malloc(&subject->image->heaps), &verdicts->heap),
+		why_no_site(subject), candidates(subject));
+	set_rate(subject, finding, growth->rate, growth->since_ns);
 }
 
 void rule_growth(const struct subject *subject)
 {
-	if (!add_leaks(subject))
-		add_growth(subject);
+	struct leak leaks[LEAKS_MAX];
+	name_sites(subject);
+	size_t count = suspects_merge(subject, leaks);
+	EACH (leak, leaks, count)
+		report_leak(subject, leak);
+
+	double explained = 0;
+	EACH (finding, subject->process->findings, subject->process->finding_count)
+		explained += finding->share > 0 ? finding->share : 0;
+	if (fmax(explained, count ? verdicts_of(subject->image)->explained : 0) <
+	    (count ? MOSTLY / 2 : MOSTLY))
+		report_growth(subject);
 }

@@ -1,5 +1,7 @@
 #include "collect/records/profile.h"
 
+#include "base/clock.h"
+
 /* A glibc block that has a mapping to itself starts after two words of header. */
 #define MAPPED_BLOCK_OFFSET 16
 
@@ -10,7 +12,8 @@ static void remove_range(struct image *image, const struct range_record *record)
 	if (record->call == CALL_SHMDT)
 		end = range ? range->end : start;
 	if (range && range->use == USE_WHOLE_BLOCK)
-		samples_end(&image->profile.samples, start + MAPPED_BLOCK_OFFSET);
+		samples_end(&image->profile.samples, start + MAPPED_BLOCK_OFFSET,
+			    clock_monotonic_ns());
 	ranges_remove(&image->profile.ranges, start, end, record->header.tid);
 }
 
@@ -83,16 +86,16 @@ static void take_block(struct ledger *ledger, struct image *image,
 	if (record->mark)
 		samples_mark(&image->profile.samples, record->marked_address, record->mark);
 	if (record->header.kind == RECORD_FREE) {
-		samples_end(&image->profile.samples, record->address);
+		samples_end(&image->profile.samples, record->address, (int64_t)record->time_ns);
 		return;
 	}
 	struct callsite *callsite = profile_callsite(&image->profile, record->stack, SITE_HEAP);
 	profile_forget_stack(&image->profile, record->stack);
 	callsite->calls.blocks++;
 	callsite->calls.bytes += (int64_t)record->size;
-	callsite->samples.from_windows = true;
-	ledger->lost.blocks += !samples_add(&image->profile.samples, callsite, record->address,
-					    (int64_t)record->size, (int64_t)record->time_ns);
+	ledger->lost.blocks +=
+		!samples_add(&image->profile.samples, &callsite->samples, SAMPLE_OF_WINDOW,
+			     record->address, (int64_t)record->size, (int64_t)record->time_ns);
 }
 
 void profile_take_record(struct ledger *ledger, struct image *image,

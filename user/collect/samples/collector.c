@@ -2,62 +2,93 @@
 #include "collect/collectors.h"
 
 #include "base/clock.h"
-#include "collect/census/census.h"
+#include "collect/heaps/heaps.h"
 
 /* Each takes the target's mmap lock twice, for about a microsecond. */
-#define RECHECKS_A_SECOND 1500
-#define FEWEST_RECHECKS 16
+#define LOOKS_A_SECOND 1500
+#define FEWEST_LOOKS 16
+/* Rounds may come far more often, but each thinning admits a second's worth of samples. */
+#define PERIOD_NS (SECOND * 9 / 10)
 
 struct sample_reading {
 	struct visit {
 		struct image_handle image;
-		bool glibc;
-		struct recheck *rechecks;
+		uint64_t generation;
+		struct heap_root roots[HEAPS_MAX];
+		size_t root_count;
+		struct look *looks;
 		size_t count;
-	} visits[MAX_TRACES];
+	} * visits;
 	size_t count;
 };
+
+static bool may_look(const struct tracked *process)
+{
+	return process->attention.attended && process->task &&
+	       process->image->profile.samples.count &&
+	       !cgroups_is_reclaiming(process->identity.cgroup);
+}
+
+static struct visit plan_visit(const struct image *image, int64_t now, size_t most)
+{
+	const struct samples *samples = &image->profile.samples;
+	struct visit visit = {ledger_handle(image), samples->generation,
+			      .looks = memory_new(most, sizeof(*visit.looks))};
+	visit.count = samples_due(samples, now, visit.looks, most);
+	/* Another heap would call the blocks of an allocator that has no model free. */
+	const struct heap_record *heap = heaps_malloc(&image->heaps);
+	const struct module *allocator = code_allocator(&image->code);
+	if (heap && !heap->unavailable && allocator &&
+	    heaps_named(&image->heaps, allocator_names[allocator->summary.allocator]))
+		EACH (root, image->heaps.roots, MIN(image->heaps.root_count, HEAPS_MAX))
+			visit.roots[visit.root_count++] = *root;
+	return visit;
+}
 
 static void *plan(const struct collection *collection)
 {
 	int64_t *planned_ns = collection->state, now = clock_monotonic_ns();
-	int64_t elapsed_ns = MIN(now - *planned_ns, SECOND);
+	if (now - *planned_ns < PERIOD_NS)
+		return NULL;
 	*planned_ns = now;
-	struct image *images[MAX_TRACES];
 	size_t count = 0;
-	for (struct tracked *process = collection->ledger->processes; process && count < MAX_TRACES;
-	     process = process->hh.next)
-		if (process->attention.attended && process->task &&
-		    process->image->profile.samples.table &&
-		    !cgroups_is_reclaiming(process->identity.cgroup))
-			images[count++] = process->image;
+	for (struct tracked *process = collection->ledger->processes; process;
+	     process = process->hh.next) {
+		samples_thin(&process->image->profile.samples);
+		count += may_look(process);
+	}
 	if (!count)
 		return NULL;
-
-	size_t most = MAX(RECHECKS_A_SECOND * elapsed_ns / SECOND / count, FEWEST_RECHECKS);
 	struct sample_reading *reading = memory_new(1, sizeof(*reading));
-	EACH (image, images, count) {
-		struct recheck *rechecks = memory_new(most, sizeof(*rechecks));
-		reading->visits[reading->count++] = (struct visit){
-			ledger_handle(*image), code_uses_glibc(&(*image)->code), rechecks,
-			samples_due(&(*image)->profile.samples, now, rechecks, most)};
-	}
+	for (const struct tracked *process = collection->ledger->processes; process;
+	     process = process->hh.next)
+		if (may_look(process))
+			*APPEND(reading->visits, reading->count) = plan_visit(
+				process->image, now, MAX(LOOKS_A_SECOND / count, FEWEST_LOOKS));
 	return reading;
 }
 
-static void look(const struct visit *visit)
+static void look_at_blocks(const struct visit *visit)
 {
 	struct pages pages;
 	if (!visit->count || pages_open(&pages, visit->image.task))
 		return;
-	EACH (recheck, visit->rechecks, visit->count) {
+	struct block_query *queries = memory_new(visit->count, sizeof(*queries));
+	for (size_t i = 0; i < visit->count; i++)
+		queries[i] = (struct block_query){visit->looks[i].address,
+						  (uint64_t)visit->looks[i].size, BLOCK_UNKNOWN};
+	if (visit->root_count)
+		heaps_check_blocks(visit->roots, visit->root_count, &pages, queries, visit->count);
+	for (size_t i = 0; i < visit->count; i++) {
+		struct look *look = &visit->looks[i];
 		__u64 words[2];
-		recheck->freed = visit->glibc &&
-				 census_check_block(&pages, recheck->address, recheck->size) ==
-					 CENSUS_BLOCK_FREED;
-		if (!recheck->freed && !pages_read(&pages, recheck->address, words, sizeof(words)))
-			recheck->mark = block_mark(words, recheck->size);
+		look->is_free = queries[i].state == BLOCK_FREE || queries[i].state == BLOCK_CACHED;
+		look->was_read =
+			look->is_free || !pages_read(&pages, look->address, words, sizeof(words));
+		if (look->was_read && !look->is_free)
+			look->mark = block_mark(words, (uint64_t)look->size);
 	}
+	free(queries);
 	pages_close(&pages);
 }
 
@@ -66,7 +97,7 @@ static void read_blocks(const struct collection *collection, void *context)
 	(void)collection;
 	struct sample_reading *reading = context;
 	EACH (visit, reading->visits, reading->count)
-		look(visit);
+		look_at_blocks(visit);
 }
 
 static void apply(const struct collection *collection, void *context)
@@ -74,11 +105,13 @@ static void apply(const struct collection *collection, void *context)
 	struct sample_reading *reading = context;
 	EACH (visit, reading->visits, reading->count) {
 		struct image *image = ledger_profiled_image(collection->ledger, visit->image.image);
-		if (image && sources_live_task(collection->sources, visit->image))
-			samples_apply(&image->profile.samples, clock_monotonic_ns(),
-				      visit->rechecks, visit->count);
-		free(visit->rechecks);
+		if (image && image->profile.samples.generation == visit->generation &&
+		    sources_live_task(collection->sources, visit->image))
+			samples_apply(&image->profile.samples, clock_monotonic_ns(), visit->looks,
+				      visit->count);
+		free(visit->looks);
 	}
+	free(reading->visits);
 	free(reading);
 }
 

@@ -2,14 +2,25 @@
 
 #include <math.h>
 
+#include "analysis/managed_heap.h"
+#include "analysis/verdicts.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "snapshot/sites.h"
 
 struct ranked {
 	struct site site;
-	const struct callsite *callsite;
+	const struct callsite *callsite; /* null for a site that a runtime reports */
+	const struct location *locations;
+	size_t location_count;
+	struct site_verdict verdict;
 	bool loads_library;
+};
+
+struct ranking {
+	struct ranked *list;
+	size_t count;
+	struct site rest[2]; /* by kind: the sum of those that are not listed */
 };
 
 /* Libraries are large, and would crowd out what the program itself allocates. */
@@ -24,10 +35,13 @@ static int by_importance(const void *left, const void *right)
 {
 	const struct ranked *one = left, *other = right;
 	const struct site *a = &one->site, *b = &other->site;
-	if (a->suspect != b->suspect)
-		return b->suspect - a->suspect;
+	if (one->verdict.standing != other->verdict.standing)
+		return (int)other->verdict.standing - (int)one->verdict.standing;
 	if (a->suspect && a->growth_bytes_per_second != b->growth_bytes_per_second)
 		return a->growth_bytes_per_second < b->growth_bytes_per_second ? 1 : -1;
+	if (one->verdict.standing == STANDING_CANDIDATE &&
+	    one->verdict.share != other->verdict.share)
+		return one->verdict.share < other->verdict.share ? 1 : -1;
 	if (one->loads_library != other->loads_library)
 		return one->loads_library - other->loads_library;
 	if (a->live_bytes != b->live_bytes)
@@ -44,69 +58,112 @@ static int64_t resident_of(const struct callsite *callsite)
 		       : UNKNOWN;
 }
 
-static struct site site_of(const struct callsite *callsite, bool at_peak, bool blocks_lost)
+/* The parts may have been taken a little before or after the peak. */
+static struct site_verdict at_peak_of(const struct image *image, const struct callsite *callsite)
 {
-	const struct verdict *verdict = &callsite->verdict;
-	struct amount live = at_peak ? callsite->peak : verdict->live;
+	const struct heap_peak *peak = &image->sizes.peak;
+	double scale = peak->divided_bytes ? (double)peak->bytes / (double)peak->divided_bytes : 1;
+	struct amount part = {llround((double)callsite->peak.bytes * scale),
+			      callsite->peak.blocks == UNKNOWN
+				      ? UNKNOWN
+				      : llround((double)callsite->peak.blocks * scale)};
+	return (struct site_verdict){
+		.live.amount = part,
+		.estimated = scale != 1 || verdicts_on(verdicts_of(image), callsite)->estimated,
+		.rate.per_second = NAN};
+}
+
+static struct site site_of(const struct callsite *callsite, const struct site_verdict *verdict,
+			   bool blocks_lost)
+{
+	struct amount live = verdict->live.amount;
 	return (struct site){
 		.kind = callsite->kind,
 		.truncated = callsite->truncated,
 		.estimated = verdict->estimated || (blocks_lost && callsite->kind == SITE_HEAP),
-		.suspect = verdict->suspect && !at_peak,
+		.suspect = verdict->standing == STANDING_SUSPECT,
 		.samples = callsite->calls.blocks + callsite->exact.calls.blocks,
 		.sampled_bytes = callsite->calls.bytes + callsite->exact.calls.bytes,
 		.live_bytes = live.bytes,
 		.live_blocks = live.blocks,
 		.resident_bytes = resident_of(callsite),
-		.growth_bytes_per_second = at_peak ? NAN : verdict->growth_bytes_per_second,
+		.growth_bytes_per_second = verdict->rate.per_second,
 	};
 }
 
-static struct site *list_sites(const struct copy *copy, size_t top, bool at_peak, size_t *count)
+static void rank_callsites(const struct copy *copy, struct ranking *ranking, bool at_peak)
 {
 	const struct image *image = copy->image;
-	struct ranked *ranked = NULL;
-	size_t ranked_count = 0;
-	struct site rest[] = {{.kind = SITE_HEAP}, {.kind = SITE_MAPPING}};
-	bool blocks_lost = copy->snapshot->observer.lost.blocks;
 	for (const struct callsite *callsite = image->profile.callsites.table; callsite;
 	     callsite = callsite->hh.next) {
-		struct site site = site_of(callsite, at_peak, blocks_lost);
-		if (!site.live_bytes && (at_peak || (!site.samples && !site.suspect)))
+		const struct site_verdict verdict =
+			at_peak ? at_peak_of(image, callsite)
+				: *verdicts_on(verdicts_of(image), callsite);
+		struct site site =
+			site_of(callsite, &verdict, copy->snapshot->observer.lost.blocks);
+		if (!site.live_bytes &&
+		    (at_peak || (!site.samples && verdict.standing == STANDING_CLEAR)))
 			continue;
 		if (callsite->location_count)
-			*APPEND(ranked, ranked_count) =
-				(struct ranked){site, callsite, loads_library(callsite)};
+			*APPEND(ranking->list, ranking->count) =
+				(struct ranked){site,
+						callsite,
+						callsite->locations,
+						callsite->location_count,
+						verdict,
+						loads_library(callsite)};
 		else
-			sites_add(&rest[site.kind], &site);
+			sites_add(&ranking->rest[site.kind], &site);
 	}
-	if (ranked)
-		qsort(ranked, ranked_count, sizeof(*ranked), by_importance);
+}
 
-	struct site *sites =
-		pool_new(copy->pool, MIN(ranked_count, top) + COUNT_OF(rest), sizeof(*sites));
+static void rank_managed_sites(const struct copy *copy, struct ranking *ranking)
+{
+	size_t count;
+	struct managed_site *sites =
+		managed_heap_sites(&copy->image->runtime, copy->observer->round_ns, &count);
+	EACH (managed, sites, count)
+		*APPEND(ranking->list, ranking->count) = (struct ranked){
+			managed->site, NULL, managed->locations, managed->location_count,
+			.verdict.standing =
+				managed->site.suspect ? STANDING_SUSPECT : STANDING_CLEAR};
+	free(sites);
+}
+
+/* Suspects are all listed, however few sites are wanted: a finding is about all its stacks. */
+static struct site *list_sites(const struct copy *copy, size_t top, bool at_peak, size_t *count)
+{
+	struct ranking ranking = {.rest = {{.kind = SITE_HEAP}, {.kind = SITE_MAPPING}}};
+	rank_callsites(copy, &ranking, at_peak);
 	if (!at_peak)
-		*copy->callsites = memory_new(MIN(ranked_count, top) + COUNT_OF(rest),
-					      sizeof(**copy->callsites));
+		rank_managed_sites(copy, &ranking);
+	if (ranking.list)
+		qsort(ranking.list, ranking.count, sizeof(*ranking.list), by_importance);
+	while (top < ranking.count && ranking.list[top].site.suspect)
+		top++;
+
+	size_t most = MIN(ranking.count, top) + COUNT_OF(ranking.rest);
+	struct site *sites = pool_new(copy->pool, most, sizeof(*sites));
+	if (!at_peak)
+		*copy->callsites = memory_new(most, sizeof(const struct callsite *));
 	*count = 0;
-	EACH (entry, ranked, ranked_count) {
+	EACH (entry, ranking.list, ranking.count) {
 		if (*count == top) {
-			sites_add(&rest[entry->site.kind], &entry->site);
+			sites_add(&ranking.rest[entry->site.kind], &entry->site);
 			continue;
 		}
 		sites[*count] = entry->site;
-		if (entry->callsite->verdict.unscaled && !at_peak)
+		if (entry->verdict.live.is_partial)
 			sites[*count].live_bytes = sites[*count].live_blocks = UNKNOWN;
 		if (!at_peak)
 			(*copy->callsites)[*count] = entry->callsite;
-		*APPEND(copy->namings->list, copy->namings->count) =
-			(struct naming){&sites[(*count)++], entry->callsite->locations,
-					entry->callsite->location_count};
+		*APPEND(copy->namings->list, copy->namings->count) = (struct naming){
+			&sites[(*count)++], entry->locations, entry->location_count};
 	}
-	EACH (site, rest, COUNT_OF(rest))
+	EACH (site, ranking.rest, COUNT_OF(ranking.rest))
 		if (site->samples || site->live_bytes)
 			sites[(*count)++] = *site;
-	free(ranked);
+	free(ranking.list);
 	return sites;
 }
 
@@ -117,11 +174,11 @@ static void add_history(const struct copy *copy, size_t top)
 	out->timeline_count = sizes->timeline.count;
 	out->timeline = pool_copy(copy->pool, sizes->timeline.points, sizes->timeline.count,
 				  sizeof(*out->timeline));
-	if (!sizes->peak_ns)
+	if (!sizes->peak.time_ns)
 		return;
 	out->peak.time_ms =
-		(clock_unix_ns() - (clock_monotonic_ns() - sizes->peak_ns)) / MILLISECOND;
-	out->peak.heap_bytes = sizes->peak_bytes;
+		(clock_unix_ns() - (clock_monotonic_ns() - sizes->peak.time_ns)) / MILLISECOND;
+	out->peak.heap_bytes = sizes->peak.bytes;
 	out->peak.sites = list_sites(copy, top, true, &out->peak.site_count);
 }
 
@@ -131,7 +188,7 @@ void copy_sites(const struct copy *copy)
 	struct process *out = copy->out;
 	size_t top =
 		copy->composition == COMPOSE_FULL ? SIZE_MAX : (size_t)observer->settings.top_sites;
-	if (copy->image->profile.callsites.table)
+	if (copy->image->profile.callsites.table || copy->image->runtime.name)
 		out->sites = list_sites(copy, top, false, &out->site_count);
 	bool unscaled = false;
 	EACH (site, out->sites, out->site_count)

@@ -1,0 +1,198 @@
+/* Light programs whose memory grows in ways that are easy to misjudge. */
+#include <malloc.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+
+#include "growth.h"
+
+#define TICK_MICROSECONDS 20000
+
+/* Runs `step` 50 times a second, and catches up when it has been kept waiting. */
+static void each_tick(void (*step)(long tick))
+{
+	begin();
+	for (long tick = 0;; tick++) {
+		step(tick);
+		if ((double)tick * TICK_MICROSECONDS / 1e6 > seconds() - start_seconds)
+			usleep(TICK_MICROSECONDS);
+	}
+}
+
+static char *map(size_t bytes, int flags)
+{
+	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Neither name says that it allocates for others. */
+FRAME static void *take(size_t size)
+{
+	return sink = used(malloc(size), size);
+}
+
+FRAME static void *new_node(size_t size)
+{
+	return sink = take(size);
+}
+
+FRAME static void copy_tree(void)
+{
+	sink = new_node(700);
+}
+
+FRAME static void copy_columns(void)
+{
+	sink = new_node(500);
+}
+
+FRAME static void prepare_statement(void)
+{
+	copy_tree();
+	copy_columns();
+	sink = new_node(600);
+	count_leak(1800);
+}
+
+FRAME static void log_query(void)
+{
+	sink = new_node(1500);
+	count_leak(1500);
+}
+
+FRAME static void run_query(void)
+{
+	free(new_node(100));
+	free(new_node(700));
+	free(new_node(900));
+}
+
+FRAME static void dispatch(long tick)
+{
+	static void (*const commands[])(void) = {run_query, prepare_statement, log_query};
+	for (size_t i = 0; i < sizeof(commands) / sizeof(*commands); i++)
+		(*(void (*const volatile *)(void)) & commands[i])();
+}
+
+/* Two causes: one with three stacks, and one that only its caller tells from healthy calls. */
+static void statements(char **arguments)
+{
+	each_tick(dispatch);
+}
+
+static char *pool;
+
+static void touch_a_step(long tick)
+{
+	if (tick % 200 == 0)
+		memset(pool + tick / 200 * MIB, 1, MIB);
+}
+
+static void steps(char **arguments)
+{
+	pool = map(1024 * MIB, MAP_PRIVATE);
+	each_tick(touch_a_step);
+}
+
+static void touch_a_page(long tick)
+{
+	pool[tick * 4096] = 1;
+}
+
+static void shared_buffers(char **arguments)
+{
+	pool = map(1024 * MIB, MAP_SHARED);
+	each_tick(touch_a_page);
+}
+
+static void keep_a_few_bytes(long tick)
+{
+	if (tick % 25 == 0)
+		sink = malloc(24);
+}
+
+static void trickle(char **arguments)
+{
+	each_tick(keep_a_few_bytes);
+}
+
+FRAME static void *answer_requests(void *turn)
+{
+	enum {
+		ROWS = 4000
+	};
+	for (void *summary = NULL, *rows[ROWS];;) {
+		sem_wait(turn);
+		for (int i = 0; i < ROWS; i++)
+			rows[i] = memset(malloc(2000), 1, 2000);
+		sink = rows;
+		void *next = used(malloc(3000), 3000);
+		free(summary);
+		summary = sink = next;
+		for (int i = 0; i < ROWS; i++)
+			free(rows[i]);
+	}
+	return NULL;
+}
+
+/* Each thread's arena swells for one request, and a small block keeps it from shrinking. */
+static void arenas(char **arguments)
+{
+	static sem_t turns[16];
+	mallopt(M_ARENA_MAX, 32);
+	for (int i = 0; i < 16; i++) {
+		pthread_t thread;
+		sem_init(&turns[i], 0, 0);
+		pthread_create(&thread, NULL, answer_requests, &turns[i]);
+	}
+	begin();
+	for (int turn = 0;; turn++, usleep(1500000))
+		sem_post(&turns[turn % 16]);
+}
+
+FRAME static void register_handlers(void)
+{
+	for (int i = 0; i < 100; i++)
+		sink = used(malloc(1040), 1040);
+}
+
+FRAME static void build_nodes(void)
+{
+	sink = used(malloc(96), 96);
+}
+
+FRAME static void build_slabs(void)
+{
+	sink = used(malloc(4000), 4000);
+}
+
+/* As a compiler does: a few early blocks, then a heap that grows until the end. */
+static void compiler(char **arguments)
+{
+	enum {
+		ROUNDS = 40000,
+		NODES = 20
+	};
+	register_handlers();
+	double start = seconds();
+	for (int round = 0; round < ROUNDS; round++) {
+		build_slabs();
+		for (int node = 0; node < NODES; node++)
+			build_nodes();
+		while (seconds() - start < 6.0 * round / ROUNDS)
+			churn(1, 200);
+	}
+	exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{"statements", statements},
+		{"steps", steps},
+		{"shared-buffers", shared_buffers},
+		{"trickle", trickle},
+		{"arenas", arenas},
+		{"compiler", compiler},
+		{0},
+	};
+	return run_mode(modes, argc, argv);
+}

@@ -1,0 +1,331 @@
+#include "analysis/verdicts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A gain matters once it is this share of the process, within these bounds. */
+#define LEAST_SHARE 0.005
+#define LEAST_OF_SMALL_BYTES (32 * KIB)
+#define LEAST_OF_LARGE_BYTES MIB
+/* 84 MiB a day. Slower growth must have come to this much. */
+#define SLOWEST_BYTES_PER_SECOND 1024
+#define SLOW_GAIN_BYTES (16 * MIB)
+/* After tracing starts or changes its mode, it takes about this long to have evidence again. */
+#define STANDS_NS (30 * SECOND)
+/* Shares are rough, so they may add up to this before one must be wrong. */
+#define MOST_EXPLAINED 1.25
+/* A part of the growth that is worth naming. */
+#define LARGE_SHARE 0.25
+
+struct judgement {
+	const struct image *image;
+	struct verdicts *verdicts;
+	int64_t now_ns, least_bytes;
+	const struct heap_record *heap; /* null without a census */
+	double mappings_per_second;	/* of the suspects */
+};
+
+static struct growth material_growth(const struct series *series, int64_t least_bytes)
+{
+	struct growth growth = growth_of(series, least_bytes);
+	bool is_creep = growth.rate.per_second < SLOWEST_BYTES_PER_SECOND &&
+			growth.rate.per_second * growth.seconds < SLOW_GAIN_BYTES;
+	return is_creep ? (struct growth){.filling = growth.filling} : growth;
+}
+
+/* A census that has not been repeated for a while says nothing of now. */
+static bool census_covers(const struct judgement *judgement, double seconds)
+{
+	const struct series *in_use = judgement->heap ? &judgement->heap->in_use : NULL;
+	int64_t part_ns = (int64_t)(seconds * SECOND / 3);
+	return in_use && in_use->count > 1 &&
+	       judgement->now_ns - in_use->readings[in_use->count - 1].time_ns < part_ns;
+}
+
+static void judge_growth(struct judgement *judgement)
+{
+	const struct series *kept = &judgement->image->footprint.kept;
+	const struct heap_record *heap = judgement->heap;
+	struct verdicts *verdicts = judgement->verdicts;
+	judgement->least_bytes =
+		(int64_t)fmin(fmax(LEAST_SHARE * (double)series_latest(kept), LEAST_OF_SMALL_BYTES),
+			      LEAST_OF_LARGE_BYTES);
+	verdicts->process = material_growth(kept, judgement->least_bytes);
+	verdicts->may_grow = growth_is_likely(kept, judgement->least_bytes);
+	if (heap) {
+		int64_t least = judgement->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
+		struct growth growth = material_growth(&heap->in_use, least);
+		if (verdicts->process.growing || census_covers(judgement, growth.seconds))
+			verdicts->heap = growth;
+		verdicts->may_grow |= census_covers(judgement, (double)STANDS_NS / SECOND) &&
+				      growth_is_likely(&heap->in_use, least);
+	}
+	verdicts->may_grow |=
+		verdicts->process.growing || verdicts->heap.growing ||
+		growth_is_likely(&judgement->image->footprint.mapped, judgement->least_bytes);
+}
+
+/* A site that replaces mappings made before we came grows only in our books, and one whose pages
+ * are given back or are the heap's adds nothing of its own. */
+static bool is_mapping_leak(const struct judgement *judgement, const struct callsite *callsite,
+			    const struct growth *own)
+{
+	const struct verdicts *verdicts = judgement->verdicts;
+	double all =
+		growth_rate_since(&judgement->image->footprint.mapped, own->since_ns).per_second;
+	double kept = verdicts->process.rate.per_second;
+	return own->growing && all >= own->rate.per_second / 2 && callsite->location_count &&
+	       !callsite->extends_managed_heap &&
+	       (!callsite->ranges.plain_bytes ||
+		kept - verdicts->heap.rate.per_second >
+			LARGE_SHARE * fmin(kept, own->rate.per_second));
+}
+
+static struct site_verdict *add_site(struct judgement *judgement, const struct callsite *callsite)
+{
+	struct site_verdict *site = &judgement->verdicts->sites[judgement->verdicts->site_count++];
+	*site = (struct site_verdict){callsite->key, .rate = {NAN, NAN, NAN}};
+	return site;
+}
+
+static void judge_mapping(struct judgement *judgement, const struct callsite *callsite,
+			  bool is_traced)
+{
+	struct site_verdict *site = add_site(judgement, callsite);
+	site->live.amount = callsite->ranges.all;
+	site->estimated = judgement->image->profile.ranges_doubtful || !is_traced;
+	if (!is_traced)
+		return;
+	site->rate.per_second =
+		callsite->range_bytes.count ? growth_recent_rate(&callsite->range_bytes) : 0;
+	struct growth own = material_growth(&callsite->range_bytes, judgement->least_bytes);
+	if (!is_mapping_leak(judgement, callsite, &own))
+		return;
+	site->standing = STANDING_SUSPECT;
+	site->rate = own.rate;
+	site->since_ns = own.since_ns;
+	site->confirmed_ns = judgement->now_ns;
+	judgement->mappings_per_second += own.rate.per_second;
+}
+
+/* Without a census, the heap is taken to have what the mappings leave of the process's growth. A
+ * runtime's own heap would be mistaken for it. */
+static void infer_heap_growth(struct judgement *judgement)
+{
+	struct growth growth = judgement->verdicts->process;
+	double left = 1 - judgement->mappings_per_second / growth.rate.per_second;
+	if (judgement->heap || !growth.growing || left < LARGE_SHARE ||
+	    judgement->image->runtime.allocator)
+		return;
+	growth.rate = (struct rate){left * growth.rate.per_second, left * growth.rate.low,
+				    left * growth.rate.high};
+	judgement->verdicts->heap = growth;
+}
+
+static double gained_bytes(const struct judgement *judgement, int64_t began_ns)
+{
+	const struct image *image = judgement->image;
+	const struct series *series =
+		judgement->heap ? &judgement->heap->in_use : &image->footprint.kept;
+	if (!series->count || (!judgement->heap && image->runtime.allocator))
+		return 0;
+	double gained =
+		(double)series_latest(series) - (began_ns ? series_at(series, began_ns) : 0);
+	for (const struct callsite *callsite = image->profile.callsites.table;
+	     callsite && !judgement->heap; callsite = callsite->hh.next)
+		if (callsite->kind == SITE_MAPPING)
+			gained -= (double)MAX(callsite->ranges.resident_bytes, 0);
+	return gained;
+}
+
+static struct heap_evidence gather_evidence(const struct judgement *judgement)
+{
+	const struct image *image = judgement->image;
+	const struct profile *profile = &image->profile;
+	const struct counts *calls = &image->process->record.counts;
+	struct heap_evidence evidence = {
+		.bins = size_bins_of(judgement->heap, &judgement->verdicts->heap),
+		.growth = judgement->verdicts->heap,
+		.least_bytes = judgement->least_bytes,
+		.is_exact = profile->exact.epoch,
+		.aims = &image->aims,
+		.began_ns = image->began_under_watch ? 0 : profile->began_ns,
+		.first_sample_ns = profile->samples.first_ns,
+		.last_sample_ns = profile->samples.latest_ns,
+		.allocations = (int64_t)calls->allocations,
+		.frees = (int64_t)calls->frees};
+	evidence.gained_bytes = gained_bytes(judgement, evidence.began_ns);
+	/* By now the counts would show whatever old samples do. */
+	if (evidence.is_exact && judgement->now_ns - profile->exact.since_ns > STANDS_NS)
+		evidence.last_sample_ns = 0;
+	for (const struct callsite *callsite = profile->callsites.table; callsite;
+	     callsite = callsite->hh.next)
+		if (callsite->kind == SITE_HEAP)
+			*APPEND(evidence.sites, evidence.site_count) = callsite;
+	return evidence;
+}
+
+/* The rate of a site that is not accused. What it gains while the heap does not, it replaces. */
+static double innocent_rate(const struct heap_evidence *evidence, const struct blame *blame,
+			    size_t index)
+{
+	const struct callsite *callsite = evidence->sites[index];
+	const struct series *counted =
+		evidence->is_exact ? &callsite->exact_bytes : &callsite->whole_bytes;
+	if (!counted->count)
+		return evidence->is_exact || blame->explained > 1 - LARGE_SHARE ? 0 : NAN;
+	double per_second = growth_recent_rate(counted);
+	return evidence->growth.growing && per_second > 0
+		       ? fmin(per_second, blame->sites[index].rate.per_second)
+		       : per_second;
+}
+
+/* Any call may find the heap full, so this is never more than a hint. */
+static bool extends_heap(const struct heap_evidence *evidence, const struct callsite *callsite)
+{
+	return evidence->growth.growing &&
+	       growth_rate_since(&callsite->range_bytes, evidence->growth.since_ns).per_second >
+		       LARGE_SHARE * evidence->growth.rate.per_second;
+}
+
+static void accuse(const struct judgement *judgement, struct site_verdict *site,
+		   const struct site_blame *blame)
+{
+	site->rate = blame->rate;
+	site->share = blame->share;
+	site->since_ns = judgement->verdicts->heap.since_ns;
+	site->confirmed_ns = judgement->now_ns;
+	/* Aimed probes leave no samples. */
+	if (site->live.is_partial || (site->estimated && !site->live.amount.bytes)) {
+		int64_t since_ns = MAX(site->since_ns, judgement->image->profile.began_ns);
+		double seconds = (double)(judgement->now_ns - since_ns) / SECOND;
+		site->live = (struct site_live){
+			.amount = {(int64_t)(site->rate.per_second * seconds), UNKNOWN}};
+	}
+}
+
+static void judge_heap(struct judgement *judgement, bool is_traced)
+{
+	struct heap_evidence evidence = gather_evidence(judgement);
+	evidence.growth.growing &= is_traced;
+	struct blame blame = blame_heap(&evidence);
+	struct site_live *lives = live_estimate(&evidence);
+	for (size_t index = 0; index < evidence.site_count; index++) {
+		const struct callsite *callsite = evidence.sites[index];
+		struct site_verdict *site = add_site(judgement, callsite);
+		site->live = lives[index];
+		site->estimated =
+			!evidence.is_exact || site->live.amount.bytes != callsite->exact.live.bytes;
+		site->standing = blame.sites[index].standing;
+		if (site->standing == STANDING_SUSPECT && !callsite->extends_managed_heap) {
+			accuse(judgement, site, &blame.sites[index]);
+			continue;
+		}
+		site->share = blame.sites[index].share;
+		site->rate.per_second = is_traced ? innocent_rate(&evidence, &blame, index) : NAN;
+		if (callsite->extends_managed_heap)
+			site->standing = STANDING_CLEAR;
+		else if (extends_heap(&evidence, callsite))
+			site->standing = STANDING_CANDIDATE;
+	}
+	judgement->verdicts->aim_size_bytes = blame.aim_size_bytes;
+	free(lives);
+	free(blame.sites);
+	free(evidence.sites);
+	free(evidence.bins.list);
+}
+
+static int by_key(const void *left, const void *right)
+{
+	const struct site_verdict *a = left, *b = right;
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+static struct site_verdict *find_site(const struct verdicts *verdicts, uint64_t key)
+{
+	return bsearch(&(struct site_verdict){.key = key}, verdicts->sites, verdicts->site_count,
+		       sizeof(*verdicts->sites), by_key);
+}
+
+/* Turns shares of the heap's growth, and mappings' rates, into shares of the whole. */
+static void share_out(struct judgement *judgement, size_t mapping_count)
+{
+	struct verdicts *verdicts = judgement->verdicts;
+	double heap = verdicts->heap.rate.per_second;
+	double whole =
+		fmax(verdicts->process.rate.per_second, heap + judgement->mappings_per_second);
+	EACH (site, verdicts->sites, whole ? verdicts->site_count : 0) {
+		bool is_suspect = site->standing == STANDING_SUSPECT;
+		if (site >= verdicts->sites + mapping_count)
+			site->share *= heap / whole;
+		else if (is_suspect)
+			site->share = site->rate.per_second / whole;
+		verdicts->explained += is_suspect ? site->share : 0;
+	}
+}
+
+static void keep_suspects(struct judgement *judgement, const struct verdicts *last, bool is_traced)
+{
+	const struct profile *profile = &judgement->image->profile;
+	struct verdicts *verdicts = judgement->verdicts;
+	EACH (old, last->sites, verdicts_growth(verdicts)->growing ? last->site_count : 0) {
+		struct site_verdict *site =
+			old->standing == STANDING_SUSPECT ? find_site(verdicts, old->key) : NULL;
+		if (!site || site->standing == STANDING_SUSPECT ||
+		    verdicts->explained + old->share > MOST_EXPLAINED ||
+		    old->confirmed_ns < verdicts_growth(verdicts)->since_ns ||
+		    (is_traced &&
+		     judgement->now_ns - MAX(old->confirmed_ns, profile->began_ns) > STANDS_NS))
+			continue;
+		struct site_live live = site->live;
+		*site = *old;
+		site->live = live.amount.bytes > old->live.amount.bytes ? live : old->live;
+		site->estimated = true;
+		verdicts->explained += site->share;
+	}
+}
+
+struct verdicts *verdicts_reach(const struct image *image, const struct verdicts *last,
+				bool is_traced, int64_t now_ns)
+{
+	const struct callsite *callsites = image->profile.callsites.table;
+	const struct heap_record *heap = heaps_malloc(&image->heaps);
+	struct verdicts *verdicts =
+		memory_new(1, sizeof(*verdicts) + HASH_COUNT(callsites) * sizeof(*verdicts->sites));
+	struct judgement judgement = {image, verdicts, now_ns,
+				      .heap = heap && !heap->unavailable ? heap : NULL};
+	judge_growth(&judgement);
+	for (const struct callsite *callsite = callsites; callsite; callsite = callsite->hh.next)
+		if (callsite->kind == SITE_MAPPING)
+			judge_mapping(&judgement, callsite, is_traced);
+	size_t mapping_count = verdicts->site_count;
+	infer_heap_growth(&judgement);
+	if (callsites)
+		judge_heap(&judgement, is_traced);
+	share_out(&judgement, mapping_count);
+	qsort(verdicts->sites, verdicts->site_count, sizeof(*verdicts->sites), by_key);
+	if (last)
+		keep_suspects(&judgement, last, is_traced);
+	return verdicts;
+}
+
+const struct verdicts *verdicts_of(const struct image *image)
+{
+	static const struct verdicts none;
+	return image->sizes.verdicts ? image->sizes.verdicts : &none;
+}
+
+const struct site_verdict *verdicts_on(const struct verdicts *verdicts,
+				       const struct callsite *callsite)
+{
+	static const struct site_verdict none = {.rate = {NAN, NAN, NAN}};
+	const struct site_verdict *site = find_site(verdicts, callsite->key);
+	return site ? site : &none;
+}
+
+const struct growth *verdicts_growth(const struct verdicts *verdicts)
+{
+	return verdicts->heap.rate.per_second > verdicts->process.rate.per_second
+		       ? &verdicts->heap
+		       : &verdicts->process;
+}

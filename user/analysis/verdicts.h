@@ -1,0 +1,40 @@
+/* What an image's figures come to: whether it grows, what each callsite holds, and who is to blame.
+ * docs/verdicts.md explains how. */
+#pragma once
+
+#include "analysis/blame.h"
+#include "analysis/live.h"
+#include "ledger/ledger.h"
+
+struct site_verdict {
+	uint64_t key; /* the callsite's */
+	struct site_live live;
+	bool estimated;
+	enum standing standing;
+	/* A suspect's is what it keeps. Another's has no interval, and is NAN if not known. */
+	struct rate rate;
+	double share; /* of the process's growth */
+	int64_t since_ns, confirmed_ns;
+};
+
+struct verdicts {
+	/* Of the memory that the process keeps, and of malloc's heap. */
+	struct growth process, heap;
+	bool may_grow;	  /* either grows, or has just begun to */
+	double explained; /* the suspects' share of the growth */
+	int64_t aim_size_bytes;
+	size_t site_count;
+	struct site_verdict sites[]; /* by key */
+};
+
+/* The caller frees the result. A suspect of `last`, which may be null, stands while the image
+ * grows and no later evidence clears it. */
+struct verdicts *verdicts_reach(const struct image *image, const struct verdicts *last,
+				bool is_traced, int64_t now_ns);
+
+/* Neither is ever null: what has not been judged has an empty verdict. */
+const struct verdicts *verdicts_of(const struct image *image);
+const struct site_verdict *verdicts_on(const struct verdicts *verdicts,
+				       const struct callsite *callsite);
+/* The faster of the two growths, of which shares are taken. */
+const struct growth *verdicts_growth(const struct verdicts *verdicts);
