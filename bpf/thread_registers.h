@@ -10,7 +10,8 @@
 
 struct thread_registers {
 	__u32 id;	/* in memwatch's PID namespace */
-	__u32 is_known; /* otherwise the kernel could not find them */
+	__u16 is_main;
+	__u16 is_known; /* otherwise the kernel could not find them */
 	char name[16];
 	__u64 stack_pointer, thread_pointer;
 	__u64 words[THREAD_REGISTER_WORDS];

@@ -1,3 +1,235 @@
+/* Chooses whose holders to search for, and when. One search runs at a time. */
 #include "collect/collectors.h"
 
-const struct collector holders_collector = {.name = "holders"};
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "collect/holders/naming.h"
+
+/* A little under a quarter of a core and a twentieth, since naming is not paced. */
+#define CORE_SHARE 0.24
+#define DAEMON_CORE_SHARE 0.048
+/* The marker's memory: so much and a twenty-fifth of the heap. Its code takes some of that. */
+#define BASE_BYTES (64 * MIB)
+#define HEAP_DIVISOR 25
+#define CODE_BYTES (8 * MIB)
+#define FRONTIER_BASE_BYTES (8 * MIB)
+#define FRONTIER_DIVISOR 100
+#define LARGEST_HEAP_BYTES (64 * GIB)
+/* Several times what the slowest shape of heap takes: one long list in random order. */
+#define BASE_CPU_NS (20 * SECOND)
+#define CPU_NS_PER_BYTE 100
+/* The second search comes soon, since it gives the growth of each holder. Later ones leave at least
+ * as much time idle as they take. */
+#define SECOND_SEARCH_AFTER_NS (3 * SECOND)
+#define SPACING_NS (15 * SECOND)
+#define DAEMON_SPACING_NS (600 * SECOND)
+/* With `auto`, searches go on for so long after the heap's finding has gone. */
+#define GROWTH_MEMORY_NS (10 * SECOND)
+
+struct search {
+	struct image *image;
+	struct session session;
+	int64_t heap_bytes, began_ns;
+	int failure;
+	struct holder_list list;
+};
+
+static const char *const doubt_texts[DOUBT_COUNT] = {
+	[DOUBT_NOT_ASKED] = "its runtime's own heap is not scanned, and may point to any block",
+	[DOUBT_SWAPPED] = "pages that might hold pointers are swapped out",
+	[DOUBT_UNREADABLE] = "pages that might hold pointers cannot be read",
+	[DOUBT_REGISTERS] = "its threads' registers cannot be read",
+	[DOUBT_HEAP_CHANGING] = "its heap changes too fast to be read whole",
+};
+
+/* These keep their objects in blocks or in plain mappings, with pointers as they are. */
+static bool is_runtime_scanned(const char *name)
+{
+	static const char *const scanned[] = {"python", "ruby", "perl", "php"};
+	EACH (other, scanned, COUNT_OF(scanned))
+		if (name && strcmp(name, *other) == 0)
+			return true;
+	return !name;
+}
+
+/* With what is free in them, since that too must be covered. */
+static int64_t malloc_bytes(const struct heaps *heaps)
+{
+	int64_t bytes = 0;
+	EACH (record, heaps->records, heaps->count)
+		if (record->is_malloc && !record->unavailable)
+			bytes += MAX(record->totals.in_use_bytes, 0) + MAX(record->totals.free_bytes, 0);
+	return bytes;
+}
+
+static bool can_be_searched(const struct tracked *process)
+{
+	return process->state == PROCESS_RUNNING && process->image->heaps.root_count;
+}
+
+static bool is_due(const struct tracked *process, enum holders_policy policy, int64_t now)
+{
+	const struct holders_record *record = &process->image->holders;
+	bool grows = record->grew_ns && now - record->grew_ns < GROWTH_MEMORY_NS;
+	return process->selected && !process->excluded && now >= record->next_ns &&
+	       (policy == HOLDERS_ALWAYS || (policy == HOLDERS_AUTO && grows));
+}
+
+/* The one that the user asks for; else the one that has waited longest, or is largest. */
+static struct tracked *most_urgent(const struct ledger *ledger, enum holders_policy policy)
+{
+	struct tracked *best = NULL;
+	int64_t now = clock_monotonic_ns();
+	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
+		const struct holders_record *record = &process->image->holders;
+		if (can_be_searched(process) && record->is_wanted)
+			return process;
+		if (!can_be_searched(process) || !is_due(process, policy, now))
+			continue;
+		int64_t earlier_ns = best ? best->image->holders.next_ns - record->next_ns : 1;
+		if (earlier_ns > 0 ||
+		    (!earlier_ns && process->record.anon_pages > best->record.anon_pages))
+			best = process;
+	}
+	return best;
+}
+
+static int64_t memory_limit(int64_t heap_bytes)
+{
+	return BASE_BYTES + heap_bytes / HEAP_DIVISOR;
+}
+
+static struct marker_job job_for(const struct image *image, int64_t heap_bytes)
+{
+	struct marker_job job = {
+		.root_count = MIN(image->heaps.root_count, HEAPS_MAX),
+		.data_bytes = memory_limit(heap_bytes) - CODE_BYTES,
+		.settings = {FRONTIER_BASE_BYTES + heap_bytes / FRONTIER_DIVISOR,
+			     is_runtime_scanned(image->runtime.name)}};
+	memcpy(job.roots, image->heaps.roots, job.root_count * sizeof(*job.roots));
+	return job;
+}
+
+static void *plan(const struct collection *collection)
+{
+	const struct collector_settings *settings = &collection->sources->settings;
+	struct tracked *process = most_urgent(collection->ledger, settings->holders);
+	if (!process)
+		return NULL;
+	struct image *image = process->image;
+	image->pins++;
+	image->holders.is_wanted = false;
+	image->holders.is_running = true;
+
+	struct search *search = memory_new(1, sizeof(*search));
+	struct session *session = &search->session;
+	search->image = image;
+	search->began_ns = clock_monotonic_ns();
+	search->heap_bytes = malloc_bytes(&image->heaps);
+	session->sources = collection->sources;
+	session->thread_reader = collection->state;
+	session->image = ledger_handle(image);
+	session->job = job_for(image, search->heap_bytes);
+	session->core_share = settings->long_running ? DAEMON_CORE_SHARE : CORE_SHARE;
+	session->cpu_limit_ns =
+		BASE_CPU_NS + MIN(search->heap_bytes, LARGEST_HEAP_BYTES) * CPU_NS_PER_BYTE;
+	return search;
+}
+
+static const char *failure_text(const struct search *search, struct pool *pool)
+{
+	switch (-search->failure) {
+	case EFBIG:
+		return pool_format(pool, "its heap is larger than the %s that can be searched",
+				   text_bytes(LARGEST_HEAP_BYTES).text);
+	case ENOMEM:
+		return pool_format(pool,
+				   "the search needs more than %s, or than memwatch's cgroup leaves; "
+				   "raise that cgroup's limit if it has one",
+				   text_bytes(memory_limit(search->heap_bytes)).text);
+	case ETIME:
+		return pool_format(pool, "the search did not end within %s of CPU time",
+				   text_duration((double)search->session.cpu_limit_ns / SECOND).text);
+	case EIO:
+		return "its allocator's state did not check out";
+	default:
+		return pool_format(pool, "the search failed: %s", strerror(-search->failure));
+	}
+}
+
+static int find_holders(struct search *search, struct sources *sources)
+{
+	struct session *session = &search->session;
+	struct program program;
+	struct maps maps;
+	if (search->heap_bytes > LARGEST_HEAP_BYTES)
+		return -EFBIG;
+	if (!sources_read_maps(sources, session->image, &maps))
+		return -ESRCH;
+	program_read(&program, &sources->modules, &maps, sources_live_task(sources, session->image));
+	maps_free(&maps);
+	search->list.taken_ns = clock_monotonic_ns();
+	int result = session_run(session, &program.layout);
+	if (!result) {
+		naming_fill(&search->list, session, &program, &sources->modules);
+		search->list.heap_bytes = session->report.heap_bytes;
+		search->list.lost_unavailable = doubt_texts[session->report.doubt];
+	}
+	program_free(&program);
+	free(session->threads);
+	return result;
+}
+
+static void read_holders(const struct collection *collection, void *reading)
+{
+	struct search *search = reading;
+	search->list.taken_ns = search->began_ns;
+	search->failure = find_holders(search, collection->sources);
+	if (search->failure)
+		search->list.unavailable = failure_text(search, &search->list.pool);
+}
+
+static void apply(const struct collection *collection, void *reading)
+{
+	struct search *search = reading;
+	struct holders_record *record = &search->image->holders;
+	bool is_first = !record->lists[HOLDERS_OF_MALLOC].taken_ns && !search->failure;
+	int64_t now = clock_monotonic_ns();
+	int64_t spacing_ns =
+		collection->sources->settings.long_running ? DAEMON_SPACING_NS : SPACING_NS;
+	record->next_ns = now + (is_first ? SECOND_SEARCH_AFTER_NS
+					  : MAX(spacing_ns, now - search->began_ns));
+	record->is_running = false;
+	/* What an ended process last held is still worth showing. */
+	if (search->failure != -ECANCELED &&
+	    sources_live_task(collection->sources, search->session.image))
+		holders_note(record, HOLDERS_OF_MALLOC, &search->list);
+	search->image->pins--;
+	pool_free(&search->list.pool);
+	free(search);
+}
+
+static void forget(struct image *image)
+{
+	holders_free(&image->holders);
+}
+
+static void finish(void *state)
+{
+	thread_reader_close(state);
+}
+
+const struct collector holders_collector = {
+	.name = "holders",
+	.threads = 1,
+	.state_bytes = sizeof(struct thread_reader),
+	.plan = plan,
+	.read = read_holders,
+	.apply = apply,
+	.forget = forget,
+	.finish = finish,
+};

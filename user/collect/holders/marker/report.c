@@ -9,6 +9,7 @@
 #define ELEMENT_DIVISOR 4
 /* No process has so much, and sums of a report's figures stay far from overflow. */
 #define MOST_BYTES (1LL << 52)
+#define MOST_ERRNO 4096
 
 struct weight {
 	int64_t bytes;
@@ -130,7 +131,7 @@ bool report_is_sound(const struct search_report *report)
 		    !is_amount(node->blocks))
 			return false;
 	}
-	return is_amount(report->heap_bytes) && is_amount(report->lost_bytes) &&
+	return report->failure <= 0 && report->failure > -MOST_ERRNO && is_amount(report->heap_bytes) && is_amount(report->lost_bytes) &&
 	       is_amount(report->lost_blocks) &&
 	       are_sound(report->kept, report->kept_count, report->node_count) &&
 	       are_sound(report->lost, report->lost_count, 1);

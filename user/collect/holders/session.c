@@ -1,0 +1,196 @@
+#include "collect/holders/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "collect/holders/deposits.h"
+#include "collect/sandbox/sandbox.h"
+
+/* A mapping call of the target may wait for a page to be read, and then to be woken. Such waits may
+ * take half of the 1% that it pays in all. */
+#define HELD_UP_NS (20 * MICROSECOND)
+#define HELD_UP_SHARE 0.005
+/* Long enough for a request in flight to have been served. */
+#define BETWEEN_PASSES_NS (500 * MILLISECOND)
+#define POLL_NS (100 * MILLISECOND)
+/* It calls after each slice, but a busy host may keep it waiting for a core. */
+#define LONGEST_SILENCE_NS (60 * SECOND)
+
+struct child {
+	struct session *session;
+	pid_t pid;
+	int channel;
+	struct epolls epolls;
+	/* As of the start of its slice. */
+	int64_t began_ns, cpu_ns, first_cpu_ns;
+	uint64_t mapping_calls;
+};
+
+/* The child's and this thread's. */
+static int64_t cpu_ns(const struct child *child)
+{
+	clockid_t clock;
+	struct timespec used = {0};
+	if (!clock_getcpuclockid(child->pid, &clock))
+		clock_gettime(clock, &used);
+	return used.tv_sec * SECOND + used.tv_nsec + clock_thread_cpu_ns();
+}
+
+static int read_mapping_calls(const struct session *session, uint64_t *calls)
+{
+	struct watched now;
+	*calls = 0;
+	if (!sources_look_up(session->sources, session->image, &now))
+		return -ESRCH;
+	EACH (count, now.counts.syscalls, CALL_COUNT)
+		*calls += *count;
+	return 0;
+}
+
+static int answer(const struct child *child, int first_fd, int second_fd)
+{
+	return channel_send(child->channel, "", 1, (int[CHANNEL_MAX_FDS]){first_fd, second_fd});
+}
+
+/* Waits until the slice just worked is paid for, and for at least `least_ns`. */
+static int pace(struct child *child, int64_t least_ns)
+{
+	const struct session *session = child->session;
+	uint64_t calls;
+	int64_t used_ns = MAX(cpu_ns(child) - child->cpu_ns, 0);
+	child->cpu_ns += used_ns;
+	if (child->cpu_ns - child->first_cpu_ns > session->cpu_limit_ns)
+		return -ETIME;
+	if (read_mapping_calls(session, &calls))
+		return -ESRCH;
+	double held_up_ns =
+		MIN((double)(calls - child->mapping_calls) * HELD_UP_NS, (double)used_ns);
+	double period_ns = MAX((double)used_ns / session->core_share, held_up_ns / HELD_UP_SHARE);
+	if (!sources_rest(session->sources, MAX(child->began_ns + (int64_t)period_ns,
+						clock_monotonic_ns() + least_ns)))
+		return -ECANCELED;
+	child->began_ns = clock_monotonic_ns();
+	int result = read_mapping_calls(session, &child->mapping_calls);
+	return result ? result : answer(child, -1, -1);
+}
+
+static int show_process(const struct child *child)
+{
+	struct session *session = child->session;
+	pid_t task = sources_live_task(session->sources, session->image);
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/maps", task);
+	int maps_fd = task ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (maps_fd < 0)
+		return task && errno != ENOENT ? -errno : -ESRCH;
+	int result = answer(child, maps_fd, -1);
+	file_close(&maps_fd);
+
+	/* With no threads, the marker calls nothing lost. */
+	free(session->threads);
+	thread_reader_list(session->thread_reader, session->image.tgid, &session->threads,
+			   &session->thread_count);
+	if (!result)
+		result = protocol_send_list(child->channel, session->threads, session->thread_count,
+					    sizeof(*session->threads));
+	size_t count;
+	uint64_t *deposits = deposits_read(&child->epolls, task, &count);
+	if (!result)
+		result = protocol_send_list(child->channel, deposits, count, sizeof(*deposits));
+	free(deposits);
+	return result;
+}
+
+static int receive(const struct child *child, void *message, size_t size)
+{
+	for (int64_t waited_ns = 0; waited_ns < LONGEST_SILENCE_NS; waited_ns += POLL_NS) {
+		ssize_t got = channel_receive(child->channel, message, size, NULL, POLL_NS);
+		if (got != -ETIMEDOUT)
+			return got == (ssize_t)size ? 0 : -EPIPE;
+		if (!sources_rest(child->session->sources, 0))
+			return -ECANCELED;
+	}
+	return -ETIME;
+}
+
+static int take_report(const struct child *child)
+{
+	struct search_report *report = &child->session->report;
+	int result = answer(child, -1, -1);
+	if (!result)
+		result = receive(child, report, sizeof(*report));
+	if (!result && !report_is_sound(report))
+		result = -EPROTO;
+	return result ? result : report->failure;
+}
+
+static int serve(struct child *child)
+{
+	enum marker_call call;
+	int result;
+	while (!(result = receive(child, &call, sizeof(call)))) {
+		switch (call) {
+		case MARKER_YIELD:
+		case MARKER_REST:
+			result = pace(child, call == MARKER_REST ? BETWEEN_PASSES_NS : 0);
+			break;
+		case MARKER_LOOK:
+			result = show_process(child);
+			break;
+		case MARKER_REPORT:
+			return take_report(child);
+		case MARKER_OUT_OF_MEMORY:
+			return -ENOMEM;
+		default:
+			return -EPROTO;
+		}
+		if (result)
+			break;
+	}
+	return result;
+}
+
+static int send_target(const struct child *child, pid_t task, const struct program_layout *layout)
+{
+	struct marker_job *job = &child->session->job;
+	const struct spans *lists[] = {&layout->globals, &layout->variables, &layout->constants};
+	struct pages pages;
+	job->local_offset = layout->local_offset;
+	job->local_bytes = layout->local_bytes;
+	int result = pages_open(&pages, task);
+	if (result)
+		return result == -ENOENT ? -ESRCH : result;
+	result = channel_send(child->channel, job, sizeof(*job), NULL);
+	if (!result)
+		result = answer(child, pages.memory_fd, pages.pagemap_fd);
+	pages_close(&pages);
+	EACH (list, lists, COUNT_OF(lists))
+		if (!result)
+			result = protocol_send_list(child->channel, (*list)->items, (*list)->count,
+						    sizeof(struct span));
+	return result;
+}
+
+int session_run(struct session *session, const struct program_layout *layout)
+{
+	struct child child = {session, .began_ns = clock_monotonic_ns()};
+	child.cpu_ns = child.first_cpu_ns = clock_thread_cpu_ns();
+	pid_t task = sources_live_task(session->sources, session->image);
+	if (!task || read_mapping_calls(session, &child.mapping_calls))
+		return -ESRCH;
+	child.pid = sandbox_start(MARKER_NAME, &child.channel);
+	if (child.pid < 0)
+		return child.pid;
+	child.epolls = deposits_find(task);
+	int result = send_target(&child, task, layout);
+	if (!result)
+		result = serve(&child);
+	sandbox_stop(child.pid, child.channel);
+	free(child.epolls.fds);
+	return result;
+}
