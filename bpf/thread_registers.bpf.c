@@ -56,9 +56,9 @@ static __always_inline __u32 local_id(struct task_struct *task)
 {
 	struct task_struct *own = (struct task_struct *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *upid = (void *)__builtin_preserve_access_index(&pid->numbers) +
-			    (__u64)BPF_CORE_READ(own, thread_pid, level) *
-				    bpf_core_type_size(struct upid);
+	struct upid *upid =
+		(void *)__builtin_preserve_access_index(&pid->numbers) +
+		(__u64)BPF_CORE_READ(own, thread_pid, level) * bpf_core_type_size(struct upid);
 	return BPF_CORE_READ(upid, nr);
 }
 

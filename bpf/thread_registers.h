@@ -9,7 +9,7 @@
 #define THREAD_REGISTER_WORDS 31
 
 struct thread_registers {
-	__u32 id;	/* in memwatch's PID namespace */
+	__u32 id; /* in memwatch's PID namespace */
 	__u16 is_main;
 	__u16 is_known; /* otherwise the kernel could not find them */
 	char name[16];

@@ -62,7 +62,8 @@ static int64_t malloc_bytes(const struct heaps *heaps)
 	int64_t bytes = 0;
 	EACH (record, heaps->records, heaps->count)
 		if (record->is_malloc && !record->unavailable)
-			bytes += MAX(record->totals.in_use_bytes, 0) + MAX(record->totals.free_bytes, 0);
+			bytes += MAX(record->totals.in_use_bytes, 0) +
+				 MAX(record->totals.free_bytes, 0);
 	return bytes;
 }
 
@@ -105,11 +106,10 @@ static int64_t memory_limit(int64_t heap_bytes)
 
 static struct marker_job job_for(const struct image *image, int64_t heap_bytes)
 {
-	struct marker_job job = {
-		.root_count = MIN(image->heaps.root_count, HEAPS_MAX),
-		.data_bytes = memory_limit(heap_bytes) - CODE_BYTES,
-		.settings = {FRONTIER_BASE_BYTES + heap_bytes / FRONTIER_DIVISOR,
-			     is_runtime_scanned(image->runtime.name)}};
+	struct marker_job job = {.root_count = MIN(image->heaps.root_count, HEAPS_MAX),
+				 .data_bytes = memory_limit(heap_bytes) - CODE_BYTES,
+				 .settings = {FRONTIER_BASE_BYTES + heap_bytes / FRONTIER_DIVISOR,
+					      is_runtime_scanned(image->runtime.name)}};
 	memcpy(job.roots, image->heaps.roots, job.root_count * sizeof(*job.roots));
 	return job;
 }
@@ -147,13 +147,15 @@ static const char *failure_text(const struct search *search, struct pool *pool)
 		return pool_format(pool, "its heap is larger than the %s that can be searched",
 				   text_bytes(LARGEST_HEAP_BYTES).text);
 	case ENOMEM:
-		return pool_format(pool,
-				   "the search needs more than %s, or than memwatch's cgroup leaves; "
-				   "raise that cgroup's limit if it has one",
-				   text_bytes(memory_limit(search->heap_bytes)).text);
+		return pool_format(
+			pool,
+			"the search needs more than %s, or than memwatch's cgroup leaves; "
+			"raise that cgroup's limit if it has one",
+			text_bytes(memory_limit(search->heap_bytes)).text);
 	case ETIME:
-		return pool_format(pool, "the search did not end within %s of CPU time",
-				   text_duration((double)search->session.cpu_limit_ns / SECOND).text);
+		return pool_format(
+			pool, "the search did not end within %s of CPU time",
+			text_duration((double)search->session.cpu_limit_ns / SECOND).text);
 	case EIO:
 		return "its allocator's state did not check out";
 	default:
@@ -170,7 +172,8 @@ static int find_holders(struct search *search, struct sources *sources)
 		return -EFBIG;
 	if (!sources_read_maps(sources, session->image, &maps))
 		return -ESRCH;
-	program_read(&program, &sources->modules, &maps, sources_live_task(sources, session->image));
+	program_read(&program, &sources->modules, &maps,
+		     sources_live_task(sources, session->image));
 	maps_free(&maps);
 	search->list.taken_ns = clock_monotonic_ns();
 	int result = session_run(session, &program.layout);
@@ -201,8 +204,8 @@ static void apply(const struct collection *collection, void *reading)
 	int64_t now = clock_monotonic_ns();
 	int64_t spacing_ns =
 		collection->sources->settings.long_running ? DAEMON_SPACING_NS : SPACING_NS;
-	record->next_ns = now + (is_first ? SECOND_SEARCH_AFTER_NS
-					  : MAX(spacing_ns, now - search->began_ns));
+	record->next_ns =
+		now + (is_first ? SECOND_SEARCH_AFTER_NS : MAX(spacing_ns, now - search->began_ns));
 	record->is_running = false;
 	/* What an ended process last held is still worth showing. */
 	if (search->failure != -ECANCELED &&

@@ -20,8 +20,10 @@ struct epolls deposits_find(pid_t task)
 	if (!folder)
 		return epolls;
 	size_t files = 0;
-	for (const struct dirent *entry; files++ <= DEPOSITS_MAX_FILES && (entry = readdir(folder));)
-		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link)) == sizeof(link) - 1 &&
+	for (const struct dirent *entry;
+	     files++ <= DEPOSITS_MAX_FILES && (entry = readdir(folder));)
+		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link)) ==
+			    sizeof(link) - 1 &&
 		    memcmp(link, EPOLL_LINK, sizeof(link) - 1) == 0)
 			*APPEND(epolls.fds, epolls.count) = (int)strtol(entry->d_name, NULL, 10);
 	closedir(folder);
@@ -43,7 +45,8 @@ uint64_t *deposits_read(const struct epolls *epolls, pid_t task, size_t *count)
 		while (*count < DEPOSITS_MAX && fgets(line, sizeof(line), file)) {
 			const char *data = strstr(line, DATA_KEY);
 			if (data)
-				*APPEND(words, *count) = strtoull(data + strlen(DATA_KEY), NULL, 16);
+				*APPEND(words, *count) =
+					strtoull(data + strlen(DATA_KEY), NULL, 16);
 		}
 		fclose(file);
 	}

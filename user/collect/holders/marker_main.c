@@ -36,7 +36,8 @@ static int call(enum marker_call kind, int *fds)
 {
 	char answer;
 	int result = channel_send(SANDBOX_CHANNEL, &kind, sizeof(kind), NULL);
-	return result || channel_receive(SANDBOX_CHANNEL, &answer, 1, fds, -1) != 1 ? -ECANCELED : 0;
+	return result || channel_receive(SANDBOX_CHANNEL, &answer, 1, fds, -1) != 1 ? -ECANCELED
+										    : 0;
 }
 
 static int yield(void *context)
@@ -182,7 +183,8 @@ int marker_main(void)
 	    !receive_target(&target, &subject.layout))
 		return EXIT_FAILURE;
 	search_run(&report, &subject, &target.job.settings);
-	if (call(MARKER_REPORT, NULL) || channel_send(SANDBOX_CHANNEL, &report, sizeof(report), NULL))
+	if (call(MARKER_REPORT, NULL) ||
+	    channel_send(SANDBOX_CHANNEL, &report, sizeof(report), NULL))
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }

@@ -36,8 +36,7 @@ struct naming {
 	int vtables_asked;
 };
 
-static const struct program_file *file_of(const struct naming *naming,
-					  const struct node *node)
+static const struct program_file *file_of(const struct naming *naming, const struct node *node)
 {
 	if (node->parent)
 		return naming->nodes[node->parent].file;
@@ -112,14 +111,14 @@ static const char *thread_name(const struct naming *naming, uint64_t id)
 {
 	EACH (thread, naming->session->threads, naming->session->thread_count)
 		if (thread->id == id)
-			return thread->is_main ? "main thread"
-					       : pool_format(naming->pool, "thread %.*s",
-							     (int)sizeof(thread->name), thread->name);
+			return thread->is_main
+				       ? "main thread"
+				       : pool_format(naming->pool, "thread %.*s",
+						     (int)sizeof(thread->name), thread->name);
 	return "thread";
 }
 
-static void name_root(const struct naming *naming, struct named *named,
-		      const struct node *node)
+static void name_root(const struct naming *naming, struct named *named, const struct node *node)
 {
 	bool is_local = node->kind == NODE_LOCAL_WORD || node->kind == NODE_THREAD_DATA;
 	named->root = node->kind == NODE_STACK ? ROOT_STACK
@@ -161,8 +160,8 @@ static void name_child(struct naming *naming, struct named *named, const struct 
 	named->path_count = parent->path_count;
 	memcpy(named->path, parent->path, sizeof(named->path));
 	named->name.is_typed = parent->name.is_typed;
-	named->is_closed = parent->is_closed ||
-			   (!parent->name.is_typed && (offset > INT32_MAX || is_link(report, node)));
+	named->is_closed = parent->is_closed || (!parent->name.is_typed &&
+						 (offset > INT32_MAX || is_link(report, node)));
 	if (named->name.is_typed)
 		add_named_steps(named, naming->pool);
 	else if (!named->is_closed)
@@ -173,7 +172,8 @@ static const char *class_name(struct naming *naming, uint64_t vtable)
 {
 	const struct program_file *file = vtable ? program_file_at(naming->program, vtable) : NULL;
 	return file && naming->vtables_asked++ < MOST_VTABLES_ASKED
-		       ? modules_type(naming->modules, file->module, vtable - file->bias, naming->pool)
+		       ? modules_type(naming->modules, file->module, vtable - file->bias,
+				      naming->pool)
 		       : NULL;
 }
 
@@ -186,8 +186,7 @@ static bool fits(uint64_t type_bytes, uint64_t size_bytes)
 }
 
 /* What the pointer is declared to point to, or else the one type behind it that has the size. */
-static const char *declared_name(const struct naming *naming,
-				 const struct block_class *class)
+static const char *declared_name(const struct naming *naming, const struct block_class *class)
 {
 	const struct step_type *types = naming->nodes[class->node].name.types, *found = NULL;
 	if (class->size_bytes == block_bytes(&naming->session->report.nodes[class->node]))
@@ -206,7 +205,8 @@ static const char *declared_name(const struct naming *naming,
 
 static struct share share_of(const struct naming *naming, const struct named *named)
 {
-	const char *module = named->file ? pool_text(naming->pool, named->file->module->path) : NULL;
+	const char *module =
+		named->file ? pool_text(naming->pool, named->file->module->path) : NULL;
 	return (struct share){named->root, module, named->path, .path_count = named->path_count};
 }
 
@@ -252,7 +252,7 @@ static size_t list_lost(struct naming *naming, struct holder *holders)
 	size_t count = 0;
 	EACH (class, report->lost, report->lost_count) {
 		const char *type = class_name(naming, class->vtable);
-		int64_t size_bytes = (int64_t)class->size_bytes;
+		int64_t size_bytes = (int64_t) class->size_bytes;
 		struct holder *holder = holders;
 		while (holder < holders + count && !is_same_kind(holder, type, size_bytes))
 			holder++;
@@ -260,7 +260,8 @@ static size_t list_lost(struct naming *naming, struct holder *holders)
 			continue;
 		if (holder == holders + count)
 			holders[count++] = (struct holder){
-				ROOT_NONE, .types = pool_copy(naming->pool, &type, !!type, sizeof(type)),
+				ROOT_NONE,
+				.types = pool_copy(naming->pool, &type, !!type, sizeof(type)),
 				.type_count = !!type, .block_bytes = size_bytes};
 		holder->block_bytes = holder->block_bytes == size_bytes ? size_bytes : UNKNOWN;
 		holder->bytes += class->bytes;

@@ -31,7 +31,8 @@ static void note_locals(struct program_layout *layout, const struct elf_variable
 static struct span loaded(const struct program_file *file, struct address_range range,
 			  uint64_t limit)
 {
-	return (struct span){MIN(range.start + file->bias, limit), MIN(range.end + file->bias, limit)};
+	return (struct span){MIN(range.start + file->bias, limit),
+			     MIN(range.end + file->bias, limit)};
 }
 
 /* Where the file's mappings end, with the anonymous ones that follow on. Its .bss lies within them,
@@ -45,7 +46,8 @@ static uint64_t mapped_end(const struct maps *maps, const struct region *region)
 		else if (next->inode)
 			break;
 	}
-	while (last + 1 < maps->regions + maps->count && last[1].start == last->end && !last[1].inode)
+	while (last + 1 < maps->regions + maps->count && last[1].start == last->end &&
+	       !last[1].inode)
 		last++;
 	return last->end;
 }
@@ -113,7 +115,8 @@ void program_read(struct program *program, struct modules *modules, const struct
 		if (region->inode && !region->writable && !region->shared)
 			spans_add(&program->layout.constants, region->start, region->end);
 		if (!region->executable || !region->inode || program->file_count == MOST_FILES ||
-		    program_file_at(program, region->start) || !open_file(&file, modules, region, task))
+		    program_file_at(program, region->start) ||
+		    !open_file(&file, modules, region, task))
 			continue;
 		file.is_executable = strcmp(region->name, executable) == 0;
 		read_data(&program->layout, &file, modules, mapped_end(maps, region));

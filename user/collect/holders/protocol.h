@@ -19,10 +19,10 @@ struct marker_job {
 };
 
 enum marker_call {
-	MARKER_YIELD, /* it has worked for a slice; the answer comes when it may go on */
-	MARKER_REST,  /* the same, between passes */
-	MARKER_LOOK,  /* answered with a descriptor of the maps, the threads, and the deposits */
-	MARKER_REPORT,	      /* a search_report follows, and it ends */
+	MARKER_YIELD,  /* it has worked for a slice; the answer comes when it may go on */
+	MARKER_REST,   /* the same, between passes */
+	MARKER_LOOK,   /* answered with a descriptor of the maps, the threads, and the deposits */
+	MARKER_REPORT, /* a search_report follows, and it ends */
 	MARKER_OUT_OF_MEMORY, /* it ends */
 };
 

@@ -131,7 +131,8 @@ bool report_is_sound(const struct search_report *report)
 		    !is_amount(node->blocks))
 			return false;
 	}
-	return report->failure <= 0 && report->failure > -MOST_ERRNO && is_amount(report->heap_bytes) && is_amount(report->lost_bytes) &&
+	return report->failure <= 0 && report->failure > -MOST_ERRNO &&
+	       is_amount(report->heap_bytes) && is_amount(report->lost_bytes) &&
 	       is_amount(report->lost_blocks) &&
 	       are_sound(report->kept, report->kept_count, report->node_count) &&
 	       are_sound(report->lost, report->lost_count, 1);

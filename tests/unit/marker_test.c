@@ -1,0 +1,231 @@
+#include "tests/unit/unit.h"
+
+#include "collect/holders/paths.h"
+#include "tests/unit/fake_process.h"
+
+static uint64_t next_random(uint64_t *state)
+{
+	*state = *state * 6364136223846793005 + 1442695040888963407;
+	return *state >> 33;
+}
+
+static int64_t finish(struct fake_process *process)
+{
+	const struct search_report *report = fake_search(process, MIB);
+	assert_int_equal(report->failure, 0);
+	assert_int_equal(report->doubt, DOUBT_NONE);
+	fake_free(process);
+	return report->lost_blocks;
+}
+
+static uint64_t random_size(uint64_t *seed, int style)
+{
+	uint64_t words = next_random(seed) % 500 ? 1 + next_random(seed) % 12
+						 : next_random(seed) % 20000 + 1;
+	return style == 0 ? words * 16 + 8 : style == 1 ? words * 16 : words * 8;
+}
+
+/* Each block has up to two pointers, anywhere in it and to anywhere in another. */
+static void compare_with_plain_search(int style, int64_t frontier_bytes)
+{
+	enum {
+		COUNT = 20000
+	};
+	static size_t edges[COUNT][2], queue[COUNT];
+	bool reached[COUNT] = {true};
+	uint64_t seed = style + 1;
+	struct fake_process *process = fake_new(256);
+	for (size_t i = 0; i < COUNT; i++)
+		fake_allocate(process, i ? random_size(&seed, style) : 40, style && i ? 0 : 8);
+	assert_true(process->top <= process->end);
+	const struct fake_block *blocks = process->blocks;
+	for (size_t i = 0; i < COUNT; i++)
+		for (size_t k = 0; k < 2; k++) {
+			size_t to = edges[i][k] = k && blocks[i].bytes == 8
+							  ? edges[i][0]
+							  : next_random(&seed) % COUNT;
+			fake_store(process, blocks[i].address + k * (blocks[i].bytes - 8),
+				   blocks[to].address + next_random(&seed) % blocks[to].bytes);
+		}
+	fake_store(process, FAKE_GLOBALS, blocks[0].address);
+
+	size_t count = 1;
+	int64_t kept_bytes = 0;
+	queue[0] = 0;
+	for (size_t i = 0; i < count; i++) {
+		kept_bytes += (int64_t)blocks[queue[i]].bytes;
+		EACH (to, edges[queue[i]], 2)
+			if (!reached[*to])
+				reached[queue[count++] = *to] = true;
+	}
+	assert_in_range(count, COUNT / 2, COUNT - 1000);
+	const struct search_report *report = fake_search(process, frontier_bytes);
+	assert_true(report_is_sound(report));
+	assert_int_equal(fake_kept_bytes(report), kept_bytes);
+	assert_int_equal(report->lost_blocks, COUNT - count);
+	assert_int_equal(report->lost_bytes, report->heap_bytes - kept_bytes);
+	fake_free(process);
+}
+
+static void random_graphs_match_a_plain_search(void **state)
+{
+	(void)state;
+	for (int style = 0; style < 3; style++)
+		compare_with_plain_search(style, MIB);
+}
+
+static void a_full_frontier_loses_no_work(void **state)
+{
+	(void)state;
+	compare_with_plain_search(0, KIB);
+}
+
+static void disguised_pointers_keep_blocks(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(4);
+	uint64_t packed = fake_allocate(process, 2 * TILE_BYTES, 0), blocks[9];
+	EACH (block, blocks, COUNT_OF(blocks))
+		*block = fake_allocate(process, 40, 8);
+	fake_store(process, FAKE_GLOBALS, packed);
+	fake_store(process, FAKE_GLOBALS + 64, blocks[0] | 0xfffcULL << 48 | 3);
+	fake_store(process, FAKE_GLOBALS + 128, ~blocks[1]);
+	fake_store(process, FAKE_GLOBALS + 192, -blocks[2]);
+	fake_store(process, packed + 3, blocks[3]);
+	fake_store(process, packed + TILE_BYTES - 2, blocks[4]);
+	fake_store(process, blocks[4], blocks[5] ^ blocks[4] >> 12);
+	process->thread.words[3] = blocks[6];
+	process->view.deposits = &blocks[7];
+	process->view.deposit_count = 1;
+	assert_int_equal(finish(process), 1);
+}
+
+static void dead_stack_and_free_blocks_keep_nothing(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(1);
+	uint64_t freed = fake_allocate(process, 40, 8), stack = process->thread.stack_pointer;
+	process->blocks[0].state = BLOCK_CACHED;
+	fake_store(process, FAKE_GLOBALS, freed);
+	fake_store(process, freed + 16, fake_allocate(process, 40, 8));
+	fake_store(process, stack - KIB, fake_allocate(process, 40, 8));
+	fake_store(process, stack + 8, fake_allocate(process, 40, 8));
+	assert_int_equal(finish(process), 2);
+}
+
+static void write_to_one_and_free_another(struct fake_process *process)
+{
+	fake_store(process, process->blocks[0].address, process->passes);
+	process->blocks[1].state = process->passes < 3 ? BLOCK_IN_USE : BLOCK_FREE;
+}
+
+static void a_block_that_changes_or_is_freed_is_not_lost(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(1);
+	for (int i = 0; i < 4; i++)
+		fake_allocate(process, 40, 8);
+	fake_store(process, process->blocks[0].address + 8, process->blocks[2].address);
+	process->after_listing = write_to_one_and_free_another;
+	assert_int_equal(finish(process), 1);
+}
+
+static void show_pointer_late(struct fake_process *process)
+{
+	fake_store(process, FAKE_GLOBALS, process->passes == 4 ? FAKE_HEAP : 0);
+}
+
+static void one_pass_that_sees_a_pointer_is_enough(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(1);
+	fake_allocate(process, 40, 8);
+	process->after_listing = show_pointer_late;
+	assert_int_equal(finish(process), 0);
+}
+
+static void push_front(struct fake_process *process)
+{
+	uint64_t head =
+		process->block_count ? process->blocks[process->block_count - 1].address : 0;
+	uint64_t block = fake_allocate(process, 40, 8);
+	fake_store(process, block + 8, head);
+	fake_store(process, FAKE_GLOBALS + 64, block);
+}
+
+static void a_list_with_an_ever_newer_head_keeps_its_holder(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(2);
+	for (int i = 0; i < 1000; i++)
+		push_front(process);
+	fake_store(process, process->thread.stack_pointer, process->blocks[900].address);
+	process->after_listing = push_front;
+	const struct search_report *report = fake_search(process, MIB);
+	assert_int_equal(report->nodes[1].place, FAKE_GLOBALS + 64);
+	assert_in_range(report->nodes[1].blocks, 1000, 1002);
+	assert_int_equal(report->lost_blocks, 0);
+	fake_free(process);
+}
+
+static void nothing_is_lost_if_anything_is_unseen(void **state)
+{
+	(void)state;
+	const enum doubt doubts[] = {DOUBT_SWAPPED, DOUBT_UNREADABLE, DOUBT_REGISTERS};
+	EACH (doubt, doubts, COUNT_OF(doubts)) {
+		struct fake_process *process = fake_new(2);
+		fake_store(process, FAKE_GLOBALS, fake_allocate(process, TILE_BYTES, 0));
+		fake_allocate(process, 40, 8);
+		process->swapped_tile = *doubt == DOUBT_SWAPPED ? FAKE_HEAP : 0;
+		process->unreadable_tile = *doubt == DOUBT_UNREADABLE ? FAKE_HEAP : 0;
+		process->view.registers_known = *doubt != DOUBT_REGISTERS;
+		const struct search_report *report = fake_search(process, MIB);
+		assert_int_equal(report->doubt, *doubt);
+		assert_int_equal(report->lost_bytes, 0);
+		assert_int_equal(fake_kept_bytes(report), TILE_BYTES);
+		fake_free(process);
+	}
+}
+
+static struct share share(const char *const *path, size_t steps, int64_t bytes, const char *type)
+{
+	return (struct share){ROOT_GLOBAL, NULL, path, steps, type, bytes, 1};
+}
+
+static void a_path_goes_as_deep_as_one_step_holds_most(void **state)
+{
+	(void)state;
+	const char *keys[] = {"server", "db", "keys"}, *index[] = {"server", "db", "index"};
+	const char *clients[] = {"server", "clients"}, *log[] = {"server", "log"};
+	struct share shares[] = {share(keys, 3, 300, "Key"),   share(clients, 2, 200, NULL),
+				 share(index, 3, 100, "Node"), share(log, 2, 50, NULL),
+				 share(index, 3, 200, "Node"), share(keys, 1, 60, NULL)};
+	struct pool pool = {0};
+	size_t count;
+	char text[64];
+	const struct holder *holders = paths_choose(shares, COUNT_OF(shares), &pool, &count);
+	assert_int_equal(count, 3);
+	assert_string_equal(holder_path_text(text, sizeof(text), &holders[0]), "server.db");
+	assert_int_equal(holders[0].bytes, 600);
+	assert_int_equal(holders[0].type_count, 2);
+	assert_string_equal(holder_path_text(text, sizeof(text), &holders[1]), "server.clients");
+	assert_string_equal(holder_path_text(text, sizeof(text), &holders[2]), "server");
+	assert_int_equal(holders[2].bytes, 110);
+	pool_free(&pool);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(random_graphs_match_a_plain_search),
+		cmocka_unit_test(a_full_frontier_loses_no_work),
+		cmocka_unit_test(disguised_pointers_keep_blocks),
+		cmocka_unit_test(dead_stack_and_free_blocks_keep_nothing),
+		cmocka_unit_test(a_block_that_changes_or_is_freed_is_not_lost),
+		cmocka_unit_test(one_pass_that_sees_a_pointer_is_enough),
+		cmocka_unit_test(a_list_with_an_ever_newer_head_keeps_its_holder),
+		cmocka_unit_test(nothing_is_lost_if_anything_is_unseen),
+		cmocka_unit_test(a_path_goes_as_deep_as_one_step_holds_most),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
