@@ -1,0 +1,127 @@
+"""Who holds the heap, against what each program knows and against LeakSanitizer."""
+
+import subprocess
+
+import pytest
+
+import losses
+from harness import Watch, build, needs_root, status_bytes, stop_all, total
+from losses import lost
+from redis_server import Redis
+from watching import findings, launch
+
+pytestmark = needs_root
+SECONDS = 120
+
+
+def keepers(mode, *flags, **environment):
+    return launch(build("holders/keepers.cpp", *flags), mode, **environment)
+
+
+def searched(program, judge=lambda process: None, policy="always"):
+    def whole_judge(process):
+        assert process["holders"], process["unavailable"]
+        judge(process)
+        return process
+    return Watch(program.pid, "--holders", policy).until(whole_judge, SECONDS)
+
+
+def by_path(process):
+    return {(holder["root"], *holder["path"]): holder for holder in process["holders"]}
+
+
+@pytest.mark.parametrize("allocator", losses.PRELOADS)
+def test_every_kind_of_root(allocator):
+    process = searched(keepers("still", LD_PRELOAD=losses.PRELOADS[allocator]))
+    holders = by_path(process)
+    expected = {("global", "application", "cache", "entries"): (8000, ["entry"]),
+                ("global", "open_sessions"): (10000, ["Session"]),
+                ("global", "table"): (3000, []),
+                ("thread-local", "scratch"): (2000, ["entry"]),
+                ("stack", "main thread"): (4000, []),
+                ("stack", "thread keeper"): (3000, []),
+                ("global", "[anonymous mapping]"): (1000, [])}
+    for path, (blocks, types) in expected.items():
+        assert path in holders, list(holders)
+        assert holders[path]["blocks"] == pytest.approx(blocks, abs=10), path
+        assert holders[path]["types"] == types, path
+    assert holders["global", "table"]["module"].endswith("/keepers")
+    assert [holder["types"] for holder in lost(process)] == [["Ticket"]]
+    assert total(lost(process), "blocks") == pytest.approx(5000, rel=0.05)
+    assert "Ticket" in findings(process, "lost")[0]
+
+
+def test_a_stripped_program_has_offsets():
+    symbols = subprocess.run(["nm", build("holders/keepers.cpp")], capture_output=True, text=True)
+    address = next(int(line.split()[0], 16) for line in symbols.stdout.splitlines()
+                   if line.endswith(" application"))
+    holders = by_path(searched(keepers("still", "-s")))
+    path = ("global", f"keepers+{address:#x}", "+0x20", "+0x8")
+    assert holders[path]["blocks"] == 8000, list(holders)
+
+
+def test_blocks_passed_from_hand_to_hand_are_not_lost():
+    process = searched(keepers("busy"))
+    assert "holders.lost" not in process["unavailable"]
+    assert total(lost(process), "blocks") <= 20  # of 100,000
+    assert not findings(process, "lost")
+
+
+def test_the_target_gets_no_larger():
+    program = launch(build("holders/shapes.c"), "tree", 30)
+    before = [status_bytes(program.pid, field) for field in ("RssAnon", "VmPTE")]
+    watcher = Watch(program.pid, "--holders", "always", "--overhead", 0)
+
+    def judge(process):
+        assert total(lost(process), "bytes") == pytest.approx(program.greeting["lost"], rel=0.01)
+    watcher.until(judge, SECONDS)
+    assert [status_bytes(program.pid, field) for field in ("RssAnon", "VmPTE")] == before
+
+
+@pytest.mark.parametrize("policy, reason", [("never", "never"), ("auto", "once a heap grows")])
+def test_no_search_unless_it_is_due(policy, reason):
+    def judge(process):
+        assert process["heap"]["in_use_bytes"]
+        assert process["holders"] is None and reason in process["unavailable"]["holders"]
+    Watch(keepers("still").pid, "--holders", policy).until(judge, SECONDS)
+
+
+def test_a_finding_says_who_holds_what_grows():
+    sentences = {"keeping": "Held by audit_trail (a global in keepers)",
+                 "queueing": "Held by backlog (a global in keepers)",
+                 "losing": "The blocks are lost"}
+    watchers = {mode: Watch(keepers(mode).pid, interval="500ms") for mode in sentences}
+    for mode, sentence in sentences.items():
+        def judge(process):
+            said = findings(process, "leak") + findings(process, "growth")
+            assert sentence in " ".join(said), process["holders"]
+            assert mode == "losing" or not lost(process)
+        watchers[mode].until(judge, SECONDS)
+
+
+def test_a_filling_redis_is_held_by_server():
+    redis = Redis()
+    subprocess.run(redis.benchmark("-t", "set", "-r", 10**9, "-d", 200, "-P", 50, "-n", 100_000),
+                   capture_output=True, check=True)
+    filled = redis.info("used_memory_dataset")
+    redis.load(10**9)
+    process = searched(redis)
+    held = [holder for holder in process["holders"] if holder["path"][:1] == ["server"]]
+    assert total(held, "bytes") > max(filled, 0.9 * total(process["holders"], "bytes"))
+    assert not findings(process, "lost")
+
+
+@pytest.fixture(scope="module")
+def found():
+    watches = {allocator: losses.watch_all(allocator) for allocator in losses.PRELOADS}
+    results = {allocator: losses.found_lost(*watch) for allocator, watch in watches.items()}
+    stop_all()
+    return results
+
+
+@pytest.mark.parametrize("mode", losses.MODES)
+def test_lost_blocks_agree_with_leak_sanitizer(found, mode):
+    sizes = losses.sanitizer_sizes(mode)
+    for allocator, results in found.items():
+        truth = len(sizes), losses.usable_bytes(sizes, allocator)
+        assert results[mode] == pytest.approx(truth, rel=0.05), allocator
