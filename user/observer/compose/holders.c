@@ -1,6 +1,9 @@
 #include "observer/compose/parts.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+#include "base/clock.h"
 
 static const char **copy_texts(struct pool *pool, const char **texts, size_t count)
 {
@@ -12,6 +15,10 @@ static const char **copy_texts(struct pool *pool, const char **texts, size_t cou
 
 static void copy_list(const struct copy *copy, const struct holder_list *list)
 {
+	if (list->count)
+		copy->out->holders_age_seconds =
+			fmax(copy->out->holders_age_seconds,
+			     (double)(clock_monotonic_ns() - list->taken_ns) / SECOND);
 	EACH (holder, list->items, list->count) {
 		struct holder *out = &copy->out->holders[copy->out->holder_count++];
 		*out = *holder;

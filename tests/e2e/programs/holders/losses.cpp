@@ -127,7 +127,8 @@ static void decoders(char **)
 
 static void documents(char **)
 {
-	std::string text = R"({"id": 7, "tags": ["a", "b"], "body": ")" + std::string(900, 'j') + "\"}";
+	std::string text =
+		R"({"id": 7, "tags": ["a", "b"], "body": ")" + std::string(900, 'j') + "\"}";
 	lose(4500, [&](int) { return json_loads(text.c_str(), 0, nullptr); });
 }
 
