@@ -24,8 +24,9 @@ struct holder_list {
 struct holders_record {
 	struct holder_list lists[HOLDER_SOURCE_COUNT];
 	int64_t grew_ns; /* when its heap last had a leak or growth finding */
+	bool is_wanted; /* the user has just asked; the collector turns it into `asked_ns` */
+	int64_t asked_ns; /* a list that was taken before this is due again */
 	/* Of the marking. */
-	bool is_wanted; /* the user has asked */
 	bool is_running;
 	int64_t next_ns;
 };

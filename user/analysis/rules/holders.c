@@ -1,6 +1,7 @@
 #include "analysis/rules.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -97,6 +98,14 @@ static const struct holder *holder_for(const struct process *process, const stru
 	return found;
 }
 
+/* A runtime's own rule may have named it already. A short name, unlike one with its package, could
+ * be there by chance. */
+static bool is_named_in(const char *message, const struct holder *holder)
+{
+	const char *name = holder->path_count ? *holder->path : "";
+	return strchr(name, '.') && strstr(message, name);
+}
+
 static void add_holder(const struct subject *subject, struct finding *finding,
 		       const struct holder *lost)
 {
@@ -108,7 +117,7 @@ static void add_holder(const struct subject *subject, struct finding *finding,
 	if (holder == lost)
 		finding->message = pool_format(
 			pool, "%s The blocks are lost: nothing points to them.", finding->message);
-	else if (holder)
+	else if (holder && !is_named_in(finding->message, holder))
 		finding->message = pool_format(
 			pool, "%s Held by %s: %s in %s, %s.", finding->message,
 			keeper_text(pool, holder), text_bytes(holder->bytes).text,

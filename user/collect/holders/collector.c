@@ -86,8 +86,10 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 	struct tracked *best = NULL;
 	int64_t now = clock_monotonic_ns();
 	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
-		const struct holders_record *record = &process->image->holders;
-		if (can_be_searched(process) && record->is_wanted)
+		struct holders_record *record = &process->image->holders;
+		record->asked_ns = record->is_wanted ? now : record->asked_ns;
+		record->is_wanted = false;
+		if (can_be_searched(process) && record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
 			return process;
 		if (!can_be_searched(process) || !is_due(process, policy, now))
 			continue;
@@ -122,7 +124,6 @@ static void *plan(const struct collection *collection)
 		return NULL;
 	struct image *image = process->image;
 	image->pins++;
-	image->holders.is_wanted = false;
 	image->holders.is_running = true;
 
 	struct search *search = memory_new(1, sizeof(*search));
@@ -211,6 +212,8 @@ static void apply(const struct collection *collection, void *reading)
 	if (search->failure != -ECANCELED &&
 	    sources_live_task(collection->sources, search->session.image))
 		holders_note(record, HOLDERS_OF_MALLOC, &search->list);
+	else
+		record->asked_ns = 0;
 	search->image->pins--;
 	pool_free(&search->list.pool);
 	free(search);

@@ -37,9 +37,9 @@ static const char *why_not_marked(const struct copy *copy)
 		return list->unavailable;
 	if (record->is_running)
 		return "the search is under way";
-	if (!record->is_wanted && policy == HOLDERS_NEVER)
+	if (!record->asked_ns && policy == HOLDERS_NEVER)
 		return "--holders is never";
-	if (!record->is_wanted && policy == HOLDERS_AUTO && !record->grew_ns)
+	if (!record->asked_ns && policy == HOLDERS_AUTO && !record->grew_ns)
 		return "sought once a heap grows; ask with --holders always, or w on the screen";
 	return copy->image->heaps.root_count ? "the search has not begun"
 					     : "no heap of a known allocator has been found";
