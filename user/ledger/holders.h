@@ -23,8 +23,8 @@ struct holder_list {
 /* Zeroed, nothing has been searched or asked for. */
 struct holders_record {
 	struct holder_list lists[HOLDER_SOURCE_COUNT];
-	int64_t grew_ns; /* when its heap last had a leak or growth finding */
-	bool is_wanted; /* the user has just asked; the collector turns it into `asked_ns` */
+	int64_t grew_ns;  /* when its heap last had a leak or growth finding */
+	bool is_wanted;	  /* the user has just asked; the collector turns it into `asked_ns` */
 	int64_t asked_ns; /* a list that was taken before this is due again */
 	/* Of the marking. */
 	bool is_running;

@@ -89,7 +89,8 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 		struct holders_record *record = &process->image->holders;
 		record->asked_ns = record->is_wanted ? now : record->asked_ns;
 		record->is_wanted = false;
-		if (can_be_searched(process) && record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
+		if (can_be_searched(process) &&
+		    record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
 			return process;
 		if (!can_be_searched(process) || !is_due(process, policy, now))
 			continue;
@@ -231,7 +232,7 @@ static void finish(void *state)
 
 const struct collector holders_collector = {
 	.name = "holders",
-	.threads = 1,
+	.threads = 0,
 	.state_bytes = sizeof(struct thread_reader),
 	.plan = plan,
 	.read = read_holders,

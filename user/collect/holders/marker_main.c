@@ -61,6 +61,23 @@ static void rest(void *context)
 	call(MARKER_REST, NULL);
 }
 
+static ssize_t read_descriptor(void *fd, char *out, size_t size)
+{
+	return read(*(int *)fd, out, size);
+}
+
+/* Closes `fd`. The sandbox does not allow fdopen(). */
+static int read_maps(struct maps *maps, int fd)
+{
+	FILE *file = fopencookie(&fd, "r", (cookie_io_functions_t){.read = read_descriptor});
+	if (!file)
+		memory_exhausted();
+	int result = maps_parse(maps, file);
+	fclose(file);
+	close(fd);
+	return result || maps->count ? result : -ESRCH;
+}
+
 static int look(void *context, const struct process_view **out)
 {
 	struct process_view *view = &((struct target *)context)->view;
@@ -79,12 +96,7 @@ static int look(void *context, const struct process_view **out)
 	view->registers_known = view->thread_count;
 	EACH (thread, view->threads, view->thread_count)
 		view->registers_known &= thread->is_known;
-	FILE *file = fdopen(fds[0], "r");
-	if (!file)
-		return -errno;
-	int result = maps_parse(&view->maps, file);
-	fclose(file);
-	return result || view->maps.count ? result : -ESRCH;
+	return read_maps(&view->maps, fds[0]);
 }
 
 static int enumerate(void *context, const struct heap_visitor *visitor)
