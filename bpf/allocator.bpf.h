@@ -7,6 +7,9 @@
 #include "bpf/pending_call.bpf.h"
 
 #define LONGEST_HIT_TRAPS 64
+/* BPF's stack has room for this much of a string, and each turn of a loop is verified. */
+#define TEXT_PIECE 256
+#define LONGEST_TEXT 65535
 
 struct hit {
 	struct trace *trace;
@@ -68,11 +71,47 @@ static __always_inline __u64 product(__u64 count, __u64 size)
 	return bytes || !count || !size ? bytes : ~0ULL;
 }
 
+/* The size of a copy of the string at `address`. One beyond LONGEST_TEXT counts as that long. */
+__noinline __u64 copy_size(__u64 address, __u64 most_length)
+{
+	char piece[TEXT_PIECE];
+	__u64 length = 0;
+	for (int i = 0; i < LONGEST_TEXT / (TEXT_PIECE - 1) && length < most_length; i++) {
+		long got =
+			bpf_probe_read_user_str(piece, sizeof(piece), (void *)(address + length));
+		if (got < TEXT_PIECE) {
+			length += got > 0 ? got - 1 : 0;
+			break;
+		}
+		length += TEXT_PIECE - 1;
+	}
+	return (length < most_length ? length : most_length) + 1;
+}
+
+static __always_inline __u64 requested_size(__u32 role, __u64 first, __u64 second, __u64 third)
+{
+	switch (role) {
+	case ROLE_CALLOC:
+		return product(first, second);
+	case ROLE_REALLOCARRAY:
+		return product(second, third);
+	case ROLE_REALLOC:
+	case ROLE_MEMALIGN:
+		return second;
+	case ROLE_POSIX_MEMALIGN:
+		return third;
+	case ROLE_STRDUP:
+	case ROLE_STRNDUP:
+		return copy_size(first, role == ROLE_STRNDUP ? second : LONGEST_TEXT);
+	default:
+		return first;
+	}
+}
+
 static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role,
 				       __u64 first)
 {
 	struct pending_call *call = &hit->thread->call;
-	__u64 second = regs->REG_ARG1, third = regs->REG_ARG2;
 	bool resizes = role == ROLE_REALLOC || role == ROLE_REALLOCARRAY;
 	/* After a tail call from one resizing function to another, the block is already held. */
 	bool held =
@@ -83,11 +122,7 @@ static __always_inline void begin_call(struct hit *hit, const struct pt_regs *re
 	call->epoch = hit->trace->epoch;
 	call->entered_ns = hit->began_ns;
 	call->result_at = role == ROLE_POSIX_MEMALIGN ? first : 0;
-	call->size = role == ROLE_CALLOC		? product(first, second)
-		     : role == ROLE_REALLOCARRAY	? product(second, third)
-		     : role == ROLE_POSIX_MEMALIGN	? third
-		     : resizes || role == ROLE_MEMALIGN ? second
-							: first;
+	call->size = requested_size(role, first, regs->REG_ARG1, regs->REG_ARG2);
 	if (held)
 		return;
 	call->old_address = resizes ? first : 0;

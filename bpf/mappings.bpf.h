@@ -23,6 +23,35 @@ struct syscall_seen {
 	__u64 result;
 };
 
+/* Where the kernel's BTF only declares pt_regs, as Debian's 5.10 does, fexit cannot load from it.
+ */
+static __always_inline __u64 read_saved(const __u64 *saved_register)
+{
+	__u64 value = 0;
+	bpf_probe_read_kernel(&value, sizeof(value), saved_register);
+	return value;
+}
+
+static __always_inline void read_call(struct syscall_seen *seen, const struct pt_regs *regs)
+{
+	seen->arguments[0] = read_saved(&regs->REG_SYSCALL_ARG0);
+	seen->arguments[1] = read_saved(&regs->REG_ARG1);
+	seen->arguments[2] = read_saved(&regs->REG_ARG2);
+	seen->arguments[3] = read_saved(&regs->REG_SYSCALL_ARG3);
+	seen->arguments[4] = read_saved(&regs->REG_SYSCALL_ARG4);
+	seen->arguments[5] = read_saved(&regs->REG_SYSCALL_ARG5);
+}
+
+static __always_inline struct cursor cursor_of(const struct pt_regs *regs)
+{
+	struct cursor cursor = {read_saved(&regs->REG_PC) - 1, read_saved(&regs->REG_SP),
+				read_saved(&regs->REG_FP), 0};
+#ifdef REG_LINK
+	cursor.link = read_saved(&regs->REG_LINK);
+#endif
+	return cursor;
+}
+
 static __always_inline __u64 whole_pages(__u64 bytes)
 {
 	return (bytes + page_bytes - 1) & ~(page_bytes - 1ULL);
@@ -140,11 +169,10 @@ static __always_inline void check_code(struct watched *process, struct mm_struct
 		process->code_moved = true;
 }
 
-static __always_inline bool is_in_probed_call(const struct pending_call *call,
-					      const struct pt_regs *regs)
+static __always_inline bool is_in_probed_call(const struct pending_call *call, __u64 sp)
 {
 	const struct trace *trace = find_trace();
-	return trace && trace->mode != TRACE_CLOSED && is_within_call(call, trace, regs->REG_SP);
+	return trace && trace->mode != TRACE_CLOSED && is_within_call(call, trace, sp);
 }
 
 static __always_inline void add_stack(struct range_record *range, struct watched *process,
@@ -160,17 +188,12 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 		ADD(lost.stacks, 1);
 		return;
 	}
-	/* Starting from the allocator's caller gives the stack that its block will have. */
-	struct cursor *cursor = &thread->walk.cursor;
-	bool in_allocator = is_in_probed_call(&thread->call, regs);
+	thread->walk.cursor = cursor_of(regs);
+	bool in_allocator = is_in_probed_call(&thread->call, thread->walk.cursor.sp);
 	if (in_allocator) {
-		*cursor = thread->call.caller;
+		/* Starting from the allocator's caller gives the stack that its block will have. */
+		thread->walk.cursor = thread->call.caller;
 		range->flags |= RANGE_IN_ALLOCATOR;
-	} else {
-		*cursor = (struct cursor){regs->REG_PC - 1, regs->REG_SP, regs->REG_FP, 0};
-#ifdef REG_LINK
-		cursor->link = regs->REG_LINK;
-#endif
 	}
 	take_stack(process->image, process->code_version, 0, !in_allocator);
 	range->stack = thread->walk.stack;
@@ -207,11 +230,8 @@ static __always_inline int on_syscall(enum syscall call, struct pt_regs *regs, _
 		return 0;
 	ADD(process->counts.syscalls[call], 1);
 
-	struct syscall_seen seen = {call,
-				    {regs->REG_SYSCALL_ARG0, regs->REG_ARG1, regs->REG_ARG2,
-				     regs->REG_SYSCALL_ARG3, regs->REG_SYSCALL_ARG4,
-				     regs->REG_SYSCALL_ARG5},
-				    result};
+	struct syscall_seen seen = {call, .result = result};
+	read_call(&seen, regs);
 	/* brk refuses by returning the old break. */
 	bool refused = call == CALL_BRK && seen.arguments[0] > result;
 	if (refused || result >= (__u64)-MAX_ERRNO) {

@@ -16,6 +16,8 @@ enum role {
 	ROLE_MEMALIGN,	     /* alignment, size */
 	ROLE_POSIX_MEMALIGN, /* &block, alignment, size */
 	ROLE_VALLOC,	     /* size; so rare that windows go without it */
+	ROLE_STRDUP,	     /* text; only where the allocator has its own */
+	ROLE_STRNDUP,	     /* text, most bytes */
 	ROLE_FREE,	     /* block */
 	ROLE_EXIT,	     /* a point at which an allocating function's result is known */
 	ROLE_COUNT,

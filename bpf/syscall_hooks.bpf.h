@@ -3,11 +3,11 @@
 
 #include "bpf/mappings.bpf.h"
 
-#define SYSCALL_EXIT(name, call)                                                   \
-	SEC("fexit/" SYSCALL_PREFIX #name)                                         \
-	int after_##name(__u64 *context)                                           \
-	{                                                                          \
-		return on_syscall(call, (struct pt_regs *)context[0], context[1]); \
+#define SYSCALL_EXIT(name, call)                                                            \
+	SEC("fexit/" SYSCALL_PREFIX #name)                                                  \
+	int after_##name(__u64 *context)                                                    \
+	{                                                                                   \
+		return on_syscall(call, (struct pt_regs *)read_saved(context), context[1]); \
 	}
 
 SYSCALL_EXIT(mmap, CALL_MMAP)

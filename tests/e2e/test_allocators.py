@@ -67,6 +67,36 @@ def test_a_static_jemalloc_with_a_prefix_is_found(tmp_path):
     expect_counted(launch(binary, "keep", 100, 640), "jemalloc")
 
 
+@pytest.mark.parametrize("allocator", ["glibc", *PRELOADS])
+def test_calls_of_every_size_are_counted_whichever_exit_they_take(allocator):
+    program = launch(compiled("allocators.cpp"), "sizes", LD_PRELOAD=PRELOADS.get(allocator, ""))
+    watcher = exactly(program)
+    truth = program.go()
+
+    def judge(process):
+        assert live(process, "allocate_every_way") == (truth["blocks"], truth["bytes"])
+    watcher.until(judge)
+    program.go()
+    assert expect_live(watcher, "allocate_every_way", 0, 0)["tracing"]["unmatched_frees"] == 0
+
+
+def test_strings_that_mimalloc_copies_itself_count_at_their_length():
+    program = launch(compiled("allocators.cpp", "-Dstrdup=mi_strdup", "-Dstrndup=mi_strndup",
+                              f"-l:{PRELOADS['mimalloc']}"), "texts")
+    expect_counted(program, "mimalloc", "allocate_all")
+
+
+@pytest.mark.parametrize("allocator, names", [
+    ("mimalloc", ["-DALLOCATE=mi_malloc_aligned", "-DRELEASE=mi_free"]),
+    ("tcmalloc", ["-DALLOCATE=__size_returning_new", "-DRELEASE=sdallocx",
+                  "-DMARK=TCMallocInternalMalloc"])], ids=["rust-mimalloc", "google-tcmalloc"])
+def test_an_allocator_is_known_by_the_few_functions_that_a_linker_keeps(allocator, names):
+    stand_in = compiled("stand_in.c", "-c", *names)
+    allocate, release = (name.split("=")[1] for name in names[:2])
+    binary = compiled("counting.c", f"-Dmalloc={allocate}", f"-Dfree={release}", stand_in)
+    expect_counted(launch(binary, "keep", 100, 640), allocator)
+
+
 def expect_blind_to_the_heap(process):
     assert (process["heap"] or {}).get("in_use_bytes") is None
     assert process["unavailable"]["heap"]

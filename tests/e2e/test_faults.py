@@ -99,7 +99,10 @@ def test_short_of_a_resource_or_capability_it_works_or_says_why_not(restriction)
 
 
 def stress_round(chance):
-    target = start("restless.cpp", compiled("plugin.c", "-shared", "-fPIC"))
+    restless = ["restless.cpp", compiled("plugin.c", "-shared", "-fPIC")]
+    interrupted = [["interrupted.c", mode]
+                   for mode in ("alternate-stack", "fibers", "self-profiling")]
+    target = start(*chance.choice([restless] * 3 + interrupted))
     options = chance.choice([[], ["--exact"], ["--exact"], ["--overhead", 20]])
     watchers = [Program(MEMWATCH, "-p", target.pid, "--json", "-i", "100ms", *options)
                 for _ in range(chance.choice([1, 1, 1, 2]))]

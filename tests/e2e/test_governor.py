@@ -2,12 +2,16 @@
 
 import fcntl
 import json
+import os
 import select
 import signal
 import subprocess
 import time
 
-from harness import MEMWATCH, eventually, needs_root, process_in, sites_in
+import pytest
+
+from harness import MEMWATCH, eventually, memwatch, needs_root, process_in, sites_in
+from probing import guard_of
 from watching import breakpoints, exactly, expect_live, expect_mode, start, watch
 
 pytestmark = needs_root
@@ -55,6 +59,57 @@ def test_tracing_is_sampled_while_the_target_is_hot_and_exact_again_after():
     run_hot(program)
     assert watcher.process()["tracing"]["allocations"] < program.go()["pairs"] / 200
     expect_mode(watcher, "exact", seconds=40)
+
+
+def share_lost(program):
+    """Of 3 s. The target counts its slow batches of calls, so a busy host adds nothing."""
+    return program.go()["share"]
+
+
+def test_a_hot_target_loses_no_more_than_the_budget_and_is_shown_what_it_loses():
+    program = start("probed_share.c")
+    watcher = watch(program, "--overhead", 10)
+    expect_mode(watcher, "sampled")
+    share = share_lost(program)
+    # Three quarters of the budget flow steadily, so twice that is well over it.
+    assert 0.02 < share < 0.10
+    assert watcher.process()["tracing"]["overhead_percent"] / 100 > 0.8 * share
+
+
+def test_two_memwatches_share_one_budget_and_doctor_tells_of_them():
+    program = start("probed_share.c")
+    for watcher in [watch(program, "--overhead", 10) for _ in range(2)]:
+        expect_mode(watcher, "sampled")
+    assert 0.02 < share_lost(program) < 0.10
+    assert "2 already probing" in memwatch("doctor", "-p", program.pid).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]], ids=["default", "exact"])
+def test_a_hot_thread_is_still_traced_after_the_threads_before_it_have_ended(options):
+    program = start("relay.c")
+    watcher = watch(program, *options)
+    for _ in range(2):
+        program.go()
+        before = watcher.process()["tracing"]["allocations"]
+
+        def judge(process):
+            assert process["tracing"]["allocations"] > before + 1000
+        watcher.until(judge, 20)
+
+
+def test_the_probes_come_out_though_the_guard_was_flooded_as_the_target_turned_hot():
+    program = start("throttle.c")
+    watcher = watch(program)
+    expect_mode(watcher, "exact")
+    guard = guard_of(watcher.pid)
+    os.kill(guard, signal.SIGSTOP)
+    try:
+        set_pace(program, "flood")
+        set_pace(program, "hot")
+        expect_mode(watcher, "sampled")
+    finally:
+        os.kill(guard, signal.SIGCONT)
+    run_hot(program)
 
 
 def test_exact_sees_every_call_of_a_hot_target():

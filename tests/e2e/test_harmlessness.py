@@ -1,11 +1,13 @@
 """A watched program behaves as it does unwatched."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import needs_root
-from watching import PRELOADS, exactly, expect_live, finish, only_on_x86, start, watch
+from harness import Program, Watch, eventually, memwatch, needs_root
+from watching import (PRELOADS, breakpoints, compiled, exactly, expect_live, expect_mode, finish,
+                      only_on_x86, start, watch)
 
 pytestmark = needs_root
 
@@ -28,6 +30,64 @@ def test_a_seccomp_filter_that_kills_on_unknown_syscalls_is_never_tripped(attach
     program.go()
     expect_live(watcher, "allocate_inside", 100, 500)
     assert finish(program) == 0
+
+
+@pytest.mark.parametrize("mode", ["alternate-stack", "fibers", "self-profiling"])
+def test_signals_that_interrupt_the_allocator_find_the_stack_as_it_is_unwatched(mode):
+    program = start("interrupted.c", mode)
+    watcher = exactly(program)
+
+    def judge(process):
+        assert process["tracing"]["allocations"] > 20_000
+    watcher.until(judge, 30)
+    assert (program.go(), finish(program)) == ({"failed": None}, 0)
+
+
+def test_a_sanitizers_suppression_still_matches():
+    binary = compiled("suppressed.c", "-fsanitize=address")
+    assert subprocess.run([binary, "named"], capture_output=True).returncode != 0
+    assert memwatch("--exact", "--", binary).returncode == 0
+
+
+def test_a_command_that_moves_its_code_as_it_starts_survives():
+    result = memwatch("--", compiled("moved_code.c", "-static"), input="\n")
+    assert result.returncode == 0
+    assert '"allocated":true' in result.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]], ids=["default", "exact"])
+def test_a_program_whose_allocator_has_moved_is_not_called_traced(options):
+    program = Program(compiled("moved_code.c", "-static"))
+    watcher = Watch(program.next()["pid"], *options)
+
+    def judge(process):
+        assert process["tracing"]["mode"] == "off"
+        assert "moved" in process["tracing"]["reason"]
+    watcher.until(judge)
+    assert (program.go(), finish(program)) == ({"allocated": True}, 0)
+
+
+def test_an_allocator_in_the_executable_is_traced_once_the_program_has_started():
+    program = Program(compiled("counting.c", "-static"), "keep", 100, 64)
+    watcher = Watch(program.next()["pid"])
+    expect_mode(watcher, "exact")
+    program.go()
+    expect_live(watcher, "keep_blocks", 100, 64)
+
+
+def test_probes_make_way_for_a_debugger_and_doctor_tells_of_it():
+    program = start("throttle.c")
+    watcher = watch(program)
+    expect_mode(watcher, "exact")
+    debugger = start("debugger.c", program.pid)
+
+    def judge():
+        assert "debugger" in watcher.process()["tracing"]["reason"]
+        assert breakpoints(program.pid) == 0
+    eventually(judge)
+    assert f"process {debugger.pid} traces" in memwatch("doctor", "-p", program.pid).stdout
+    finish(debugger)
+    expect_mode(watcher, "exact", seconds=20)
 
 
 @only_on_x86

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "collect/cgroups/hierarchy.h"
+#include "collect/probes/company.h"
 #include "collect/probes/events.h"
 #include "collect/probes/guard.h"
 
@@ -62,6 +64,30 @@ static bool examine_probes(struct programs *programs)
 	return false;
 }
 
+static void describe_hook(const struct programs *programs)
+{
+	if (programs->features.fexit) {
+		say(WORKS, "mapping calls", "are seen by fexit; other syscalls pay nothing");
+		return;
+	}
+	say(LIMITED, "mapping calls",
+	    "are seen by the sys_exit tracepoint, which adds about %u ns to every syscall on the "
+	    "host; while that costs any process too much, %s. A kernel with fexit avoids this",
+	    programs->hook->hit_ns,
+	    programs->features.mmap_lock_hook ? "results are inferred and most failures go unseen"
+					      : "they go unseen");
+}
+
+static void examine_cgroups(void)
+{
+	struct hierarchy hierarchy;
+	hierarchy_find(&hierarchy);
+	if (hierarchy.trouble)
+		say(LIMITED, "cgroups", "%s", hierarchy.trouble);
+	else
+		say(WORKS, "cgroups", "v%d, at %s", hierarchy.version, hierarchy.memory.folder);
+}
+
 static bool examine_kernel(void)
 {
 	struct utsname system;
@@ -80,17 +106,11 @@ static bool examine_kernel(void)
 		say(BROKEN, "BPF", "%s", error.text);
 	} else {
 		say(WORKS, "BPF", "the programs load, with the kernel's BTF");
-		if (programs.features.fexit)
-			say(WORKS, "mapping calls",
-			    "are seen by fexit; other syscalls pay nothing");
-		else
-			say(LIMITED, "mapping calls",
-			    "are seen by the sys_exit tracepoint, which adds a little to every "
-			    "syscall "
-			    "on the host; a kernel with BPF trampolines (fexit) avoids that");
+		describe_hook(&programs);
 		broken = examine_probes(&programs);
 	}
 	programs_unload(&programs);
+	examine_cgroups();
 	return broken;
 }
 
@@ -111,9 +131,28 @@ static void describe_process(const struct process *process)
 		say(WORKS, "heap sites", "from %s", process->tracing.hooked);
 }
 
+/* Call it before our own guard has joined them. */
+static void examine_company(pid_t pid)
+{
+	pid_t debugger = company_debugger(pid);
+	int others = company_count(pid);
+	if (debugger)
+		say(LIMITED, "debugger",
+		    "process %d traces %d by ptrace, so it gets no probes; with --exact it does, "
+		    "and "
+		    "a breakpoint on malloc may then be missed or kill it",
+		    debugger, pid);
+	if (others)
+		say(LIMITED, "other memwatch",
+		    "%d already probing %d; they share its budget, so each gets fewer samples",
+		    others, pid);
+}
+
 static bool examine_processes(const struct options *options)
 {
 	struct observer_settings settings = options->observer;
+	EACH (pid, settings.pids, settings.pid_count)
+		examine_company(*pid);
 	settings.interval_ns = 100 * MILLISECOND;
 	struct error error;
 	struct observer *observer = observer_start(&settings, &error);

@@ -7,6 +7,7 @@
 struct failed_calls {
 	struct failure_key key;
 	int64_t count;
+	bool lacked_room; /* a limit or the lack of memory refused them */
 	char cause[160];
 };
 

@@ -63,8 +63,49 @@ static void own(char **names)
 	exercise(&form, 1);
 }
 
+static void texts(char **)
+{
+	static char text[SIZE], longer[2 * SIZE];
+	memset(text, 'x', sizeof(text) - 1);
+	memset(longer, 'x', sizeof(longer) - 1);
+	static const Form forms[] = {{[]() -> void * { return strdup(text); }, free},
+				     {[]() -> void * { return strndup(longer, SIZE - 1); }, free}};
+	exercise(forms, 2);
+}
+
+/* Sizes on both sides of each allocator's thresholds, so that calls end by many exits. */
+FRAME static long allocate_every_way(void **kept, int count)
+{
+	long bytes = 0;
+	for (int i = 0; i < count; i++) {
+		size_t size = 1 + (i * 7919UL) % (16UL << i % 17);
+		void *passing = malloc(size);
+		if (i % 5 != 4)
+			free(passing);
+		kept[i] = i % 5 == 0   ? malloc(size)
+			  : i % 5 == 1 ? calloc(1, size)
+			  : i % 5 == 2 ? aligned_alloc(64, size = (size + 63) / 64 * 64)
+			  : i % 5 == 3 ? realloc(NULL, size)
+				       : realloc(passing, size = i % 2 ? size * 3 : size / 2 + 1);
+		bytes += (long)size;
+	}
+	return bytes;
+}
+
+static void sizes(char **)
+{
+	static void *kept[1700];
+	ready();
+	say("{\"blocks\":1700,\"bytes\":%ld}", allocate_every_way(kept, 1700));
+	await_line();
+	for (void *block : kept)
+		free(block);
+	say("{}");
+}
+
 int main(int argc, char **argv)
 {
-	static const mode modes[] = {{"standard", standard}, {"own", own}, {}};
+	static const mode modes[] = {
+		{"standard", standard}, {"own", own}, {"texts", texts}, {"sizes", sizes}, {}};
 	return run_mode(modes, argc, argv);
 }

@@ -9,18 +9,16 @@
 
 #define MOST_PREFIX_BYTES 32
 
+#define ONLY(allocator) (1U << ALLOCATOR_##allocator)
+#define STANDARD (~0U)
 /* A program's own "zalloc" or "new" may be anything, so such names count only with a prefix. */
-enum naming {
-	STANDARD,
-	JEMALLOC,
-	PREFIXED,
-};
+#define PREFIXED 0
 
 /* Each may also be found under the allocator's own prefix. */
 static const struct {
 	const char *name;
 	enum role role;
-	enum naming naming;
+	uint32_t unprefixed_in; /* a bit for each allocator */
 } functions[] = {
 	{"malloc", ROLE_MALLOC, STANDARD},
 	{"free", ROLE_FREE, STANDARD},
@@ -34,11 +32,13 @@ static const struct {
 	{"pvalloc", ROLE_VALLOC, STANDARD},
 	{"free_sized", ROLE_FREE, STANDARD},
 	{"free_aligned_sized", ROLE_FREE, STANDARD},
+	{"strdup", ROLE_STRDUP, ONLY(MIMALLOC)},
+	{"strndup", ROLE_STRNDUP, ONLY(MIMALLOC)},
 	{"cfree", ROLE_FREE, PREFIXED},
-	{"mallocx", ROLE_MALLOC, JEMALLOC},
-	{"rallocx", ROLE_REALLOC, JEMALLOC},
-	{"dallocx", ROLE_FREE, JEMALLOC},
-	{"sdallocx", ROLE_FREE, JEMALLOC},
+	{"mallocx", ROLE_MALLOC, ONLY(JEMALLOC)},
+	{"rallocx", ROLE_REALLOC, ONLY(JEMALLOC)},
+	{"dallocx", ROLE_FREE, ONLY(JEMALLOC)},
+	{"sdallocx", ROLE_FREE, ONLY(JEMALLOC) | ONLY(TCMALLOC)},
 	{"zalloc", ROLE_MALLOC, PREFIXED},
 	{"malloc_small", ROLE_MALLOC, PREFIXED},
 	{"zalloc_small", ROLE_MALLOC, PREFIXED},
@@ -51,6 +51,13 @@ static const struct {
 	{"reallocn", ROLE_REALLOCARRAY, PREFIXED},
 	{"free_size", ROLE_FREE, PREFIXED},
 	{"free_aligned", ROLE_FREE, PREFIXED},
+	{"malloc_aligned_at", ROLE_MALLOC, PREFIXED},
+	{"zalloc_aligned_at", ROLE_MALLOC, PREFIXED},
+	{"realloc_aligned_at", ROLE_REALLOC, PREFIXED},
+	{"free_size_aligned", ROLE_FREE, PREFIXED},
+	{"__size_returning_new", ROLE_MALLOC, ONLY(TCMALLOC)},
+	{"__size_returning_new_aligned", ROLE_MALLOC, ONLY(TCMALLOC)},
+	{"tcmalloc_size_returning_operator_new", ROLE_MALLOC, ONLY(TCMALLOC)},
 	{"new", ROLE_MALLOC, PREFIXED},
 	{"delete", ROLE_FREE, PREFIXED},
 };
@@ -66,7 +73,12 @@ static const struct {
 	{"__dls3", ALLOCATOR_MUSL},
 	{"__libc_malloc_impl", ALLOCATOR_MUSL},
 	{"tc_malloc", ALLOCATOR_TCMALLOC},
+	/* Google's, which also has jemalloc's sdallocx. */
+	{"TCMallocInternalMalloc", ALLOCATOR_TCMALLOC},
+	{"MallocExtension_Internal_GetNumericProperty", ALLOCATOR_TCMALLOC},
+	/* The linker keeps only the functions that are called, and Rust calls no mi_malloc. */
 	{"mi_malloc", ALLOCATOR_MIMALLOC},
+	{"mi_malloc_aligned", ALLOCATOR_MIMALLOC},
 };
 
 struct identity {
@@ -188,9 +200,7 @@ static int role_of(struct search *search, const char *name)
 	for (size_t i = 0; i < COUNT_OF(functions); i++) {
 		if (strcmp(name + (prefixed ? prefix : 0), functions[i].name) != 0)
 			continue;
-		enum naming naming = functions[i].naming;
-		bool standard = naming == STANDARD ||
-				(naming == JEMALLOC && identity->allocator == ALLOCATOR_JEMALLOC);
+		bool standard = functions[i].unprefixed_in >> identity->allocator & 1;
 		/* glibc's reallocarray ends in realloc, and each probe makes arming slower. */
 		if ((!prefixed && !standard) || (identity->allocator == ALLOCATOR_GLIBC &&
 						 functions[i].role == ROLE_REALLOCARRAY))
@@ -218,7 +228,8 @@ static void list_names(const struct search *search, char *out, size_t size)
 {
 	size_t used = 0;
 	for (size_t i = 0; i < COUNT_OF(functions) && used < size; i++)
-		if (search->named[i] && functions[i].naming != PREFIXED)
+		if (search->named[i] &&
+		    (functions[i].unprefixed_in != PREFIXED || !search->identity.has_malloc))
 			used += (size_t)snprintf(
 				out + used, size - used, "%s%s%s", used ? ", " : "",
 				search->identity.has_malloc ? "" : search->identity.prefix,

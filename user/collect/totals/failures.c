@@ -80,7 +80,8 @@ static void explain(const struct collection *collection, void *context)
 	struct failure_reading *reading = context;
 	EACH (kind, reading->kinds, reading->count) {
 		kind->refusal.arguments = kind->totals.arguments;
-		refusal_explain(&kind->refusal, kind->failed.cause, sizeof(kind->failed.cause));
+		kind->failed.lacked_room = refusal_explain(&kind->refusal, kind->failed.cause,
+							   sizeof(kind->failed.cause));
 	}
 }
 

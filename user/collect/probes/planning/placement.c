@@ -37,6 +37,8 @@ struct planner {
 	const struct hooked_function *hooked;
 	size_t hooked_count;
 	struct elf_symbol fillers[COUNT_OF(FILLERS)];
+	/* Just before its return, a restartable sequence may still be undone and begin again. */
+	bool has_rseq;
 	struct disassembly code;
 	struct function functions[ELF_MAX_ALLOCATOR_RANGES]; /* one for each of the ranges */
 	struct elf_hooks *hooks;
@@ -210,7 +212,8 @@ static uint32_t registers_read(enum role role)
 {
 	uint32_t second = REGISTER_BIT(REGISTER_ARG1), third = REGISTER_BIT(REGISTER_ARG2);
 	bool has_three = role == ROLE_REALLOCARRAY || role == ROLE_POSIX_MEMALIGN;
-	bool has_two = role == ROLE_CALLOC || role == ROLE_REALLOC || role == ROLE_MEMALIGN;
+	bool has_two = role == ROLE_CALLOC || role == ROLE_REALLOC || role == ROLE_MEMALIGN ||
+		       role == ROLE_STRNDUP;
 	return REGISTER_BIT(REGISTER_FP) | (has_three ? second | third : has_two ? second : 0);
 }
 
@@ -264,8 +267,8 @@ static void plan_return(const struct planner *planner, const struct function *fu
 {
 	struct plan *plan = &planner->hooks->plan;
 	struct exit_probes earlier = {0};
-	bool usable = !ret->emulated && function->result == RESULT_IN_REGISTER &&
-		      !function->has_unseen_jumps &&
+	bool usable = !ret->emulated && !planner->has_rseq &&
+		      function->result == RESULT_IN_REGISTER && !function->has_unseen_jumps &&
 		      exits_before_return(&planner->code, ret,
 					  planner->code.instructions + function->first, &earlier);
 	EACH (point, earlier.points, earlier.count)
@@ -305,6 +308,7 @@ void placement_plan(struct elf_file *file, const struct hooked_function *functio
 		    struct elf_hooks *hooks)
 {
 	struct planner planner = {file, decoder_new(file), functions, count, .hooks = hooks};
+	planner.has_rseq = elf_file_section(file->elf, "__rseq_cs");
 	symbols_look_up(file, FILLERS, COUNT_OF(FILLERS), planner.fillers);
 	/* In this order, code that several functions share is treated with the most care. */
 	sweep_all(&planner, RESULT_IN_MEMORY);

@@ -1,0 +1,90 @@
+"""No process costs another its figures, and the guard holds nothing that it does not need."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from harness import Watch, eventually, needs_root, process_in
+from probing import guard_of
+from serving import Daemon
+from watching import compiled, expect_live, expect_mode, start, watch
+
+pytestmark = needs_root
+
+
+def test_thousands_of_kinds_of_failure_leave_room_for_another_process():
+    noisy, other = start("pressure.c", "failures"), start("pressure.c", "large-mappings")
+    watcher = Watch(f"{noisy.pid},{other.pid}", "--exact")
+    made = noisy.go()["failures"]
+
+    def all_are_counted(process):
+        assert sum(failure["count"] for failure in process["failures"]) == made
+    watcher.until(all_are_counted, pid=noisy.pid)
+    other.go()
+
+    def judge(process):
+        assert [failure["errno"] for failure in process["failures"]] == ["ENOMEM"]
+    watcher.until(judge, pid=other.pid)
+
+
+def test_a_plugin_that_is_loaded_again_and_again_keeps_its_stacks():
+    program = start("pressure.c", "plugin", compiled("plugin.c", "-shared", "-fPIC"))
+    watcher = watch(program, "--exact", "--max-stacks", 256)
+    loads = program.go()["loads"]
+    expect_live(watcher, "plugin_worker", loads, 100)
+    assert watcher.snapshot["observer"]["lost"]["stacks"] == 0
+
+
+def test_a_process_with_ever_more_stacks_leaves_room_for_another():
+    greedy, other = start("pressure.c", "stacks"), start("counting.c", "keep", 100, 64)
+    watcher = Watch(f"{greedy.pid},{other.pid}", "--exact", "--max-stacks", 256)
+
+    def is_refused():
+        greedy.go()
+        assert watcher.fresh()["observer"]["lost"]["stacks"] > 0
+    eventually(is_refused, 60)
+    other.go()
+    expect_live(watcher, "keep_blocks", 100, 64, other.pid)
+
+
+def test_few_of_a_flood_of_children_are_followed_and_one_that_lives_on_is_traced():
+    program = start("pressure.c", "children")
+    watcher = watch(program)
+    began = time.monotonic()
+    survivor = program.go()["pid"]
+    seconds = time.monotonic() - began
+    followed = set()
+
+    def is_listed():
+        snapshot = watcher.next()
+        followed.update(process["pid"] for process in snapshot["processes"]
+                        if process["tracing"]["allocations"] is not None)
+        process_in(snapshot, survivor)
+    eventually(is_listed, 30)
+    assert len(followed) <= 2 + 64 + 10 * (seconds + 1)
+    expect_mode(watcher, "exact", survivor)
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, access = line.split()[:2]
+            first, end = (int(address, 16) for address in span.split("-"))
+            if access == "rw-p":
+                memory.seek(first)
+                yield memory.read(end - first)
+
+
+def test_the_daemons_guard_has_neither_its_listener_nor_its_secrets(tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
+                    "-keyout", key, "-out", cert], check=True, capture_output=True)
+    daemon = Daemon(tmp_path, "--tls-cert", cert, "--tls-key", key)
+    guard = guard_of(daemon.pid)
+    for secret in (key.read_bytes().splitlines()[1], daemon.token().encode()):
+        assert any(secret in region for region in memory_of(daemon.pid))
+        assert not any(secret in region for region in memory_of(guard))
+    sockets = [fd.name for fd in Path(f"/proc/{guard}/fd").iterdir()
+               if os.readlink(fd).startswith("socket:")]
+    assert sockets == ["0"]
