@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/option_table.h"
 #include "collect/elf/worker.h"
+#include "collect/holders/protocol.h"
 #include "collect/probes/guard.h"
 
 static int run_command(const struct options *options, int argc, char **argv)
@@ -33,6 +34,8 @@ int main(int argc, char **argv)
 		return worker_main();
 	if (argc == 1 && strcmp(argv[0], GUARD_NAME) == 0)
 		return guard_main();
+	if (argc == 1 && strcmp(argv[0], MARKER_NAME) == 0)
+		return marker_main();
 
 	struct options options;
 	struct error error;

@@ -74,6 +74,8 @@ static const char *why_off(const struct copy *copy)
 		return "it ended before it was traced";
 	if (process->attention.attended)
 		return "its probes are being placed";
+	if (process->attention.is_waiting && observer->shared_budget)
+		return "it is waiting for a turn; three growing processes are traced at a time";
 	return observer->shared_budget ? "the budget goes to processes that grow"
 				       : "more processes are selected than can be traced at once";
 }
