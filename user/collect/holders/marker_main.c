@@ -2,12 +2,14 @@
  * addresses. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/channel.h"
 #include "base/clock.h"
 #include "collect/holders/marker/blocks.h"
 #include "collect/holders/protocol.h"
+#include "collect/holders/thread_caches.h"
 #include "collect/sandbox/sandbox.h"
 
 #define NICENESS 10
@@ -104,7 +106,10 @@ static int enumerate(void *context, const struct heap_visitor *visitor)
 	const struct target *target = context;
 	int result = 0;
 	EACH (root, target->job.roots, target->job.root_count)
-		if (!result)
+		if (!result && strcmp(heaps_allocator(root), "jemalloc") == 0)
+			result = thread_caches_enumerate(root, &target->pages, &target->view,
+							 visitor);
+		else if (!result)
 			result = heaps_enumerate(root, &target->pages, &target->view.maps, visitor);
 	return result;
 }

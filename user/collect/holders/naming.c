@@ -25,6 +25,8 @@ struct named {
 	size_t path_count;
 	bool is_closed; /* the paths of its children are its own */
 	struct step_name name;
+	size_t typed_node; /* the one whose types its blocks are taken to have: itself, or a list's
+			      head */
 };
 
 struct naming {
@@ -160,6 +162,8 @@ static void name_child(struct naming *naming, struct named *named, const struct 
 	named->path_count = parent->path_count;
 	memcpy(named->path, parent->path, sizeof(named->path));
 	named->name.is_typed = parent->name.is_typed;
+	if (!*named->name.text && !*named->name.types->name)
+		named->typed_node = parent->typed_node;
 	named->is_closed = parent->is_closed || (!parent->name.is_typed &&
 						 (offset > INT32_MAX || is_link(report, node)));
 	if (named->name.is_typed)
@@ -188,8 +192,9 @@ static bool fits(uint64_t type_bytes, uint64_t size_bytes)
 /* What the pointer is declared to point to, or else the one type behind it that has the size. */
 static const char *declared_name(const struct naming *naming, const struct block_class *class)
 {
-	const struct step_type *types = naming->nodes[class->node].name.types, *found = NULL;
-	if (class->size_bytes == block_bytes(&naming->session->report.nodes[class->node]))
+	size_t node = naming->nodes[class->node].typed_node;
+	const struct step_type *types = naming->nodes[node].name.types, *found = NULL;
+	if (class->size_bytes == block_bytes(&naming->session->report.nodes[node]))
 		EACH (type, types, STEP_TYPES)
 			if (*type->name && !type->bytes)
 				return pool_text(naming->pool, type->name);
@@ -283,8 +288,10 @@ void naming_fill(struct holder_list *list, const struct session *session,
 	naming->program = program;
 	naming->modules = modules;
 	naming->pool = &list->pool;
-	for (size_t i = 1; i < report->node_count; i++)
+	for (size_t i = 1; i < report->node_count; i++) {
 		naming->nodes[i].file = file_of(naming, &report->nodes[i]);
+		naming->nodes[i].typed_node = i;
+	}
 	EACH (file, program->files, program->file_count)
 		ask_file(naming, file);
 	for (size_t i = 1; i < report->node_count; i++)

@@ -127,7 +127,7 @@ static void name_step(struct type_search *search, struct step *steps, struct ste
 	step->has_type = types_follow(search, outer->type, offset, name, &step->type);
 	if (step->has_type && is_link(steps, step)) {
 		step->has_type = false;
-		*name->text = '\0';
+		*name = (struct step_name){.is_typed = true};
 	}
 }
 
