@@ -232,7 +232,7 @@ static void finish(void *state)
 
 const struct collector holders_collector = {
 	.name = "holders",
-	.threads = 0,
+	.threads = 1,
 	.state_bytes = sizeof(struct thread_reader),
 	.plan = plan,
 	.read = read_holders,
