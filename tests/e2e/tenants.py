@@ -31,10 +31,16 @@ def line_of(source, text):
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
+def require_guest():
+    if not Path("/guest/agent").exists():
+        pytest.skip("it makes cgroups, so make test-kernels runs it in a guest")
+
+
 class Cgroup:
     """A new cgroup inside our own, in the unified hierarchy and in version 1's for memory."""
 
     def __init__(self, name):
+        require_guest()
         self.folders, self.paths = [], []
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, own = line.split(":", 2)

@@ -51,13 +51,11 @@ bool cgroup_path_is_within(const char *path, const char *ancestor)
 	return strncmp(path, ancestor, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
-const struct cgroup_info *cgroup_info_holding(const struct cgroup_info *cgroups, size_t count,
-					      const char *path)
+int cgroup_path_compare(const char *a, const char *b)
 {
-	const struct cgroup_info *deepest = NULL;
-	EACH (cgroup, cgroups, count)
-		if (cgroup_path_is_within(path, cgroup->path) &&
-		    (!deepest || strlen(cgroup->path) > strlen(deepest->path)))
-			deepest = cgroup;
-	return deepest;
+	a = a ? a : "";
+	b = b ? b : "";
+	for (; *a && *a == *b; a++)
+		b++;
+	return (*a == '/' ? 1 : (uint8_t)*a) - (*b == '/' ? 1 : (uint8_t)*b);
 }

@@ -66,6 +66,6 @@ struct cgroup_names cgroup_names_copy(struct pool *pool, const struct cgroup_nam
 void parts_add_up(int64_t *part_bytes, size_t count, size_t other, int64_t total_bytes);
 /* Whether the cgroup at `path` is `ancestor` or below it. False if either is null. */
 bool cgroup_path_is_within(const char *path, const char *ancestor);
-/* The deepest of `cgroups` that holds the cgroup at `path`, or null. */
-const struct cgroup_info *cgroup_info_holding(const struct cgroup_info *cgroups, size_t count,
-					      const char *path);
+/* The order of a snapshot's cgroups: as strcmp(), but with '/' first, so that a cgroup's
+ * descendants follow it at once. Null counts as empty. */
+int cgroup_path_compare(const char *a, const char *b);

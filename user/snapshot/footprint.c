@@ -17,5 +17,6 @@ struct footprint footprint_all_unknown(void)
 				  .private_bytes = UNKNOWN,
 				  .huge_page_bytes = UNKNOWN,
 				  .lazy_free_bytes = UNKNOWN,
-				  .growth_bytes_per_second = NAN};
+				  .growth_bytes_per_second = NAN,
+				  .age_seconds = NAN};
 }

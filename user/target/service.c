@@ -11,6 +11,7 @@
 
 /* The kernel cuts a process's name to this. */
 #define NAME_LENGTH 15
+#define MOST_JOINED_OPTIONS 4
 /* A Java class path can be tens of kilobytes long, and the main class comes after it. */
 #define MOST_ARGUMENT_BYTES (128 * KIB)
 
@@ -116,13 +117,17 @@ static void name_script(char *out, size_t size, char *path)
 	}
 }
 
-/* Short options can be joined, as in "python -uc CODE" and "perl -lne CODE". */
+/* Code can follow its option at once, and short options can be joined: "python -uc CODE", "perl
+ * -lne CODE", "node --eval=CODE". */
 static bool gives_code(const struct interpreter *interpreter, const char *option)
 {
 	size_t length = strlen(option);
+	char name[32];
+	snprintf(name, sizeof(name), "%.*s", option[1] == '-' ? (int)strcspn(option, "=") : 2,
+		 option);
 	const char last[] = {'-', option[length - 1], '\0'};
-	bool joined = length <= 5 && option[1] != '-';
-	return is_in(interpreter->giving_code, option) ||
+	bool joined = length <= MOST_JOINED_OPTIONS + 1 && option[1] != '-';
+	return is_in(interpreter->giving_code, name) ||
 	       (joined && is_in(interpreter->giving_code, last));
 }
 
@@ -132,6 +137,8 @@ static const char *program_in(const struct interpreter *interpreter, const char 
 	while ((at += strlen(at) + 1) < end) {
 		if (is_in(interpreter->naming_program, at))
 			return at + strlen(at) + 1 < end ? at + strlen(at) + 1 : NULL;
+		if (text_starts_with(at, "-m") && is_in(interpreter->naming_program, "-m"))
+			return at + 2;
 		if (is_in(interpreter->with_value, at))
 			at += strlen(at) + 1;
 		else if (*at == '-' && gives_code(interpreter, at))

@@ -16,7 +16,7 @@
 #define WANTED_PAGES 4096
 /* Bounds on the addresses tried, resident or not. A vast, thinly used mapping is tried more
  * sparsely than the rest, so that it does not thin their sample too. */
-#define MOST_TRIES 32768
+#define MOST_TRIES 16384
 #define MOST_HUGE_PAGES_READ 256
 
 /* An entry of /proc/PID/pagemap. */
@@ -30,7 +30,7 @@ struct sampler {
 	struct page_sample *sample;
 	struct pages pages;
 	int flags_fd, count_fd;
-	uint64_t page_bytes;
+	uint64_t page_bytes, fine_tries;
 	uint64_t *huge_addresses;
 	size_t huge_count;
 };
@@ -117,6 +117,43 @@ static uint64_t tries_for_each(const struct sampler *sampler, const struct maps 
 	return most;
 }
 
+/* Pages from `first` up to `end`. */
+static void look_at_span(struct sampler *sampler, uint64_t first, uint64_t end, uint64_t stride)
+{
+	for (uint64_t index = first / stride; index * stride < end; index++) {
+		uint64_t page = chosen_page(index, stride);
+		if (page >= first && page < end)
+			look_at(sampler, page, (double)(stride * sampler->page_bytes));
+	}
+}
+
+/* Where few pages are resident, two seldom both are. */
+static bool is_dense(const struct sampler *sampler, uint64_t page, uint64_t other)
+{
+	return word_at(sampler->pages.pagemap_fd, page) & PRESENT &&
+	       word_at(sampler->pages.pagemap_fd, other) & PRESENT;
+}
+
+/* A heap in a vast reservation fills only a few of its strides. Those and their neighbours are
+ * sampled as finely as any other memory. */
+static void look_at_vast_span(struct sampler *sampler, uint64_t first, uint64_t end,
+			      uint64_t stride, uint64_t finest)
+{
+	bool before = false, here = false;
+	for (uint64_t index = first / stride; index <= end / stride + 1; index++) {
+		uint64_t page = chosen_page(index, stride);
+		bool after =
+			page >= first && page < end && is_dense(sampler, page, page ^ stride / 2);
+		bool fine = (before || here || after) && sampler->fine_tries < MOST_TRIES;
+		sampler->fine_tries += fine ? stride / finest : 0;
+		if (index > first / stride)
+			look_at_span(sampler, MAX(first, (index - 1) * stride),
+				     MIN(end, index * stride), fine ? finest : stride);
+		before = here;
+		here = after;
+	}
+}
+
 static void look_over(struct sampler *sampler, const struct maps *maps, int64_t resident_bytes)
 {
 	uint64_t finest = power_of_two_from(resident_bytes / sampler->page_bytes / WANTED_PAGES),
@@ -126,12 +163,12 @@ static void look_over(struct sampler *sampler, const struct maps *maps, int64_t 
 	EACH (region, maps->regions, maps->count) {
 		uint64_t first = region->start / sampler->page_bytes;
 		uint64_t end = first + pages_in(sampler, region);
-		uint64_t stride = MAX(finest, power_of_two_from((end - first) / most));
-		for (uint64_t index = first / stride; index * stride < end; index++) {
-			uint64_t page = chosen_page(index, stride);
-			if (page >= first && page < end)
-				look_at(sampler, page, (double)(stride * sampler->page_bytes));
-		}
+		uint64_t stride = power_of_two_from((end - first) / most);
+		if (stride > finest)
+			look_at_vast_span(sampler, first, end, stride,
+					  MAX(finest, stride / MOST_TRIES));
+		else
+			look_at_span(sampler, first, end, finest);
 	}
 }
 

@@ -9,8 +9,12 @@
 #include "target/stat.h"
 #include "target/status.h"
 
-/* Empty page tables take as long to walk as full ones. */
-#define COUNTED_PAGE_TABLE_BYTES (4 * MIB)
+/* The kernel's own count holds the target's mmap lock for about 8 ms a GiB, so a larger process is
+ * sampled. Where the sample fails, one a little larger is still counted. */
+#define COUNTED_BYTES (256 * MIB)
+#define COUNTED_AT_NEED_BYTES GIB
+/* An empty entry of a page table is walked in about an eighth of the time of a full one. */
+#define PAGE_TABLE_WEIGHT (512 / 8)
 /* With fewer, what they waste cannot matter. */
 #define LOOKED_AT_HUGE_BYTES (32 * MIB)
 
@@ -19,10 +23,12 @@ static int64_t kib_field(const char *text, const char *key)
 	return MAX(amount_multiply(file_field(text, key), KIB), 0);
 }
 
-static int count(struct page_usage *usage, pid_t task)
+static int count(struct page_usage *usage, pid_t task, int64_t *locked_ns)
 {
 	char text[4 * KIB];
+	int64_t began_ns = clock_thread_cpu_ns();
 	ssize_t length = file_read(text, sizeof(text), "/proc/%d/smaps_rollup", task);
+	*locked_ns += clock_thread_cpu_ns() - began_ns;
 	if (length <= 0)
 		return length ? (int)length : -ESRCH;
 	usage->anon_bytes = kib_field(text, "Anonymous:");
@@ -46,7 +52,7 @@ static int64_t part_of(int64_t bytes, double part, double whole)
  * over terabytes. */
 static bool is_faithful(const struct page_sample *sample, int64_t anon, int64_t backed)
 {
-	double resident = (double)(anon + backed), slack = resident / 4;
+	double resident = (double)(anon + backed), slack = resident / 10;
 	return sample->anon.resident > (double)anon - slack &&
 	       sample->anon.resident < (double)anon + slack &&
 	       sample->backed.resident > (double)backed - slack &&
@@ -59,11 +65,6 @@ static void estimate(struct page_usage *usage, const struct page_sample *sample,
 	const struct page_tally *own = &sample->anon, *files = &sample->backed;
 	int64_t anon = usage->anon_bytes;
 	usage->estimated = true;
-	if (!is_faithful(sample, anon, backed)) {
-		usage->unavailable = "its pages are too scattered to sample, and counting them all "
-				     "would hold it up";
-		return;
-	}
 	usage->private_bytes = part_of(anon, own->private, own->resident) +
 			       part_of(backed, files->private, files->resident);
 	if (!sample->has_flags) {
@@ -80,38 +81,53 @@ static void estimate(struct page_usage *usage, const struct page_sample *sample,
 		usage->anon_huge_page_bytes + part_of(backed, files->huge, files->resident);
 }
 
+static int read_pages(struct page_usage *usage, pid_t task, const char *status, bool may_touch,
+		      int64_t *locked_ns)
+{
+	int64_t backed = kib_field(status, "RssFile:") + kib_field(status, "RssShmem:");
+	int64_t resident = usage->anon_bytes + backed;
+	int64_t walked = MAX(resident, kib_field(status, "VmPTE:") * PAGE_TABLE_WEIGHT);
+	bool small = walked <= COUNTED_BYTES;
+	int result = small ? count(usage, task, locked_ns) : 0;
+	if (result ||
+	    (small && !(may_touch && usage->anon_huge_page_bytes >= LOOKED_AT_HUGE_BYTES)))
+		return result;
+
+	struct page_sample sample;
+	result = page_sample_take(&sample, task, resident, may_touch);
+	*locked_ns += sample.locked_ns;
+	if (result)
+		return result;
+	if (!small && is_faithful(&sample, usage->anon_bytes, backed))
+		estimate(usage, &sample, backed);
+	else if (!small && walked <= COUNTED_AT_NEED_BYTES)
+		result = count(usage, task, locked_ns);
+	else if (!small)
+		usage->unavailable = "its pages are too scattered to sample, and counting them all "
+				     "would hold it up";
+	if (sample.huge_pages_read && usage->anon_huge_page_bytes != UNKNOWN)
+		usage->unused_huge_page_bytes =
+			part_of(usage->anon_huge_page_bytes, sample.huge_pages_of_zeros,
+				sample.huge_pages_read);
+	return result;
+}
+
 int usage_read(struct page_usage *usage, pid_t task, bool may_touch, int64_t *locked_ns)
 {
 	struct status_text status;
 	struct process_stat stat;
+	*locked_ns = 0;
 	int result = status_read(&status, task);
-	if (result || (result = stat_read(&stat, task)))
+	if (!result)
+		result = stat_read(&stat, task);
+	if (result)
 		return result;
 	*usage = footprint_unknown_usage();
 	usage->time_ns = clock_monotonic_ns();
 	usage->faults = stat.minor_faults;
 	usage->anon_bytes = kib_field(status.text, "RssAnon:");
 	usage->swap_bytes = kib_field(status.text, "VmSwap:");
-	int64_t backed = kib_field(status.text, "RssFile:") + kib_field(status.text, "RssShmem:");
-	int64_t resident = usage->anon_bytes + backed, began_ns = clock_thread_cpu_ns();
-	bool small = resident <= USAGE_COUNTED_BYTES &&
-		     kib_field(status.text, "VmPTE:") <= COUNTED_PAGE_TABLE_BYTES;
-	if (small)
-		result = count(usage, task);
-	*locked_ns = clock_thread_cpu_ns() - began_ns;
-
-	if (!result &&
-	    (!small || (may_touch && usage->anon_huge_page_bytes >= LOOKED_AT_HUGE_BYTES))) {
-		struct page_sample sample;
-		result = page_sample_take(&sample, task, resident, may_touch);
-		*locked_ns += sample.locked_ns;
-		if (!result && !small)
-			estimate(usage, &sample, backed);
-		if (!result && sample.huge_pages_read && usage->anon_huge_page_bytes != UNKNOWN)
-			usage->unused_huge_page_bytes =
-				part_of(usage->anon_huge_page_bytes, sample.huge_pages_of_zeros,
-					sample.huge_pages_read);
-	}
+	result = read_pages(usage, task, status.text, may_touch, locked_ns);
 	usage->huge_page_bytes =
 		amount_add(usage->huge_page_bytes, kib_field(status.text, "HugetlbPages:"));
 	return result;

@@ -5,10 +5,6 @@
 
 #include "ledger/footprint.h"
 
-/* The kernel's own count holds the target's mmap lock for about 8 ms a GiB, so a larger process is
- * sampled. */
-#define USAGE_COUNTED_BYTES (256 * MIB)
-
 /* `may_touch` allows reading some of its huge pages, which marks them as used. Sets `*locked_ns` to
  * the time for which the target's mapping calls may have been held up. Returns 0 or a negative
  * errno. */

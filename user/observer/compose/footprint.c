@@ -67,6 +67,10 @@ static void copy_usage(const struct copy *copy)
 		else if (figure->out != &footprint->huge_page_bytes)
 			*figure->out = MIN(*figure->out, footprint->resident_bytes);
 	}
+	footprint->estimated = usage->estimated;
+	footprint->age_seconds =
+		usage->time_ns ? (double)MAX(copy->observer->round_ns - usage->time_ns, 0) / SECOND
+			       : NAN;
 }
 
 static void copy_open_files(const struct copy *copy)

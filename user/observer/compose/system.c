@@ -102,14 +102,10 @@ static void copy_cgroup(struct cgroup_info *out, struct pool *pool, const struct
 	}
 }
 
-/* As strcmp(), but with '/' first, so that a cgroup's descendants follow it at once. */
 static int by_path(const void *left, const void *right)
 {
-	const char *a = (*(const struct memcg *const *)left)->path;
-	const char *b = (*(const struct memcg *const *)right)->path;
-	for (; *a && *a == *b; a++)
-		b++;
-	return (*a == '/' ? 1 : (uint8_t)*a) - (*b == '/' ? 1 : (uint8_t)*b);
+	return cgroup_path_compare((*(const struct memcg *const *)left)->path,
+				   (*(const struct memcg *const *)right)->path);
 }
 
 static void copy_cgroups(const struct observer *observer, enum composition composition,

@@ -16,6 +16,8 @@ DEFINE(schema_footprint,
 	{PLAIN(AMOUNT, lazy_free_bytes)},
 	{PLAIN(AMOUNT, page_table_bytes)},
 	{PLAIN(AMOUNT, open_file_bytes)},
+	{PLAIN(FLAG, estimated)},
+	{PLAIN(REAL, age_seconds)},
 	{PLAIN(REAL, growth_bytes_per_second)});
 #undef RECORD
 // clang-format on
