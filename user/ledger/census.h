@@ -1,22 +1,13 @@
 /* What the census has found in an image beside its heaps, and when the next is due. */
 #pragma once
 
-#include "snapshot/snapshot.h"
+#include "base/basics.h"
 
 /* The kernel's three resident sizes, and what the first holds beside heaps. */
 struct resident_parts {
 	int64_t taken_ns; /* 0 before the first census */
 	int64_t anon_bytes, file_bytes, shared_bytes;
 	int64_t stacks_bytes, file_data_bytes;
-};
-
-/* Superseded by struct heaps. */
-struct heap_survey {
-	int64_t taken_ns;
-	const char *unavailable;
-	int64_t error_bytes;
-	struct heap heap;
-	struct pool pool;
 };
 
 struct census_pace {
@@ -40,6 +31,5 @@ struct census_pace {
 struct census_record {
 	struct census *reader; /* the collector's own */
 	struct resident_parts resident;
-	struct heap_survey survey;
 	struct census_pace pace;
 };

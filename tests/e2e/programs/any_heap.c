@@ -209,10 +209,16 @@ static void large(char **arguments)
 
 /* ---- busy: two threads replace blocks nonstop, each with one of the same size. */
 
+static pthread_barrier_t filled;
+
 static void *churn(void *context)
 {
 	struct slot *own = context;
 	state += (uintptr_t)context;
+	for (size_t i = 0; i < SLOTS; i++)
+		fill(&own[i], snug_sizes[below(below(64) ? 7 : 9)]);
+	pthread_barrier_wait(&filled);
+	pthread_barrier_wait(&filled);
 	for (;;) {
 		struct slot *slot = &own[below(SLOTS)];
 		fill(slot, slot->bytes);
@@ -225,13 +231,13 @@ static void busy(char **arguments)
 	pthread_t thread;
 	size_t usable_bytes = 0;
 	make_slots(2UL * SLOTS);
-	for (size_t i = 0; i < slot_count; i++) {
-		fill(&slots[i], snug_sizes[below(below(64) ? 7 : 9)]);
-		usable_bytes += (malloc_usable_size(slots[i].address) + 15) / 16 * 16;
-	}
+	pthread_barrier_init(&filled, NULL, 3);
 	for (size_t i = 0; i < 2; i++)
 		pthread_create(&thread, NULL, churn, slots + i * SLOTS);
-	usleep(100000);
+	pthread_barrier_wait(&filled);
+	for (size_t i = 0; i < slot_count; i++)
+		usable_bytes += (malloc_usable_size(slots[i].address) + 15) / 16 * 16;
+	pthread_barrier_wait(&filled);
 	say_truth(slot_count, usable_bytes);
 }
 

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "analysis/growth.h"
 #include "base/clock.h"
 #include "collect/code/files.h"
 #include "collect/heaps/pace.h"
@@ -211,27 +210,6 @@ static void keep_heaps(struct heaps *heaps, const struct census_result *result)
 	heaps->root_count = result->root_count;
 }
 
-static void keep_survey(struct image *image)
-{
-	struct heap_survey *survey = &image->census.survey;
-	const struct heap_record *heap = heaps_named(&image->heaps, "glibc");
-	pool_free(&survey->pool);
-	*survey = (struct heap_survey){image->census.resident.taken_ns,
-				       .unavailable = heap ? heap->unavailable : ""};
-	if (survey->unavailable)
-		return;
-	survey->taken_ns = heap->totals.taken_ns;
-	survey->error_bytes = heap->totals.error_bytes;
-	survey->heap =
-		(struct heap){.in_use_bytes = heap->totals.in_use_bytes,
-			      .estimated = heap->totals.estimated,
-			      .sizes = pool_new(&survey->pool, 64, sizeof(struct heap_size))};
-	EACH (size, heap->sizes, MIN(heap->size_count, 64))
-		survey->heap.sizes[survey->heap.size_count++] =
-			(struct heap_size){size->count.size_bytes, size->count.blocks,
-					   growth_recent_rate(&size->series)};
-}
-
 static void keep_result(const struct pass *pass)
 {
 	struct image *image = pass->image;
@@ -243,7 +221,6 @@ static void keep_result(const struct pass *pass)
 		if (image->profile.is_on && pass->mappings && pass->result.extent_resident_bytes)
 			keep_mappings(pass);
 	}
-	keep_survey(image);
 }
 
 static void keep_code(struct image *image, struct code *code)
@@ -280,7 +257,6 @@ static void apply(const struct collection *collection, void *reading)
 static void forget(struct image *image)
 {
 	census_free(image->census.reader);
-	pool_free(&image->census.survey.pool);
 }
 
 const struct collector census_collector = {

@@ -7,6 +7,9 @@
 #include "collect/heaps/histogram.h"
 #include "collect/heaps/scanner.h"
 
+/* The state of a query that no model has answered yet. */
+#define BLOCK_UNCLAIMED ((enum block_state)(BLOCK_UNKNOWN + 1))
+
 struct extent {
 	uint64_t start, end;
 };
@@ -61,8 +64,7 @@ struct heap_model {
 	void (*count)(struct target_heap *heap, struct heap_count *count);
 	/* False if extents may have been missed. */
 	bool (*enumerate)(struct target_heap *heap, const struct heap_visitor *visitor);
-	/* Answers the queries whose addresses it owns, and leaves the others as they are. Queries
-	 * that no model has claimed yet are BLOCK_FREE. */
+	/* Answers those of the unclaimed queries whose addresses it owns. */
 	void (*check)(struct target_heap *heap, struct block_query *queries, size_t count);
 	/* True if `check` cannot tell its own addresses from others: it then gets what is left. */
 	bool claims_any_address;

@@ -110,15 +110,18 @@ void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const 
 	struct scanner *scanner =
 		scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
 	EACH (query, queries, count)
-		query->state = BLOCK_FREE;
+		query->state = BLOCK_UNCLAIMED;
 	for (int last = 0; last <= 1; last++)
 		EACH (root, roots, root_count) {
 			struct target_heap heap = models_open(root, scanner);
 			if (heap.model->claims_any_address == last)
 				heap.model->check(&heap, queries, count);
 		}
-	EACH (query, queries, scanner->failure || !root_count ? count : 0)
-		query->state = BLOCK_UNKNOWN;
+	EACH (query, queries, count)
+		if (scanner->failure || !root_count)
+			query->state = BLOCK_UNKNOWN;
+		else if (query->state == BLOCK_UNCLAIMED)
+			query->state = BLOCK_FREE;
 	free(scanner);
 }
 

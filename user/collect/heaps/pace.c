@@ -152,8 +152,8 @@ void pace_note(struct census_pace *pace, const struct pass_plan *plan,
 	       const struct pass_outcome *outcome, int64_t now_ns)
 {
 	struct cpu_share waits = {HELD_UP_SHARE, HELD_UP_CREDIT_NS, {pace->held_up_paid_at_ns}};
-	int64_t held_up_ns =
-		MIN(outcome->locked_ns, (int64_t)outcome->mapping_calls * WAIT_PER_CALL_NS);
+	int64_t held_up_ns = MIN(MIN(outcome->locked_ns, outcome->cpu_ns),
+				 (int64_t)outcome->mapping_calls * WAIT_PER_CALL_NS);
 	allowance_spend(&waits.allowance, waits.share, held_up_ns);
 	pace->held_up_paid_at_ns = waits.allowance.paid_at_ns;
 	pace->held_up_ns += held_up_ns;

@@ -83,7 +83,7 @@ static enum block_state check_block(const struct pages *pages, uint64_t address,
 				    uint64_t requested_bytes)
 {
 	struct chunk_start start;
-	if (address % CHUNK_ALIGNMENT || address < CHUNK_BLOCK)
+	if (address < CHUNK_BLOCK)
 		return BLOCK_UNKNOWN;
 	if (!read_start(pages, address, &start))
 		return judge_absent(pages, address - CHUNK_BLOCK);
@@ -103,7 +103,7 @@ static enum block_state check_block(const struct pages *pages, uint64_t address,
 void glibc_check(struct target_heap *heap, struct block_query *queries, size_t count)
 {
 	EACH (query, queries, count)
-		if (query->state == BLOCK_FREE)
+		if (query->state == BLOCK_UNCLAIMED && query->address % CHUNK_ALIGNMENT == 0)
 			query->state = check_block(heap->scanner->pages, query->address,
 						   query->requested_bytes);
 }

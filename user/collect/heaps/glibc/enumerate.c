@@ -8,6 +8,9 @@
 #include "collect/heaps/glibc/glibc.h"
 #include "collect/heaps/glibc/reader.h"
 
+/* struct tcache_perthread_struct, from 2.30. */
+#define TCACHE_CHUNK_BYTES 656
+
 struct enumeration {
 	struct scanner *scanner;
 	const struct heap_visitor *visitor;
@@ -29,6 +32,13 @@ static void list_fastbins(struct enumeration *enumeration, const struct arenas *
 	address_set_sort(&enumeration->fastbin_chunks);
 }
 
+/* The key is a random number or, before 2.34, the address of the thread's cache. */
+static bool is_tcache_key(struct scanner *scanner, uint64_t key)
+{
+	return key >> 48 ||
+	       (key && chunk_size(scanner_word(scanner, key - CHUNK_HEAD)) == TCACHE_CHUNK_BYTES);
+}
+
 /* A block in tcache has a key in its second word, and a masked link to a chunk of its size with
  * the same key, or to nothing. malloc clears the key. */
 static bool is_in_tcache(struct scanner *scanner, uint64_t block, uint64_t size)
@@ -37,9 +47,12 @@ static bool is_in_tcache(struct scanner *scanner, uint64_t block, uint64_t size)
 	uint64_t next = chunk_unmask(block, link);
 	if (size > TCACHE_MAX_CHUNK_BYTES || !key || next % CHUNK_ALIGNMENT)
 		return false;
-	return !next || (maps_find(scanner->maps, next) && !maps_find(scanner->maps, link) &&
-			 scanner_word(scanner, next + 8) == key &&
-			 chunk_size(scanner_word(scanner, next - CHUNK_HEAD)) == size);
+	if (!next)
+		return is_tcache_key(scanner, key);
+	return maps_find(scanner->maps, next) && !maps_find(scanner->maps, link) &&
+	       scanner_word(scanner, next + 8) == key &&
+	       chunk_size(scanner_word(scanner, next - CHUNK_HEAD)) == size &&
+	       is_tcache_key(scanner, key);
 }
 
 static void visit_piece(struct enumeration *enumeration, const struct piece *piece, uint64_t at)

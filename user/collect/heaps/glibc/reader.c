@@ -68,13 +68,15 @@ static bool may_be_chance(const struct chunk_reader *reader, const struct piece 
 bool chunk_reader_is_header(const struct chunk_reader *reader, uint64_t at)
 {
 	struct piece chunk = {.end = at};
+	bool only_long_jumps = true; /* as in data that repeats one number */
 	for (int count = 0; count < PROOF_CHUNKS && chunk.end != reader->segment.last; count++) {
 		if (chunk.end > reader->segment.last)
 			return false;
 		if (!read_chunk(reader, chunk.end, &chunk))
 			return count && is_fence(reader, chunk.end) && free_before(reader, at);
-		if (!count && may_be_chance(reader, &chunk))
+		if (only_long_jumps && may_be_chance(reader, &chunk))
 			return false;
+		only_long_jumps &= chunk.end - chunk.start > LONG_JUMP_BYTES;
 	}
 	return free_before(reader, at);
 }

@@ -7,6 +7,7 @@
 /* An entry has the size class above the address, and flags in the bits that alignment frees. */
 #define DESCRIPTOR_MASK ((1ULL << ADDRESS_BITS) - 64)
 #define ENTRY_IS_SLAB 1
+#define ENTRY_STATE 0x1c /* from 5.3 */
 #define LEAF_ALIGNMENT 64
 
 /* The descriptor: extent_t in 5.2, edata_t in 5.3. */
@@ -124,14 +125,16 @@ static bool mark_free(const struct target_heap *heap, const struct slab *slab, u
 	return true;
 }
 
-/* A slab's entry has its class. That of a free extent has a class that no block can have. */
+/* An entry has the extent's class, or one that no block can have. A free extent may keep its last.
+ */
 static struct slab_entry entry_of(const struct target_heap *heap, const struct page_run *run)
 {
 	uint64_t index = run->entry >> ADDRESS_BITS, bytes = run->end - run->start;
-	uint8_t stratum = run->entry & ENTRY_IS_SLAB
+	bool active = !(run->entry & ENTRY_STATE) && class_bytes(layout_of(heap), index);
+	uint8_t stratum = active && run->entry & ENTRY_IS_SLAB
 				  ? SLAB_STRATA / 2 + index % (SLAB_STRATA / 2)
-				  : slabs_stratum(bytes, class_bytes(layout_of(heap), index));
-	return (struct slab_entry){run->entry & DESCRIPTOR_MASK, run->start, bytes, stratum, 0};
+				  : slabs_stratum(bytes, active);
+	return (struct slab_entry){run->entry & DESCRIPTOR_MASK, run->start, bytes, stratum};
 }
 
 struct listing {
@@ -171,18 +174,18 @@ static bool try_run(void *context, const struct page_run *run)
 	const struct layout *layout = layout_of(trial->heap);
 	uint64_t index = run->entry >> ADDRESS_BITS, page_bytes = 1ULL << layout->page_bits;
 	uint64_t size = class_bytes(layout, index);
-	if (!size)
-		return true;
 	struct slab_entry entry = entry_of(trial->heap, run);
 	struct slab slab;
+	bool sound = size && slabs_read(trial->heap, &entry, &slab);
+	if (!size || (sound && slab.kind != SLAB_BLOCKS))
+		return true;
 	uint64_t bits = scanner_word(trial->heap->scanner, entry.descriptor + EXTENT_BITS);
 	/* A slab is the fewest pages that its blocks fill exactly. */
 	bool fits = run->entry & ENTRY_IS_SLAB
 			    ? entry.bytes == size / MIN(size & -size, page_bytes) * page_bytes
 			    : entry.bytes <= size + page_bytes &&
 				      entry.bytes > class_bytes(layout, index - 1);
-	trial->sound_runs += fits && class_index(layout, bits) == index &&
-			     slabs_read(trial->heap, &entry, 0, &slab);
+	trial->sound_runs += sound && fits && class_index(layout, bits) == index;
 	return ++trial->runs < TRIAL_SLABS;
 }
 
@@ -204,7 +207,7 @@ static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
 {
 	struct scanner *scanner = heap->scanner;
 	uint64_t first =
-		leaf % LEAF_ALIGNMENT ? 0 : page_map_probe(scanner, at, leaf, 8 << 16, 8 << 18);
+		leaf % LEAF_ALIGNMENT ? 0 : page_map_probe(scanner, at, leaf, DESCRIPTOR_MASK);
 	uint64_t extent = first ? scanner_word(scanner, first) & DESCRIPTOR_MASK : 0;
 	if (!extent)
 		return false;

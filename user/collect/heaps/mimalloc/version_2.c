@@ -133,9 +133,9 @@ static void list_segment(const struct target_heap *heap, uint64_t segment, uint6
 			continue;
 		}
 		uint64_t bytes = length * SLICE_BYTES;
-		list->add(list, &(struct slab_entry){
-					page, segment + slice * SLICE_BYTES, bytes,
-					slabs_stratum(bytes, block_bytes_of(heap, page)), 0});
+		list->add(list,
+			  &(struct slab_entry){page, segment + slice * SLICE_BYTES, bytes,
+					       slabs_stratum(bytes, block_bytes_of(heap, page))});
 	}
 }
 
@@ -169,16 +169,18 @@ static bool list_pages(const struct target_heap *heap, struct slab_list *list)
 	return true;
 }
 
-/* A slice within a page says how far back the page's descriptor is. */
+/* The slices within a free span keep old links, so the spans are followed from the first. */
 static bool locate(const struct target_heap *heap, uint64_t address, struct slab_entry *entry)
 {
-	uint64_t segment = (address - 1) & -SEGMENT_BYTES;
-	uint64_t slice = descriptor_of(heap, segment, (address - segment) / SLICE_BYTES);
-	if (!segment_slices(heap, segment))
+	uint64_t segment = (address - 1) & -SEGMENT_BYTES,
+		 wanted = (address - segment) / SLICE_BYTES;
+	if (!wanted || !segment_slices(heap, segment))
 		return false;
-	*entry = (struct slab_entry){.descriptor = slice - scanner_u32(heap->scanner, slice + 4)};
-	return entry->descriptor > descriptor_of(heap, segment, 0) &&
-	       scanner_u32(heap->scanner, entry->descriptor + PAGE_SLICES);
+	for (uint64_t slice = 1, length = 1; slice <= wanted && length; slice += length) {
+		*entry = (struct slab_entry){.descriptor = descriptor_of(heap, segment, slice)};
+		length = scanner_u32(heap->scanner, entry->descriptor + PAGE_SLICES);
+	}
+	return true;
 }
 
 struct trial {
@@ -193,7 +195,7 @@ static void try_page(struct slab_list *list, const struct slab_entry *entry)
 	struct slab slab;
 	if (trial->pages < TRIAL_SLABS) {
 		trial->pages++;
-		trial->sound_pages += slabs_read(trial->heap, entry, 0, &slab);
+		trial->sound_pages += slabs_read(trial->heap, entry, &slab);
 	}
 }
 

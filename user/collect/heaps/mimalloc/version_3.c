@@ -83,7 +83,7 @@ static void list_free_slices(struct listing *listing, uint64_t end)
 	if (start < MIN(end, listing->arena.end))
 		listing->list->add(
 			listing->list,
-			&(struct slab_entry){0, start, bytes, slabs_stratum(bytes, false), 0});
+			&(struct slab_entry){0, start, bytes, slabs_stratum(bytes, false)});
 }
 
 /* The arena's header is followed by bitmaps and, from 3.3, by the descriptors of its pages. */
@@ -106,12 +106,12 @@ static void enter_arena(struct listing *listing, const struct page_run *run)
 static bool add_run(void *context, const struct page_run *run)
 {
 	struct listing *listing = context;
-	struct slab_entry entry = {run->entry, run->start, run->end - run->start, 0, 0};
+	struct slab_entry entry = {run->entry, run->start, run->end - run->start, 0};
 	struct slab slab;
 	/* The entry for address 0 is a page with no blocks. */
 	if (!run->start)
 		return true;
-	if (entry.bytes >= MAPPED_BYTES && slabs_read(listing->heap, &entry, 0, &slab))
+	if (entry.bytes >= MAPPED_BYTES && slabs_read(listing->heap, &entry, &slab))
 		entry.bytes = slab.start + slab.bytes - entry.start;
 	if (run->start >= listing->arena.end)
 		enter_arena(listing, run);
@@ -154,10 +154,10 @@ struct trial {
 static bool try_run(void *context, const struct page_run *run)
 {
 	struct trial *trial = context;
-	struct slab_entry entry = {run->entry, run->start, run->end - run->start, 0, 0};
+	struct slab_entry entry = {run->entry, run->start, run->end - run->start, 0};
 	struct slab slab;
 	trial->pages += run->start != 0;
-	trial->sound_pages += run->start && slabs_read(trial->heap, &entry, 0, &slab);
+	trial->sound_pages += run->start && slabs_read(trial->heap, &entry, &slab);
 	return trial->pages < TRIAL_SLABS;
 }
 

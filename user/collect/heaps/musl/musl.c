@@ -64,10 +64,16 @@ static void size_classes(const struct target_heap *heap, struct size_classes *cl
 /* The size of the slot that holds a group of so many bytes. */
 static uint64_t slot_for(uint64_t bytes)
 {
-	uint64_t class = 0;
+	/* Nested groups take slots of 512 bytes or more, but for a few. */
+	uint64_t class = bytes > class_bytes(14) ? 15 : 0;
 	while (class < CLASSES - 1 && class_bytes(class) < bytes)
 		class ++;
 	return class_bytes(class);
+}
+
+static uint64_t class_of(uint64_t bits)
+{
+	return bits >> 6 & 63;
 }
 
 static uint32_t free_slots(const struct target_heap *heap, uint64_t meta)
@@ -80,11 +86,11 @@ static bool read_group(const struct target_heap *heap, const struct slab_entry *
 		       struct slab *slab)
 {
 	uint64_t bits = scanner_word(heap->scanner, entry->descriptor + META_BITS);
-	uint64_t class = bits >> 6 & 63, mapped_bytes = (bits >> 12) * MAPPING_UNIT;
+	uint64_t class = class_of(bits), mapped_bytes = (bits >> 12) * MAPPING_UNIT;
 	bool freeable = bits >> 5 & 1;
 	slab->start = scanner_word(heap->scanner, entry->descriptor + META_GROUP);
 	if (!slab->start)
-		return true;
+		return !entry->start;
 	slab->kind = SLAB_BLOCKS;
 	slab->first_block = slab->start + UNIT;
 	slab->capacity = (bits & 31) + 1;
@@ -95,6 +101,8 @@ static bool read_group(const struct target_heap *heap, const struct slab_entry *
 	slab->nested = !mapped_bytes && freeable;
 	slab->bytes = mapped_bytes ? mapped_bytes : UNIT + slab->capacity * slab->block_bytes;
 	slab->bytes = slab->nested ? slot_for(slab->bytes) : slab->bytes;
+	if (entry->start && (slab->start != entry->start || slab->bytes != entry->bytes))
+		return false;
 	return slab->start % UNIT == 0 && (class < CLASSES || class == OWN_MAPPING_CLASS);
 }
 
@@ -118,45 +126,53 @@ static struct extent usable_part(const struct target_heap *heap, struct extent s
 	return (struct extent){slot.start, slot.end - SLOT_HEADER_BYTES};
 }
 
-static bool is_area(const struct target_heap *heap, uint64_t area)
+static uint64_t secret_of(const struct target_heap *heap)
 {
-	uint64_t secret = scanner_word(heap->scanner, heap->root.addresses[ROOT_SECRET_FIELD]);
+	return scanner_word(heap->scanner, heap->root.addresses[ROOT_SECRET_FIELD]);
+}
+
+static bool is_area(struct scanner *scanner, uint64_t area, uint64_t secret)
+{
 	return secret && area % AREA_BYTES == 0 &&
-	       scanner_word(heap->scanner, area + AREA_SECRET) == secret &&
-	       scanner_u32(heap->scanner, area + AREA_COUNT) == DESCRIPTORS_PER_AREA;
+	       scanner_word(scanner, area + AREA_SECRET) == secret &&
+	       scanner_u32(scanner, area + AREA_COUNT) == DESCRIPTORS_PER_AREA;
 }
 
-/* Areas are made in long runs. Returns the last of the run, without reading them all. */
-static uint64_t end_of_run(const struct target_heap *heap, uint64_t area)
+static void list_area(const struct target_heap *heap, uint64_t area, struct slab_list *list)
 {
-	const struct region *region = maps_find(heap->scanner->maps, area);
-	uint64_t last = scanner_word(heap->scanner, heap->root.addresses[ROOT_FIRST_AREA_FIELD] +
-							    CONTEXT_LAST_AREA);
-	uint64_t end = region ? region->end : area;
-	end = last >= area && last < end ? last + AREA_BYTES : end;
-	/* The kernel may have merged a neighbour into the mapping. */
-	for (uint64_t step = 1ULL << 47; step >= AREA_BYTES; step /= 2)
-		if (area + step < end && is_area(heap, area + step))
-			area += step;
-	return area;
+	for (uint64_t i = 0; i < DESCRIPTORS_PER_AREA; i++) {
+		struct slab_entry entry = {.descriptor = area + AREA_DESCRIPTORS + i * META_BYTES};
+		struct slab slab = {0};
+		if (!read_group(heap, &entry, &slab) || !slab.bytes) {
+			list->unlisted_bytes += slab.kind == SLAB_NONE ? 0 : MAPPING_UNIT;
+			continue;
+		}
+		uint64_t class =
+			class_of(scanner_word(heap->scanner, entry.descriptor + META_BITS));
+		entry.start = slab.start;
+		entry.bytes = slab.bytes;
+		entry.stratum = class < CLASSES ? SLAB_STRATA / 2 + class
+						: slabs_stratum(slab.bytes, false);
+		list->add(list, &entry);
+	}
 }
 
+/* Areas mostly follow one another in memory. */
 static bool list_groups(const struct target_heap *heap, struct slab_list *list)
 {
 	struct scanner *scanner = heap->scanner;
 	struct list_guard guard = {0};
 	uint64_t area = scanner_word(scanner, heap->root.addresses[ROOT_FIRST_AREA_FIELD]);
-	for (; list_guard_step(&guard, area) && is_area(heap, area) &&
-	       !scanner_is_past(scanner, list->deadline_ns);
-	     area = scanner_word(scanner, area + AREA_NEXT))
-		for (uint64_t last = end_of_run(heap, area);; area += AREA_BYTES) {
-			/* A guess at the bytes: the groups of small blocks take 512 each. */
-			list->add(list, &(struct slab_entry){.descriptor = area + AREA_DESCRIPTORS,
-							     .bytes = DESCRIPTORS_PER_AREA * 512ULL,
-							     .further = DESCRIPTORS_PER_AREA - 1});
-			if (area == last)
-				break;
-		}
+	uint64_t secret = secret_of(heap);
+	while (list_guard_step(&guard, area) && !scanner_is_past(scanner, list->deadline_ns)) {
+		if (!scanner_holds(scanner, area))
+			scanner_load(scanner, area, area + SCANNER_SPAN_BYTES);
+		if (!is_area(scanner, area, secret))
+			return false;
+		uint64_t next = scanner_word(scanner, area + AREA_NEXT);
+		list_area(heap, area, list);
+		area = next;
+	}
 	return guard.steps && !area;
 }
 
@@ -170,7 +186,7 @@ static bool locate(const struct target_heap *heap, uint64_t address, struct slab
 	*entry = (struct slab_entry){.descriptor = scanner_word(scanner, group)};
 	return address % UNIT == 0 &&
 	       scanner_u8(scanner, address - 3) >> MARK_SHIFT < MARK_HOLDS_GROUP &&
-	       is_area(heap, entry->descriptor & -AREA_BYTES) &&
+	       is_area(scanner, entry->descriptor & -AREA_BYTES, secret_of(heap)) &&
 	       scanner_word(scanner, entry->descriptor + META_GROUP) == group;
 }
 
@@ -182,8 +198,9 @@ static bool recognise(struct target_heap *heap, uint64_t at, uint64_t area)
 	heap->root.addresses[ROOT_FIRST_AREA_FIELD] = at;
 	for (uint64_t back = 0; back <= 8; back += 8) {
 		heap->root.addresses[ROOT_SECRET_FIELD] = at + CONTEXT_SECRET - back;
-		if (is_area(heap, area) &&
-		    is_area(heap, scanner_word(heap->scanner, at + CONTEXT_LAST_AREA)))
+		if (is_area(heap->scanner, area, secret_of(heap)) &&
+		    is_area(heap->scanner, scanner_word(heap->scanner, at + CONTEXT_LAST_AREA),
+			    secret_of(heap)))
 			return true;
 	}
 	return false;

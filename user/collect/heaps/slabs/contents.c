@@ -60,7 +60,7 @@ static bool read_slab(void *context, const struct slab_entry *entry, uint32_t pr
 	(void)priority;
 	struct contents *contents = context;
 	struct slab slab;
-	if (!slabs_read(contents->heap, entry, 0, &slab) || slab.kind == SLAB_NONE ||
+	if (!slabs_read(contents->heap, entry, &slab) || slab.kind == SLAB_NONE ||
 	    contents_stratum(&slab) != entry->stratum)
 		return false;
 	double resident = (double)scanner_estimate_resident(contents->heap->scanner, slab.start,

@@ -9,11 +9,11 @@
 #define MOST_ENTRIES (1 << 18)
 #define MOST_CONTENTS (1 << 16)
 /* Descriptors this near each other share a lookup in pagemap and a few reads. */
-#define DESCRIPTOR_CLUSTER_BYTES (32 * KIB)
+#define DESCRIPTOR_CLUSTER_BYTES (8 * KIB)
 #define CONTENT_CLUSTER_BYTES (64 * KIB)
-/* Listing takes 2 to 3 ms for each GiB, and cannot be sampled. This allows for about a TiB. */
+/* Listing takes some milliseconds for each GiB, and cannot be sampled. This allows for hundreds. */
 #define LISTING_PASSES 40
-#define MIN_LISTING_NS (100 * MILLISECOND)
+#define MIN_LISTING_NS SECOND
 #define MAX_UNREADABLE_SHARE 0.5
 /* The error is judged by the method of random groups, with this many. */
 #define GROUPS 16
@@ -42,7 +42,7 @@ static double add_slab(struct slab_count *state, const struct slab *slab, uint8_
 	uint64_t tag = (uint64_t)stratum << STRATUM_SHIFT;
 	double bytes = (double)slab->bytes, used = (double)slab->used * (double)slab->block_bytes;
 	struct slab_entry entry = {slab->descriptor, slab->start, slab->bytes,
-				   contents_stratum(slab), 0};
+				   contents_stratum(slab)};
 	sampler_add(&state->contents, &entry, slab->start / CONTENT_CLUSTER_BYTES);
 	/* Shifted, since the histogram expects keys that are multiples of 16. */
 	histogram_add(&state->content_bytes, tag | entry.stratum << 4, 0, bytes, 0);
@@ -58,21 +58,11 @@ static double add_slab(struct slab_count *state, const struct slab *slab, uint8_
 static bool read_entry(void *context, const struct slab_entry *entry, uint32_t priority)
 {
 	struct slab_count *state = context;
-	double in_use_bytes = 0;
-	uint32_t failed = 0;
-	for (uint32_t i = 0; i <= entry->further; i++) {
-		struct slab slab;
-		if (!slabs_read(state->heap, entry, i, &slab))
-			failed++;
-		else if (slab.kind != SLAB_NONE)
-			in_use_bytes += add_slab(state, &slab, entry->stratum);
-	}
-	state->in_use_bytes[entry->stratum] += in_use_bytes;
-	if (failed > entry->further)
+	struct slab slab;
+	if (!slabs_read(state->heap, entry, &slab))
 		return false;
-	/* Nothing stands in for a few of an array. */
-	state->entries.strata[entry->stratum].failed_bytes +=
-		(double)entry->bytes * failed / (entry->further + 1);
+	double in_use_bytes = slab.kind == SLAB_NONE ? 0 : add_slab(state, &slab, entry->stratum);
+	state->in_use_bytes[entry->stratum] += in_use_bytes;
 	if (priority) {
 		state->groups[priority % GROUPS].in_use_bytes += in_use_bytes;
 		state->groups[priority % GROUPS].bytes += (double)entry->bytes;
@@ -84,13 +74,14 @@ static bool read_entry(void *context, const struct slab_entry *entry, uint32_t p
  * side. */
 static double sampling_error(const struct slab_count *state, struct stratum totals)
 {
-	double in_use_bytes = 0, bytes = 0, squares = 0;
+	double in_use_bytes = 0, bytes = 0, squares = 0, filled = 0;
 	EACH (group, state->groups, GROUPS) {
 		in_use_bytes += group->in_use_bytes;
 		bytes += group->bytes;
+		filled += group->bytes > 0;
 	}
 	double unread_bytes = totals.listed_bytes - totals.read_bytes;
-	if (!bytes)
+	if (filled < GROUPS / 2.0)
 		return unread_bytes / 2;
 	EACH (group, state->groups, GROUPS)
 		squares += pow(group->in_use_bytes - group->bytes * in_use_bytes / bytes, 2);

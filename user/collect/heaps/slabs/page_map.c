@@ -7,6 +7,9 @@
 #define BATCH_ENTRIES 4096
 /* A root is nearly empty, as few other arrays of pointers are. */
 #define EMPTY_SLOTS_AFTER 8
+/* Of jemalloc and tcmalloc, with their largest and smallest pages. */
+#define SMALLEST_LEAF_BYTES (512 * KIB)
+#define LARGEST_LEAF_BYTES (2 * MIB)
 
 struct map_walk {
 	struct scanner *scanner;
@@ -116,22 +119,26 @@ bool page_map_walk(struct scanner *scanner, const struct page_map *map, struct s
 	return !scanner_is_past(scanner, list->deadline_ns);
 }
 
-static bool stop_at_first(void *context, uint64_t at, uint64_t word)
+struct probe {
+	uint64_t mask, first;
+};
+
+static bool stop_at_first(void *context, uint64_t at, uint64_t entry)
 {
-	(void)word;
-	*(uint64_t *)context = at;
-	return false;
+	struct probe *probe = context;
+	probe->first = entry & probe->mask ? at : 0;
+	return !probe->first;
 }
 
-uint64_t page_map_probe(struct scanner *scanner, uint64_t at, uint64_t leaf, uint64_t least_bytes,
-			uint64_t most_bytes)
+uint64_t page_map_probe(struct scanner *scanner, uint64_t at, uint64_t leaf,
+			uint64_t descriptor_mask)
 {
 	for (uint64_t i = 1; i <= EMPTY_SLOTS_AFTER; i++)
 		if (scanner_word(scanner, at + 8 * i))
 			return 0;
-	uint64_t first = 0;
-	if (search_is_anonymous(scanner->maps, leaf, least_bytes))
-		search_words(scanner, (struct extent){leaf, leaf + most_bytes},
-			     SCANNER_UNLIMITED_NS, stop_at_first, &first);
-	return first;
+	struct probe probe = {descriptor_mask, 0};
+	if (search_is_anonymous(scanner->maps, leaf, SMALLEST_LEAF_BYTES))
+		search_words(scanner, (struct extent){leaf, leaf + LARGEST_LEAF_BYTES},
+			     SCANNER_UNLIMITED_NS, stop_at_first, &probe);
+	return probe.first;
 }

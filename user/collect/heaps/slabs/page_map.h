@@ -27,7 +27,6 @@ bool page_map_walk(struct scanner *scanner, const struct page_map *map, struct s
 		   page_map_visit *visit, void *context);
 
 /* For recognising a root in a file's data. If the pointer at `at` could be the last of a run of
- * leaves, each of at least `least_bytes` and at most `most_bytes`, returns the address of the
- * leaf's first entry that is set; otherwise 0. */
-uint64_t page_map_probe(struct scanner *scanner, uint64_t at, uint64_t leaf, uint64_t least_bytes,
-			uint64_t most_bytes);
+ * leaves, returns the address of the leaf's first entry that has a descriptor; otherwise 0. */
+uint64_t page_map_probe(struct scanner *scanner, uint64_t at, uint64_t leaf,
+			uint64_t descriptor_mask);

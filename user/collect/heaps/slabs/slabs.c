@@ -28,19 +28,16 @@ static bool is_possible(const struct slab *slab)
 		slab->capacity <= MIN((slab->bytes - offset) / slab->block_bytes, SLAB_MAX_BLOCKS));
 }
 
-bool slabs_read(const struct target_heap *heap, const struct slab_entry *entry, uint32_t index,
-		struct slab *slab)
+bool slabs_read(const struct target_heap *heap, const struct slab_entry *entry, struct slab *slab)
 {
 	const struct slab_model *model = heap->model->slabs;
 	if (!entry->descriptor) {
 		*slab = (struct slab){SLAB_RETURNED, .start = entry->start, .bytes = entry->bytes};
 		return is_possible(slab);
 	}
-	struct slab_entry one = *entry;
 	uint64_t swapped_reads = heap->scanner->swapped_reads;
-	one.descriptor += index * model->descriptor_bytes;
-	*slab = (struct slab){.descriptor = one.descriptor};
-	return model->read(heap, &one, slab) && is_possible(slab) &&
+	*slab = (struct slab){.descriptor = entry->descriptor};
+	return model->read(heap, entry, slab) && is_possible(slab) &&
 	       heap->scanner->swapped_reads == swapped_reads;
 }
 
@@ -106,24 +103,19 @@ static void visit_entry(struct slab_list *list, const struct slab_entry *entry)
 	struct enumeration *enumeration = (struct enumeration *)list;
 	const struct heap_visitor *visitor = enumeration->visitor;
 	const struct slab_model *model = enumeration->heap->model->slabs;
-	uint64_t end = entry->descriptor + (entry->further + 1) * model->descriptor_bytes;
+	uint64_t end = entry->descriptor + model->descriptor_bytes;
 	if (entry->descriptor)
 		visit_metadata(list, (struct extent){entry->descriptor & -model->metadata_alignment,
 						     roundup(end, model->metadata_alignment)});
-	for (uint32_t i = 0; i <= entry->further; i++) {
-		struct slab slab;
-		bool sound = slabs_read(enumeration->heap, entry, i, &slab);
-		if (!sound && !entry->start) {
-			list->unlisted_bytes += entry->bytes;
-		} else if (!sound) {
-			visitor->extent(visitor->context, entry->start, entry->start + entry->bytes,
-					EXTENT_BLOCKS);
-			visitor->block(visitor->context, entry->start, entry->bytes, BLOCK_UNKNOWN);
-		} else if (slab.kind != SLAB_NONE) {
-			visitor->extent(visitor->context, slab.start, slab.start + slab.bytes,
-					EXTENT_BLOCKS);
-			visit_blocks(enumeration, &slab);
-		}
+	struct slab slab;
+	if (!slabs_read(enumeration->heap, entry, &slab)) {
+		visitor->extent(visitor->context, entry->start, entry->start + entry->bytes,
+				EXTENT_BLOCKS);
+		visitor->block(visitor->context, entry->start, entry->bytes, BLOCK_UNKNOWN);
+	} else if (slab.kind != SLAB_NONE) {
+		visitor->extent(visitor->context, slab.start, slab.start + slab.bytes,
+				EXTENT_BLOCKS);
+		visit_blocks(enumeration, &slab);
 	}
 }
 
@@ -167,10 +159,13 @@ static uint64_t check_one(const struct target_heap *heap, struct block_query *qu
 			query->state = BLOCK_UNKNOWN;
 		return 0;
 	}
-	if (!slabs_read(heap, &entry, 0, &slab)) {
+	if (!slabs_read(heap, &entry, &slab)) {
 		query->state = BLOCK_UNKNOWN;
 		return 0;
 	}
+	if (slab.kind == SLAB_NONE || query->address - slab.start >= slab.bytes)
+		return 0;
+	query->state = BLOCK_FREE;
 	if (slab.kind != SLAB_BLOCKS || !fits(slab.block_bytes, query))
 		return 0;
 	uint64_t index = (query->address - slab.first_block) / slab.block_bytes;
@@ -208,7 +203,7 @@ void slabs_check(struct target_heap *heap, struct block_query *queries, size_t c
 	uint8_t *states = memory_resize(NULL, SLAB_MAX_BLOCKS, 1);
 	uint64_t *sizes = memory_new(count + 1, sizeof(*sizes));
 	for (size_t i = 0; i < count; i++)
-		if (queries[i].state == BLOCK_FREE)
+		if (queries[i].state == BLOCK_UNCLAIMED)
 			sizes[i] = check_one(heap, &queries[i], states);
 	if (heap->model->slabs->list_cached)
 		check_caches(heap, queries, sizes, count);

@@ -12,9 +12,8 @@
 /* Where a descriptor is, and what is known without reading it. */
 struct slab_entry {
 	uint64_t descriptor;   /* 0 for memory of kind SLAB_RETURNED that has none */
-	uint64_t start, bytes; /* of the memory that it stands for. Only a guess if `start` is 0 */
+	uint64_t start, bytes; /* of the memory that it stands for. Both 0 if not known */
 	uint8_t stratum;       /* entries that are alike share one: see slabs_stratum */
-	uint8_t further;       /* how many more descriptors follow this one in an array */
 };
 
 enum slab_kind {
@@ -81,9 +80,8 @@ static inline bool slabs_trial_passed(size_t sound_slabs, size_t slabs)
 	return slabs && 4 * sound_slabs >= 3 * slabs;
 }
 
-/* Reads the entry's descriptor of this index, and checks that the slab is possible. */
-bool slabs_read(const struct target_heap *heap, const struct slab_entry *entry, uint32_t index,
-		struct slab *slab);
+/* Reads the entry's descriptor, and checks that the slab is possible. */
+bool slabs_read(const struct target_heap *heap, const struct slab_entry *entry, struct slab *slab);
 /* Fills `states` for every block of the slab. */
 void slabs_read_states(const struct target_heap *heap, const struct slab *slab, uint8_t *states);
 /* For `mark_free`: follows a list whose links are in the first words of the blocks. Returns its

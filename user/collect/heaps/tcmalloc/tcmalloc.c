@@ -77,8 +77,8 @@ static bool add_run(void *context, const struct page_run *run)
 {
 	struct slab_list *list = context;
 	uint64_t bytes = run->end - run->start;
-	list->add(list, &(struct slab_entry){run->entry, run->start, bytes,
-					     slabs_stratum(bytes, false), 0});
+	list->add(list,
+		  &(struct slab_entry){run->entry, run->start, bytes, slabs_stratum(bytes, false)});
 	return true;
 }
 
@@ -174,7 +174,7 @@ static void count_heap(struct target_heap *heap, struct heap_count *count)
 static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
 {
 	struct scanner *scanner = heap->scanner;
-	uint64_t first = page_map_probe(scanner, at, leaf, 8 << 16, 8 << 18);
+	uint64_t first = page_map_probe(scanner, at, leaf, UINT64_MAX);
 	uint64_t span = first ? scanner_word(scanner, first) : 0;
 	if (!span || span % 8)
 		return false;

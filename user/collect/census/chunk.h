@@ -1,4 +1,0 @@
-/* Superseded by ledger/size_classes.h. */
-#pragma once
-
-#include "collect/heaps/glibc/chunk.h"
