@@ -50,4 +50,4 @@ clean: ## Remove everything built
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile mk/*.mk | sort | expand -t 14
 
--include $(shell find $(BUILD)/objects $(BUILD)/sanitized -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/objects $(BUILD)/sanitized $(BUILD)/tsan -name '*.d' 2>/dev/null)

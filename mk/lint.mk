@@ -7,6 +7,7 @@ TIDIED := $(patsubst %,$(BUILD)/tidied/%,$(filter %.c,$(C_FILES)))
 .PHONY: lint format
 lint: $(TIDIED) ## Check formatting and run the linters
 	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -B scripts/check_includes.py
 	shellcheck $(SHELL_SCRIPTS)
 	$(PYTHON) -m flake8 scripts tests
 	$(if $(TYPED_PYTHON),$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(TYPED_PYTHON))

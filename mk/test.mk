@@ -1,6 +1,7 @@
 # Unit tests and fuzzers link the whole program but main.c, built again under ASan and UBSan.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out user/main.c,$(SOURCES)))
+THREAD_SANITIZED = $(SOURCES:%.c=$(BUILD)/tsan/%.o)
 UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 180
@@ -14,7 +15,7 @@ test: ## Install what the tests need, then lint and run every test
 check: test-programs ## Run the tests, or those that TESTS names, in a PID namespace of their own
 	PYTHON=$(PYTHON) scripts/isolated-pytest $(TESTS)
 
-test-programs: $(BUILD)/memwatch $(UNIT_TESTS) $(FUZZERS)
+test-programs: $(BUILD)/memwatch $(BUILD)/memwatch-asan $(BUILD)/memwatch-tsan $(UNIT_TESTS) $(FUZZERS)
 
 fuzz: $(FUZZERS) ## Run each fuzzer for FUZZ_SECONDS
 	FUZZ_SECONDS=$(FUZZ_SECONDS) PYTHON=$(PYTHON) scripts/isolated-pytest tests/fuzz
@@ -39,3 +40,16 @@ $(BUILD)/fuzz/elf_fuzz: | $(BUILD)/seeds/elf/allocator.so
 $(BUILD)/seeds/elf/allocator.so: tests/fuzz/elf_seed.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -fPIC -fno-builtin -shared -nostdlib -Wl,-z,noseparate-code $< -o $@
+
+# The whole program under each sanitizer, for tests/e2e/test_sanitized.py.
+PLAIN_CHILDREN := tests/e2e/programs/plain_children.c -Wl,--wrap=posix_spawn
+
+$(BUILD)/memwatch-asan: $(BUILD)/sanitized/user/main.o $(BUILD)/sanitized/memwatch.a
+	$(CLANG) $(SANITIZE) $^ $(PLAIN_CHILDREN) $(LINK_FLAGS) -o $@
+
+$(BUILD)/memwatch-tsan: $$(THREAD_SANITIZED)
+	$(CLANG) -fsanitize=thread $^ $(PLAIN_CHILDREN) $(LINK_FLAGS) -o $@
+
+$(BUILD)/tsan/%.o: %.c | $$(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(SOURCE_FLAGS) -O1 -g -fsanitize=thread -MD -MP -c $< -o $@

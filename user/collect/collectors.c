@@ -10,6 +10,7 @@ const struct collector *const collectors[] = {
 	&cgroups_collector,
 	&samples_collector,
 	&totals_collector,
+	&exact_sizes_collector,
 	&failures_collector,
 	&own_cost_collector,
 	&code_collector,

@@ -20,6 +20,7 @@ extern const struct collector consumers_collector;
 extern const struct collector runtimes_collector;
 extern const struct collector python_collector;
 extern const struct collector holders_collector;
+extern const struct collector exact_sizes_collector;
 extern const struct collector aim_collector;
 
 extern const struct collector *const collectors[];

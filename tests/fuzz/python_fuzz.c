@@ -1,0 +1,199 @@
+/* Builds a small CPython heap in this process, damages it as the input says, and reads it. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "collect/runtimes/python/arenas.h"
+#include "collect/runtimes/python/frames.h"
+#include "collect/runtimes/python/holders.h"
+#include "collect/runtimes/python/pymalloc.h"
+#include "collect/runtimes/python/types.h"
+
+#define BASE 0x200000000000ULL
+#define BYTES (64 * KIB)
+#define VARIABLES_BYTES 1024
+#define INTERPRETER_BYTES 8192
+#define MOST_YIELDS 3
+
+static const struct python_layout *layout;
+static uint64_t top, type_type, text_type, dict_type;
+/* The words that were set: those are the ones worth damaging. */
+static uint64_t written[1024];
+static size_t written_count;
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void put(uint64_t address, uint64_t word)
+{
+	memcpy((void *)address, &word, sizeof(word));
+	written[written_count++ % COUNT_OF(written)] = address;
+}
+
+static uint64_t object(uint64_t type, size_t bytes)
+{
+	uint64_t address = top;
+	top += roundup(bytes, 16);
+	put(address, 1);
+	put(address + OBJECT_TYPE, type);
+	return address;
+}
+
+static uint64_t type(const char *name, uint64_t flags, uint64_t basic_bytes)
+{
+	uint64_t address = object(type_type, 1024), text = address + 960;
+	memcpy((void *)text, name, strlen(name) + 1);
+	put(address + TYPE_NAME, text);
+	put(address + TYPE_FLAGS, flags | FLAG_IS_READY);
+	put(address + TYPE_BASIC_SIZE, basic_bytes);
+	put(address + TYPE_DICT_OFFSET, OBJECT_SIZE);
+	put(address + TYPE_MEMBERS, 0);
+	put(address + TYPE_BASE, 0);
+	return address;
+}
+
+static uint64_t text(const char *letters)
+{
+	uint64_t address = object(text_type, 96);
+	put(address + OBJECT_SIZE, strlen(letters));
+	put(address + TEXT_STATE, 0x64);
+	memcpy((void *)(address + layout->ascii_data), letters, strlen(letters) + 1);
+	return address;
+}
+
+static uint64_t dict(const char *key, uint64_t value)
+{
+	uint64_t address = object(dict_type, 48), keys = object(0, 128);
+	bool is_old = layout->minor < 11;
+	put(address + DICT_KEYS, keys);
+	put(address + DICT_VALUES, 0);
+	put(keys + 8, is_old ? 8 : 0x0303);
+	put(keys + (is_old ? 32 : 24), 1);
+	put(keys + (is_old ? 56 : 48), text(key));
+	put(keys + (is_old ? 64 : 56), value);
+	return address;
+}
+
+static uint64_t list(uint64_t item)
+{
+	static const char *const others[] = {"tuple", "set", "collections.deque", "function", "C"};
+	uint64_t address = object(type("list", 0, 40), 40), items = object(0, 64);
+	put(address + OBJECT_SIZE, 1 + COUNT_OF(others));
+	put(address + LIST_ITEMS, items);
+	put(items, item);
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		uint64_t other = object(type(others[i], FLAG_MANAGED_DICT, 96), 96);
+		for (uint64_t member = OBJECT_SIZE; member < 96; member += 8)
+			put(other + member, member % 16 ? items : 1);
+		put(items + 8 * (1 + i), other);
+	}
+	return address;
+}
+
+static void arena(uint64_t variable)
+{
+	uint64_t pool_bytes = layout->minor < 10 ? 4 * KIB : PYMALLOC_LARGEST_POOL_BYTES;
+	uint64_t pool = BASE + BYTES - pool_bytes, table = object(0, 16 * 48);
+	put(variable, table);
+	put(table, pool);
+	put(table + 8, pool + pool_bytes);
+	put(table + 16, 64ULL << 32 | 63);
+	put(pool, 1);
+	put(pool + 8, pool + 112);
+	put(pool + 32, 3ULL << 32);
+	put(pool + 40, (pool_bytes - 64) << 32 | 176);
+	put(pool + 48 + OBJECT_TYPE, text_type);
+}
+
+/* Returns the address of a code object. */
+static uint64_t build(void)
+{
+	top = BASE + VARIABLES_BYTES;
+	written_count = 0;
+	type_type = top;
+	type("type", FLAG_IS_TYPE, 400);
+	text_type = type("str", FLAG_IS_TEXT, 80);
+	dict_type = type("dict", 0, 48);
+	uint64_t code = object(type("code", 0, 208), 208), lines = object(0, 64);
+	put(code + layout->code_name, text("main"));
+	put(code + layout->code_file, text("app.py"));
+	put(code + layout->code_lines, lines);
+	put(lines + OBJECT_SIZE, 16);
+	put(lines + BYTES_DATA, 0x02f00248e8018001);
+
+	uint64_t module = object(type("module", 0, 56), 56);
+	uint64_t interpreter = object(0, INTERPRETER_BYTES), thread = object(0, 192);
+	put(module + MODULE_DICT, dict("SEEN", list(code)));
+	put(BASE + layout->runtime_interpreter, interpreter);
+	put(interpreter + layout->interpreter_modules, dict("app", module));
+	put(interpreter + layout->interpreter_threads, thread);
+	put(thread + THREAD_INTERPRETER, interpreter);
+	put(thread + layout->frames.thread_frame, 0);
+	arena(BASE);
+	return code;
+}
+
+/* Each four bytes choose a word, and make it a pointer, a small number or a shifted one. */
+static void damage(const uint8_t *data, size_t size)
+{
+	size_t count = MIN(written_count, COUNT_OF(written));
+	for (; size >= 4; data += 4, size -= 4) {
+		uint64_t number = data[2] | (data[3] & 0x3f) << 8;
+		uint64_t word = data[3] >> 6 == 0   ? written[number % count]
+				: data[3] >> 6 == 1 ? number
+						    : (uint64_t)data[2] << (data[3] & 0x3f);
+		memcpy((void *)written[(data[0] | data[1] << 8) % count], &word, sizeof(word));
+	}
+}
+
+static bool yield(void *count)
+{
+	return ++*(int *)count < MOST_YIELDS;
+}
+
+static void read_all(const struct runtime_process *process, uint64_t code, bool is_damaged)
+{
+	struct python python;
+	if (python_attach(&python, process)) {
+		if (!is_damaged)
+			abort();
+		return;
+	}
+	struct python_reader reader = python_reader_open(&python, process, 16);
+	struct runtime_reading reading = {0};
+	struct frame frame;
+	bool counted = !pymalloc_read(&reader, &reading);
+	bool named = python_name_frame(&reader, code, 3, &frame, &reading.pool);
+	python_reader_close(&reader);
+	reader = python_reader_open(&python, process, 16);
+	struct holder_list holders = python_holders_find(&reader, yield, &(int){0});
+	if (!is_damaged && !(counted && named && holders.count))
+		abort();
+	pool_free(&holders.pool);
+	runtime_reading_free(&reading);
+	python_reader_close(&reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct runtime_process process = {
+		.file.addresses =
+			{[PYTHON_RUNTIME] = BASE, [PYTHON_DATA_END] = BASE + VARIABLES_BYTES},
+		.file_fd = -1,
+		.segments = {{.address = BASE}},
+		.segment_count = 1};
+	if (!process.task &&
+	    (pages_open(&process.pages, process.task = getpid()) ||
+	     mmap((void *)BASE, BYTES, PROT_READ | PROT_WRITE,
+		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED))
+		abort();
+	if (!size)
+		return 0;
+	snprintf(process.file.version, sizeof(process.file.version), "3.%d", 9 + data[0] % 6);
+	layout = python_layout_of(process.file.version);
+	memset((void *)BASE, 0, BYTES);
+	uint64_t code = build();
+	damage(data + 1, size - 1);
+	read_all(&process, code, size > 4);
+	return 0;
+}
