@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/option_table.h"
+#include "collect/elf/fetcher.h"
 #include "collect/elf/worker.h"
 #include "collect/holders/protocol.h"
 #include "collect/probes/guard.h"
@@ -36,6 +37,8 @@ int main(int argc, char **argv)
 		return guard_main();
 	if (argc == 1 && strcmp(argv[0], MARKER_NAME) == 0)
 		return marker_main();
+	if (argc == 1 && strcmp(argv[0], FETCHER_NAME) == 0)
+		return fetcher_main();
 
 	struct options options;
 	struct error error;

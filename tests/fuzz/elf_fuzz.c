@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	int fd = memfd_create("module", 0);
 	if (write(fd, data, size) != (ssize_t)size)
 		abort();
-	struct elf_file *file = elf_file_open(fd, -1);
+	struct elf_file *file = elf_file_open(fd);
 	if (file) {
 		answer_request(file, &(struct elf_request){.question = ASK_HOOKS}, &answer);
 		EACH (entry, answer.hooks.plan.entries, answer.hooks.plan.entry_count)

@@ -56,6 +56,22 @@ const struct caller *caller_get(void)
 	return caller.uid ? &caller : NULL;
 }
 
+int caller_become(void)
+{
+	if (!caller_get())
+		return 0;
+	const struct passwd *user = getpwuid(caller.uid);
+	if (user) {
+		setenv("HOME", user->pw_dir, true);
+		setenv("USER", user->pw_name, true);
+		setenv("LOGNAME", user->pw_name, true);
+	}
+	return setgroups(caller.group_count, caller.groups) || setgid(caller.gid) ||
+			       setuid(caller.uid)
+		       ? -errno
+		       : 0;
+}
+
 /* The kernel keeps these for each thread. glibc's setgroups() would change every thread's. */
 static int access_files_as(const struct caller *user)
 {

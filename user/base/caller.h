@@ -16,6 +16,9 @@ struct caller {
 /* Null unless we are root, and another user called sudo. */
 const struct caller *caller_get(void);
 
+/* Gives up being root for good, if there is a caller. */
+int caller_become(void);
+
 /* Until caller_end_access(), this thread reaches and creates files as the caller would. */
 int caller_begin_access(void);
 void caller_end_access(void);

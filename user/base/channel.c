@@ -37,6 +37,11 @@ int channel_send(int channel, const void *message, size_t size, const int *fds)
 	return 0;
 }
 
+bool channel_has_room(int channel)
+{
+	return poll(&(struct pollfd){.fd = channel, .events = POLLOUT}, 1, 0) > 0;
+}
+
 ssize_t channel_receive(int channel, void *message, size_t size, int *fds, int64_t timeout_ns)
 {
 	for (int i = 0; fds && i < CHANNEL_MAX_FDS; i++)

@@ -5,7 +5,7 @@
 
 static int64_t read_clock(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = {0};
 	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
@@ -28,6 +28,12 @@ int64_t clock_unix_ns(void)
 int64_t clock_thread_cpu_ns(void)
 {
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+int64_t clock_process_cpu_ns(pid_t pid)
+{
+	clockid_t clock;
+	return pid && !clock_getcpuclockid(pid, &clock) ? read_clock(clock) : 0;
 }
 
 void clock_sleep_ns(int64_t duration_ns)

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,22 +17,6 @@
 #define MOST_FILES 256
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
-
-static int become_sudo_user(void)
-{
-	const struct caller *caller = caller_get();
-	if (!caller)
-		return 0;
-	const struct passwd *user = getpwuid(caller->uid);
-	if (user) {
-		setenv("HOME", user->pw_dir, true);
-		setenv("USER", user->pw_name, true);
-		setenv("LOGNAME", user->pw_name, true);
-	}
-	bool failed = setgroups(caller->group_count, caller->groups) || setgid(caller->gid) ||
-		      setuid(caller->uid);
-	return failed ? errno : 0;
-}
 
 static bool find_executable(const char *name, char *path, size_t size)
 {
@@ -54,8 +36,7 @@ static bool find_executable(const char *name, char *path, size_t size)
 static _Noreturn void list_files(const char *name, int out)
 {
 	char path[PATH_MAX], real[PATH_MAX];
-	if (become_sudo_user() || !find_executable(name, path, sizeof(path)) ||
-	    !realpath(path, real))
+	if (caller_become() || !find_executable(name, path, sizeof(path)) || !realpath(path, real))
 		_exit(EXIT_FAILURE);
 	int null = open("/dev/null", O_RDWR);
 	if (null < 0)
@@ -97,7 +78,7 @@ static void find_files(struct launch *launch)
 
 static _Noreturn void run_child(char *const *command, int channel)
 {
-	int code = become_sudo_user();
+	int code = -caller_become();
 	if (channel_receive(channel, &(char){0}, 1, NULL, -1) <= 0)
 		_exit(EXIT_FAILURE);
 	if (!code) {

@@ -1,22 +1,26 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "collect/elf/fetcher.h"
+#include "collect/elf/saved_frames.h"
 #include "output/difference.h"
 #include "output/formats/formats.h"
 #include "output/formats/reader/reader.h"
 #include "output/save.h"
 #include "snapshot/sites.h"
 
-static struct snapshot *load(const char *path, bool to_compare)
+static struct snapshot *load(const char *path, const struct options *options)
 {
 	struct error error;
 	struct snapshot *snapshot = reader_load(path, &error);
 	if (!snapshot) {
 		log_line("%s", error.text);
-	} else if (to_compare && snapshot->base) {
+	} else if (options->base && snapshot->base) {
 		log_line("%s is a difference already; compare the runs themselves", path);
 		snapshot_free(snapshot);
 		return NULL;
+	} else {
+		saved_frames_name(snapshot, path, options->observer.debuginfod);
 	}
 	return snapshot;
 }
@@ -51,6 +55,10 @@ static int deliver(const struct options *options, struct snapshot *run)
 int command_report(const struct options *options)
 {
 	struct error error;
+	if (options->observer.debuginfod && fetcher_check(&error)) {
+		log_line("%s", error.text);
+		return EXIT_FAILED;
+	}
 	EACH (path, options->outputs, options->output_count) {
 		int status = save_check(*path, &error);
 		if (status) {
@@ -59,8 +67,8 @@ int command_report(const struct options *options)
 		}
 	}
 
-	struct snapshot *run = load(options->report, options->base);
-	struct snapshot *base = run && options->base ? load(options->base, true) : NULL;
+	struct snapshot *run = load(options->report, options);
+	struct snapshot *base = run && options->base ? load(options->base, options) : NULL;
 	if (base)
 		difference_take(run, base, options->base);
 	int status = run && (base || !options->base) ? deliver(options, run) : EXIT_FAILED;

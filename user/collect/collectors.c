@@ -22,6 +22,7 @@ const struct collector *const collectors[] = {
 	&python_collector,
 	&holders_collector,
 	&aim_collector,
+	&rereading_collector,
 };
 // clang-format on
 const size_t collector_count = COUNT_OF(collectors);

@@ -13,6 +13,7 @@ extern const struct collector totals_collector;
 extern const struct collector failures_collector;
 extern const struct collector own_cost_collector;
 extern const struct collector code_collector;
+extern const struct collector rereading_collector;
 extern const struct collector census_collector;
 extern const struct collector footprint_collector;
 extern const struct collector open_files_collector;

@@ -3,10 +3,12 @@
 
 #include <stdatomic.h>
 
+#include "base/backoff.h"
 #include "base/hash.h"
 #include "ledger/runtime_file.h"
 
 #define ELF_MAX_SEGMENTS 16
+#define ELF_BUILD_ID_BYTES 65 /* as hexadecimal text */
 
 enum allocator {
 	ALLOCATOR_NONE,
@@ -20,7 +22,7 @@ enum allocator {
 };
 
 struct elf_summary {
-	char build_id[65], debug_link[128], interpreter[256];
+	char build_id[ELF_BUILD_ID_BYTES], interpreter[256];
 	uint8_t is_go;
 	uint8_t is_allocator_library; /* all of its code is the allocator's */
 	uint8_t defines_malloc;	      /* under that very name */
@@ -47,21 +49,25 @@ struct module {
 	uint64_t id;
 	atomic_int users;
 	char *path;
-	int fd;
-	atomic_int debug_fd; /* of its separate debug file, or -1 */
-	atomic_bool debug_file_sought;
+	int fd;		    /* cannot be read from if it is on FUSE, or unreadable */
+	atomic_int root_fd; /* the root folder of a process that maps it, or -1 */
+	uint32_t owner;
 	bool on_fuse;
-	atomic_bool unreadable; /* the worker failed on it */
+	atomic_uint revision; /* 0 until debug files are sought; it rises when more may be found */
+
+	atomic_bool unreadable; /* its summary or hooks could not be had */
+	atomic_int last_error;
+	struct backoff backoff;
+	_Atomic int64_t replaced_ns; /* when a later try succeeded, or 0 */
+	struct module *successor, *next_replaced;
+
 	struct elf_summary summary;
 	struct elf_hooks *_Atomic hooks; /* null until they have been asked for */
 
 	/* The worker's answers, under the lock of the table of modules. */
 	struct remembered *rules, *types;
 
-	/* Only the namer touches these. */
-	struct named_address *names;
-	struct pool name_text;
-	int naming_failures;
+	struct module_names *names; /* the namer's alone */
 };
 
 /* An address in a module's file; with no module, in the process. */

@@ -130,6 +130,7 @@ struct observer *observer_start(const struct observer_settings *settings, struct
 	threads_init_condition(&observer->round_due);
 	pthread_cond_init(&observer->request.answered, NULL);
 	modules_start(&observer->sources.modules);
+	observer->sources.namer.fetcher = &observer->sources.modules.fetcher;
 	observer->settings = *settings;
 	observer->settings.name = observer->settings.exclude = observer->settings.cgroup = NULL;
 	observer->settings.command = NULL;
@@ -167,9 +168,7 @@ static void free_ledger(struct observer *observer)
 
 static void close_sources(struct sources *sources)
 {
-	worker_stop(&sources->namer.worker);
-	modules_stop_idle_workers(&sources->modules, -1);
-	modules_collect(&sources->modules);
+	modules_stop(&sources->modules);
 	ring_close(sources->ring);
 	programs_unload(&sources->programs);
 	file_close(&sources->stop_fd);
@@ -188,6 +187,7 @@ void observer_stop(struct observer *observer)
 	threads_join(&observer->threads);
 
 	guard_stop(&observer->sources.guard);
+	namer_stop(&observer->sources.namer);
 	free_ledger(observer);
 	schedule_free(observer);
 	close_sources(&observer->sources);
@@ -272,7 +272,10 @@ int observer_reconfigure(struct observer *observer, const struct observer_settin
 			 struct error *error)
 {
 	struct choice choice;
-	int result = choice_compile(&choice, settings, error);
+	int result =
+		fetcher_switch(&observer->sources.modules.fetcher, settings->debuginfod, error);
+	if (!result)
+		result = choice_compile(&choice, settings, error);
 	if (result)
 		return result;
 	pthread_mutex_lock(&observer->lock);

@@ -90,5 +90,5 @@ void round_run(struct observer *observer)
 	struct sources *sources = &observer->sources;
 	modules_collect(&sources->modules);
 	modules_stop_idle_workers(&sources->modules, IDLE_WORKER_NS);
-	worker_stop_if_idle(&sources->namer.worker, IDLE_WORKER_NS / 4);
+	namer_stop_idle_workers(&sources->namer, IDLE_WORKER_NS / 4);
 }

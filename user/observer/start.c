@@ -182,6 +182,8 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 	struct ledger *ledger = &observer->ledger;
 	struct sources *sources = &observer->sources;
 	int result = choice_compile(&observer->choice, settings, error);
+	if (!result)
+		result = fetcher_switch(&sources->modules.fetcher, settings->debuginfod, error);
 	EACH (pid, settings->pids, settings->pid_count)
 		result = result ? result : check_pid(*pid, error);
 	if (result)
@@ -208,9 +210,9 @@ int start_collecting(struct observer *observer, const struct observer_settings *
 	ledger->most_callsites = sizes.max_stacks;
 	ledger->own_cost.version = MEMWATCH_VERSION;
 	ledger->own_cost.started_ms = clock_unix_ns() / MILLISECOND;
-	sources->settings = (struct collector_settings){
-		settings->long_running, settings->exact, settings->debuginfod,
-		settings->overhead_percent, settings->holders};
+	sources->settings =
+		(struct collector_settings){settings->long_running, settings->exact,
+					    settings->overhead_percent, settings->holders};
 	hierarchy_find(&ledger->cgroups.hierarchy);
 	describe_host(observer);
 	result = schedule_start(observer, error);

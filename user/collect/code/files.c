@@ -46,6 +46,12 @@ static bool may_hold_malloc(const char *path, const char *executable)
 	       runtimes_may_be_in(path);
 }
 
+static bool has_module_at(const struct code *code, uint64_t address)
+{
+	const struct module *module = code_location(code, address).module;
+	return module && !module->replaced_ns;
+}
+
 void files_scan(struct code *code, struct modules *modules, const struct maps *maps, pid_t task,
 		bool whole)
 {
@@ -54,8 +60,7 @@ void files_scan(struct code *code, struct modules *modules, const struct maps *m
 	if (readlink(link, executable, sizeof(executable) - 1) < 0)
 		return;
 	EACH (region, maps->regions, maps->count)
-		if (region->executable && region->inode &&
-		    !code_location(code, region->start).module &&
+		if (region->executable && region->inode && !has_module_at(code, region->start) &&
 		    (whole || may_hold_malloc(region->name, executable)))
 			add_span(code, files_open_region(modules, region, task), region->start,
 				 region->end - region->start, region->offset);

@@ -10,6 +10,7 @@
 #include "collect/elf/vtable.h"
 #include "collect/holders/worker/members.h"
 #include "collect/holders/worker/variables.h"
+#include "collect/runtimes/go/lines.h"
 #include "collect/runtimes/runtimes.h"
 
 #define QUICK_NS (10 * SECOND)
@@ -41,7 +42,8 @@ static size_t answer_rule(struct elf_file *file, const struct elf_request *reque
 static size_t answer_frames(struct elf_file *file, const struct elf_request *request, void *answer)
 {
 	struct elf_frames *frames = answer;
-	source_frames(file, request->address, !request->skip_debug_info, frames);
+	if (!go_frames(file, request->address, frames))
+		source_frames(file, request->address, !request->skip_debug_info, frames);
 	return offsetof(struct elf_frames, frames) + frames->count * sizeof(struct elf_frame);
 }
 
@@ -88,9 +90,5 @@ size_t answer_request(struct elf_file *file, const struct elf_request *request,
 		      union elf_answer *answer)
 {
 	memset(answer, 0, sizeof(*answer));
-	size_t size = file ? questions[request->question].handle(file, request, answer) : 0;
-	/* An empty message would read as the channel's end. */
-	if (!size)
-		answer->bytes[size++] = 0;
-	return size;
+	return file ? questions[request->question].handle(file, request, answer) : 0;
 }

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "collect/elf/inferred_rule.h"
+
 #ifdef __x86_64__
 enum {
 	DWARF_FP = 6,
@@ -99,14 +101,39 @@ static struct unwind_rule rule_of(Dwarf_Frame *frame)
 	return rule;
 }
 
-static struct unwind_rule rule_without_table(const struct elf_file *file, uint64_t address)
+static bool find_row(Dwarf_CFI *table, uint64_t address, struct unwind_rule *rule)
+{
+	Dwarf_Frame *frame;
+	if (!table || dwarf_cfi_addrframe(table, address, &frame))
+		return false;
+	*rule = rule_of(frame);
+	free(frame);
+	return true;
+}
+
+/* Reading it unpacks all the debug info, so first see that it is there. */
+static Dwarf_CFI *debug_frame_table(struct elf_file *file)
+{
+	elf_file_seek_debug(file);
+	bool has_table = elf_file_section(file->elf, ".debug_frame") ||
+			 (file->debug && elf_file_section(file->debug, ".debug_frame"));
+	return has_table ? dwarf_getcfi(elf_file_dwarf(file)) : NULL;
+}
+
+static struct unwind_rule rule_without_eh_frame(struct elf_file *file, uint64_t address)
 {
 	GElf_Ehdr header;
 	/* The loader's entry code has no table, and no caller. */
 	if (gelf_getehdr(file->elf, &header) && header.e_entry &&
 	    address - header.e_entry < ENTRY_CODE_BYTES)
 		return (struct unwind_rule){.flags = RULE_OUTERMOST};
-	return elf_file_section(file->elf, ".go.buildinfo") ? FRAME_POINTER_RULE : unknown;
+	if (elf_file_section(file->elf, ".go.buildinfo"))
+		return FRAME_POINTER_RULE;
+	struct unwind_rule rule;
+	return find_row(debug_frame_table(file), address, &rule) ||
+			       inferred_rule(file, address, &rule)
+		       ? rule
+		       : unknown;
 }
 
 struct unwind_rule cfi_rule(struct elf_file *file, uint64_t address)
@@ -117,10 +144,6 @@ struct unwind_rule cfi_rule(struct elf_file *file, uint64_t address)
 		file->cfi_read = true;
 		file->cfi = dwarf_getcfi_elf(file->elf);
 	}
-	Dwarf_Frame *frame;
-	if (!file->cfi || dwarf_cfi_addrframe(file->cfi, address, &frame))
-		return rule_without_table(file, address);
-	struct unwind_rule rule = rule_of(frame);
-	free(frame);
-	return rule;
+	struct unwind_rule rule;
+	return find_row(file->cfi, address, &rule) ? rule : rule_without_eh_frame(file, address);
 }

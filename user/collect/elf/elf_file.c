@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "collect/elf/debug_files.h"
 #include "collect/elf/source.h"
 
 #ifdef __x86_64__
@@ -14,37 +15,31 @@
 #define NATIVE_MACHINE EM_AARCH64
 #endif
 
-static Elf *begin(int fd)
+Elf *elf_file_map(int fd)
 {
 	elf_version(EV_CURRENT);
 	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf && elf_kind(elf) == ELF_K_ELF)
+	if (elf && elf_kind(elf) == ELF_K_ELF && !elf_cntl(elf, ELF_C_FDREAD))
 		return elf;
 	elf_end(elf);
 	return NULL;
 }
 
-static bool same_build(Elf *one, Elf *other)
+struct elf_file *elf_file_open(int fd)
 {
-	const void *id, *other_id;
-	ssize_t size = dwelf_elf_gnu_build_id(one, &id);
-	return size > 0 && dwelf_elf_gnu_build_id(other, &other_id) == size &&
-	       memcmp(id, other_id, size) == 0;
-}
-
-struct elf_file *elf_file_open(int fd, int debug_fd)
-{
-	Elf *elf = begin(fd);
+	Elf *elf = elf_file_map(fd);
 	if (!elf)
 		return NULL;
 	struct elf_file *file = memory_new(1, sizeof(*file));
 	file->elf = elf;
-	file->debug = begin(debug_fd);
-	if (file->debug && !same_build(elf, file->debug)) {
-		elf_end(file->debug);
-		file->debug = NULL;
-	}
 	return file;
+}
+
+void elf_file_allow_debug_files(struct elf_file *file, const char *path,
+				int (*request_file)(enum file_place place, const char *path))
+{
+	file->path = memory_copy_text(path);
+	file->request_file = request_file;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -54,20 +49,77 @@ void elf_file_close(struct elf_file *file)
 	source_free(file->source);
 	dwarf_cfi_end(file->cfi);
 	dwarf_end(file->dwarf);
+	dwarf_end(file->shared_dwarf);
 	free(file->go);
 	free(file->symbols);
+	elf_end(file->shared_debug);
+	elf_end(file->mini_debug);
 	elf_end(file->debug);
 	elf_end(file->elf);
+	compression_free(&file->unpacked);
+	free(file->path);
 	free(file);
+}
+
+void elf_file_seek_debug(struct elf_file *file)
+{
+	if (file->debug_sought)
+		return;
+	file->debug_sought = true;
+	file->debug = debug_files_find_separate(file);
+	if (!file->debug || !elf_file_section(file->debug, ".symtab"))
+		file->mini_debug = compression_open_symbols(
+			elf_file_section(file->elf, ".gnu_debugdata"), &file->unpacked);
+}
+
+bool elf_file_has_dwarf(Elf *elf)
+{
+	return elf &&
+	       (elf_file_section(elf, ".debug_info") || elf_file_section(elf, ".zdebug_info"));
+}
+
+static Dwarf *open_dwarf(struct elf_file *file, Elf *elf)
+{
+	if (!elf)
+		return NULL;
+	compression_unpack_zstd(elf, &file->unpacked);
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
 Dwarf *elf_file_dwarf(struct elf_file *file)
 {
-	if (!file->dwarf_read)
-		file->dwarf =
-			dwarf_begin_elf(file->debug ? file->debug : file->elf, DWARF_C_READ, NULL);
+	if (file->dwarf_read)
+		return file->dwarf;
 	file->dwarf_read = true;
+	elf_file_seek_debug(file);
+	Elf *holder =
+		elf_file_has_dwarf(file->debug) || (file->debug && !elf_file_has_dwarf(file->elf))
+			? file->debug
+			: file->elf;
+	file->dwarf = open_dwarf(file, holder);
+	if (elf_file_has_dwarf(holder) &&
+	    (!file->dwarf ||
+	     dwarf_get_units(file->dwarf, NULL, &(Dwarf_CU *){NULL}, NULL, NULL, NULL, NULL)))
+		file->gap = GAP_UNREADABLE;
+	file->shared_debug = file->dwarf ? debug_files_find_shared(file, file->dwarf) : NULL;
+	file->shared_dwarf = open_dwarf(file, file->shared_debug);
+	if (file->shared_dwarf)
+		dwarf_setalt(file->dwarf, file->shared_dwarf);
 	return file->dwarf;
+}
+
+void elf_file_format_build_id(const uint8_t *id, ssize_t size, char text[ELF_BUILD_ID_BYTES])
+{
+	text[0] = '\0';
+	for (ssize_t i = 0; i < size && 2 * size < ELF_BUILD_ID_BYTES; i++)
+		snprintf(text + 2 * i, 3, "%02x", id[i]);
+}
+
+void elf_file_build_id(Elf *elf, char text[ELF_BUILD_ID_BYTES])
+{
+	const void *id = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+	elf_file_format_build_id(id, size, text);
 }
 
 bool elf_file_is_native(const struct elf_file *file)
@@ -133,14 +185,5 @@ void elf_file_summarise(struct elf_file *file, struct elf_summary *summary)
 	summarise_segments(file, summary);
 	summary->is_go = elf_file_section(file->elf, ".go.buildinfo") ||
 			 elf_file_section(file->elf, ".note.go.buildid");
-
-	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-	for (ssize_t i = 0; i < size && 2 * size < (ssize_t)sizeof(summary->build_id); i++)
-		snprintf(summary->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
-
-	GElf_Word checksum;
-	const char *link = dwelf_elf_gnu_debuglink(file->elf, &checksum);
-	if (link)
-		snprintf(summary->debug_link, sizeof(summary->debug_link), "%s", link);
+	elf_file_build_id(file->elf, summary->build_id);
 }

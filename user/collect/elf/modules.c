@@ -2,18 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "collect/elf/checks.h"
+#include "collect/elf/inquiry.h"
 #include "collect/elf/namer.h"
-#include "collect/elf/opener.h"
-#include "collect/runtimes/runtimes.h"
 
-#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 #define DELETED " (deleted)"
 #define MOST_REMEMBERED 100000
 
@@ -30,7 +29,7 @@ static struct pooled_worker *idle_worker(struct modules *modules)
 {
 	struct pooled_worker *idle = NULL;
 	EACH (pooled, modules->workers, MODULES_MAX_WORKERS)
-		if (!pooled->busy && (!idle || (pooled->pid && !idle->pid)))
+		if (!pooled->busy && (!idle || (pooled->worker.pid && !idle->worker.pid)))
 			idle = pooled;
 	return idle;
 }
@@ -49,7 +48,6 @@ static struct pooled_worker *borrow_worker(struct modules *modules)
 static void return_worker(struct modules *modules, struct pooled_worker *pooled)
 {
 	pthread_mutex_lock(&modules->lock);
-	pooled->pid = pooled->worker.pid;
 	pooled->busy = false;
 	pthread_cond_signal(&modules->worker_returned);
 	pthread_mutex_unlock(&modules->lock);
@@ -59,7 +57,7 @@ void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns)
 {
 	EACH (pooled, modules->workers, MODULES_MAX_WORKERS) {
 		pthread_mutex_lock(&modules->lock);
-		bool taken = !pooled->busy && pooled->pid;
+		bool taken = !pooled->busy && pooled->worker.pid;
 		pooled->busy |= taken;
 		pthread_mutex_unlock(&modules->lock);
 		if (taken) {
@@ -69,50 +67,39 @@ void modules_stop_idle_workers(struct modules *modules, int64_t idle_ns)
 	}
 }
 
-bool modules_ask(struct modules *modules, struct module *module, const struct elf_request *request,
-		 void *answer, size_t size)
+static bool ask_worker(struct modules *modules, struct worker *worker, struct module *module,
+		       struct elf_request request, void *answer, size_t size)
 {
-	struct elf_request whole = *request;
-	whole.module = module->id;
-	struct pooled_worker *pooled = borrow_worker(modules);
-	int result = worker_ask(&pooled->worker, &whole, (int[]){module->fd, module->debug_fd},
-				answer, size);
-	return_worker(modules, pooled);
+	int result = inquiry_ask(&(struct inquiry){module, worker, .fetcher = &modules->fetcher},
+				 &request, answer, size);
+	if (result)
+		modules->last_error = module->last_error = -result;
 	return !result;
 }
 
-static bool ask(struct modules *modules, struct module *module, enum elf_question question,
-		uint64_t address, void *answer, size_t size)
+bool modules_ask(struct modules *modules, struct module *module, const struct elf_request *request,
+		 void *answer, size_t size)
 {
 	memset(answer, 0, size);
 	if (module->unreadable)
 		return false;
-	const struct elf_request request = {question, .module = module->id, .address = address};
-	const int fds[] = {module->fd, module->debug_fd};
 	struct pooled_worker *pooled = borrow_worker(modules);
-	int result = worker_ask(&pooled->worker, &request, fds, answer, size);
-	/* The worker may have died of something else than this file. */
-	if (result == -EPIPE || result == -ECONNRESET)
-		result = worker_ask(&pooled->worker, &request, fds, answer, size);
+	bool answered = ask_worker(modules, &pooled->worker, module, *request, answer, size);
 	return_worker(modules, pooled);
-	if (result) {
-		modules->last_error = -result;
-		module->unreadable = true;
-	}
-	return !result;
+	return answered;
 }
 
-static void summarise(struct modules *modules, struct module *module)
+/* For questions that come in floods. After a failure they fail at once, for a while. */
+static bool ask_if_due(struct modules *modules, struct module *module, enum elf_question question,
+		       uint64_t address, void *answer, size_t size)
 {
-	struct elf_summary *summary = &module->summary;
-	ask(modules, module, ASK_SUMMARY, 0, summary, sizeof(*summary));
-	TERMINATE(summary->build_id);
-	TERMINATE(summary->debug_link);
-	TERMINATE(summary->interpreter);
-	summary->build_id[strspn(summary->build_id, "0123456789abcdef")] = '\0';
-	summary->segment_count = MIN(summary->segment_count, ELF_MAX_SEGMENTS);
-	summary->allocator %= ALLOCATOR_COUNT;
-	runtimes_check_answer(&summary->runtime);
+	if (module->unreadable || !backoff_is_due(&module->backoff))
+		return false;
+	bool answered = modules_ask(
+		modules, module, &(struct elf_request){question, .address = address}, answer, size);
+	if (!answered)
+		backoff_note_failure(&module->backoff);
+	return answered;
 }
 
 /* Finds the module with this key or, failing that, adds `fresh` if it is not null. */
@@ -131,15 +118,16 @@ static struct module *take(struct modules *modules, const struct module_key *key
 }
 
 /* Cached attributes will do, and asking for no others cannot hang. */
-static int identify(int folder, const char *path, struct module_key *key)
+static int identify(int fd, struct module_key *key, uint32_t *owner)
 {
 	struct statx status;
-	if (statx(folder, path, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_BASIC_STATS, &status))
+	if (statx(fd, "", AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_BASIC_STATS, &status))
 		return -errno;
 	*key = (struct module_key){makedev(status.stx_dev_major, status.stx_dev_minor),
 				   status.stx_ino, (int64_t)status.stx_size,
 				   status.stx_mtime.tv_sec * SECOND + status.stx_mtime.tv_nsec};
-	return 0;
+	*owner = status.stx_uid;
+	return S_ISREG(status.stx_mode) ? 0 : -ENOEXEC;
 }
 
 static char *shown_path(const char *name)
@@ -157,8 +145,8 @@ static void free_module(struct module *module)
 	HASH_RELEASE(module->types, free);
 	namer_forget(module);
 	close(module->fd);
-	if (module->debug_fd >= 0)
-		close(module->debug_fd);
+	if (module->root_fd >= 0)
+		close(module->root_fd);
 	free(module->hooks);
 	free(module->path);
 	free(module);
@@ -168,6 +156,73 @@ void modules_start(struct modules *modules)
 {
 	pthread_mutex_init(&modules->lock, NULL);
 	pthread_cond_init(&modules->worker_returned, NULL);
+	fetcher_start(&modules->fetcher);
+}
+
+void modules_stop(struct modules *modules)
+{
+	modules_stop_idle_workers(modules, -1);
+	modules_collect(modules);
+	fetcher_stop(&modules->fetcher);
+}
+
+/* Closing a file on FUSE waits for its server, as each child of ours would when it executes. So
+ * such a file is held by its O_PATH descriptor alone. */
+static int open_for_reading(struct module *module)
+{
+	struct opening opening = {.stall = {module->key.device, .purpose = STALL_OPENING}};
+	snprintf(opening.path, sizeof(opening.path), "/proc/self/fd/%d", module->fd);
+	int fd = opener_open(&opening);
+	if (fd < 0)
+		return fd;
+	module->on_fuse = opening.on_fuse;
+	if (!module->on_fuse)
+		dup3(fd, module->fd, O_CLOEXEC);
+	opener_close(&opening, fd);
+	return 0;
+}
+
+/* Takes over `found`, which need not be open for reading. */
+static struct module *read_module(struct modules *modules, int found, const char *name)
+{
+	struct module *module = memory_new(1, sizeof(*module));
+	*module = (struct module){
+		.id = ++modules->opened, .fd = found, .root_fd = -1, .path = shown_path(name)};
+	int result = identify(found, &module->key, &module->owner) ?: open_for_reading(module);
+	if (result)
+		modules->last_error = module->last_error = -result;
+	module->unreadable = result || !ask_if_due(modules, module, ASK_SUMMARY, 0,
+						   &module->summary, sizeof(module->summary));
+	checks_mend_summary(&module->summary);
+	return module;
+}
+
+static bool is_link_of_proc(const char *path)
+{
+	static const char *const links[] = {"/proc/*/exe", "/proc/*/map_files/*", "/proc/*/fd/*"};
+	EACH (link, links, COUNT_OF(links))
+		if (fnmatch(*link, path, FNM_PATHNAME | FNM_PERIOD) == 0)
+			return true;
+	return false;
+}
+
+/* Returns an O_PATH descriptor. A link of /proc leads straight to its file; other paths lead
+ * through mounts that may hang, and which cannot be told apart. */
+static int find_file(const char *path)
+{
+	struct opening opening = {.stall.purpose = STALL_OPENING};
+	int fd = -1;
+	snprintf(opening.path, sizeof(opening.path), "%s", path);
+	if (!is_link_of_proc(path)) {
+		if ((fd = opener_open(&opening)) < 0)
+			return fd;
+		snprintf(opening.path, sizeof(opening.path), "/proc/self/fd/%d", fd);
+	}
+	int found = open(opening.path, O_PATH | O_CLOEXEC);
+	found = found < 0 ? -errno : found;
+	if (fd >= 0)
+		opener_close(&opening, fd);
+	return found;
 }
 
 struct module *modules_open(struct modules *modules, const char *path, const char *name,
@@ -175,37 +230,70 @@ struct module *modules_open(struct modules *modules, const char *path, const cha
 {
 	struct module_key key = {0};
 	struct module *module = NULL;
-	/* Other paths lead through mounts that may hang. */
-	if (text_starts_with(path, "/proc/")) {
-		if (identify(AT_FDCWD, path, &key) || (inode && key.inode != inode))
-			return NULL;
-		if ((module = take(modules, &key, NULL)))
-			return module;
-	}
-
-	struct opening opening = {.root = ""};
-	snprintf(opening.path, sizeof(opening.path), "%s", path);
-	int fd = opener_open(&opening);
-	if (fd < 0 && fd != -ENOENT && fd != -ENOEXEC && fd != -ESRCH)
-		modules->last_error = -fd;
-	if (fd < 0 || identify(fd, "", &key) || (inode && key.inode != inode) ||
+	int found = find_file(path);
+	if (found == -EMFILE || found == -ENFILE || found == -ENOMEM || found == -EPERM)
+		modules->last_error = -found;
+	if (found < 0 || identify(found, &key, &(uint32_t){0}) || (inode && key.inode != inode) ||
 	    (module = take(modules, &key, NULL))) {
-		file_close(&fd);
+		file_close(&found);
 		return module;
 	}
-	module = memory_new(1, sizeof(*module));
-	*module = (struct module){.key = key,
-				  .id = ++modules->opened,
-				  .fd = fd,
-				  .debug_fd = -1,
-				  .path = shown_path(name),
-				  .on_fuse = opening.on_fuse};
-	summarise(modules, module);
+	module = read_module(modules, found, name);
 	/* Another thread may have opened the same file meanwhile. */
-	struct module *shared = take(modules, &key, module);
+	struct module *shared = take(modules, &module->key, module);
 	if (shared != module)
 		free_module(module);
 	return shared;
+}
+
+/* Counts the caller among its users. */
+static struct module *take_due_for_retry(struct modules *modules)
+{
+	pthread_mutex_lock(&modules->lock);
+	struct module *module = modules->table;
+	while (module && !(module->unreadable && backoff_is_due(&module->backoff)))
+		module = module->hh.next;
+	if (module) {
+		module->users++;
+		backoff_note_failure(&module->backoff);
+	}
+	pthread_mutex_unlock(&modules->lock);
+	return module;
+}
+
+/* Threads read a module's summary with no lock, so it is never filled in later. The old module
+ * keeps the new one open until processes have found it. */
+static void retry(struct modules *modules, struct module *old)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", old->fd);
+	int found = find_file(path);
+	if (found < 0)
+		return;
+	struct module *fresh = read_module(modules, found, old->path);
+	modules_hooks(modules, fresh);
+	if (fresh->unreadable || memcmp(&fresh->key, &old->key, sizeof(old->key)) != 0) {
+		free_module(fresh);
+		return;
+	}
+	pthread_mutex_lock(&modules->lock);
+	HASH_REMOVE(modules->table, old);
+	HASH_ADD_KEY(modules->table, key, fresh);
+	fresh->users++;
+	old->successor = fresh;
+	old->replaced_ns = clock_monotonic_ns();
+	old->next_replaced = modules->replaced;
+	modules->replaced = old;
+	pthread_mutex_unlock(&modules->lock);
+}
+
+void modules_retry(struct modules *modules)
+{
+	int64_t deadline_ns = clock_monotonic_ns() + SECOND;
+	for (struct module *module;
+	     clock_monotonic_ns() < deadline_ns && (module = take_due_for_retry(modules));
+	     module->users--)
+		retry(modules, module);
 }
 
 void modules_collect(struct modules *modules)
@@ -213,6 +301,15 @@ void modules_collect(struct modules *modules)
 	struct module *module, *next, **unused = NULL;
 	size_t count = 0;
 	pthread_mutex_lock(&modules->lock);
+	for (module = atomic_exchange(&modules->replaced, NULL); module; module = next) {
+		next = module->next_replaced;
+		if (module->users) {
+			module->next_replaced = atomic_exchange(&modules->replaced, module);
+			continue;
+		}
+		module->successor->users--;
+		*APPEND(unused, count) = module;
+	}
 	HASH_ITER (hh, modules->table, module, next)
 		if (!module->users) {
 			HASH_REMOVE(modules->table, module);
@@ -224,60 +321,39 @@ void modules_collect(struct modules *modules)
 	free(unused);
 }
 
-PRINTF_LIKE(3)
-static void try_debug_file(struct module *module, pid_t task, const char *format, ...)
-{
-	struct opening opening = {.root = ""};
-	if (module->debug_fd >= 0)
-		return;
-	if (task)
-		snprintf(opening.root, sizeof(opening.root), "/proc/%d/root", task);
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(opening.path, sizeof(opening.path), format, arguments);
-	va_end(arguments);
-	int fd = opener_open(&opening);
-	if (fd >= 0 && opening.status.st_ino == module->key.inode)
-		file_close(&fd);
-	module->debug_fd = MAX(fd, -1);
-}
-
-/* The worker uses a debug file only if its build id matches. */
+/* A container's files must still be within reach when its last process has gone. */
 void modules_seek_debug_file(struct module *module, pid_t task)
 {
-	const char *id = module->summary.build_id, *link = module->summary.debug_link;
-	if (strlen(id) < 4 || atomic_exchange(&module->debug_file_sought, true))
-		return;
-	int folder = (int)(text_base_name(module->path) - module->path);
-	const pid_t views[] = {0, task};
-	EACH (view, views, COUNT_OF(views)) {
-		try_debug_file(module, *view, "/usr/lib/debug/.build-id/%.2s/%s.debug", id, id + 2);
-		/* Distributions name the link after the build id, and keep no other copy. */
-		if (!*link || strchr(link, '/') || text_starts_with(link, id + 2))
-			continue;
-		try_debug_file(module, *view, "%.*s%s", folder, module->path, link);
-		try_debug_file(module, *view, "%.*s.debug/%s", folder, module->path, link);
-		try_debug_file(module, *view, "/usr/lib/debug%.*s%s", folder, module->path, link);
+	if (task && module->root_fd < 0) {
+		char path[32];
+		snprintf(path, sizeof(path), "/proc/%d/root", task);
+		int root = open(path, O_PATH | O_CLOEXEC);
+		if (root >= 0 && atomic_compare_exchange_strong(&module->root_fd, &(int){-1}, root))
+			module->revision++;
+		else
+			file_close(&root);
 	}
+	atomic_compare_exchange_strong(&module->revision, &(unsigned){0}, 1);
 }
 
+/* A new worker makes the plan. If a file takes that one over, it can misplace only its own probes.
+ */
 const struct elf_hooks *modules_hooks(struct modules *modules, struct module *module)
 {
-	if (!module->summary.allocator)
-		return NULL;
-	if (!module->hooks) {
-		struct elf_hooks *hooks = memory_new(1, sizeof(*hooks));
-		ask(modules, module, ASK_HOOKS, 0, hooks, sizeof(*hooks));
-		TERMINATE(hooks->names);
-		hooks->range_count = MIN(hooks->range_count, ELF_MAX_ALLOCATOR_RANGES);
-		hooks->plan.exit_count = MIN(hooks->plan.exit_count, PLAN_MAX_EXITS);
-		hooks->plan.entry_count = MIN(hooks->plan.entry_count, PLAN_MAX_ENTRIES);
-		EACH (entry, hooks->plan.entries, hooks->plan.entry_count)
-			entry->role %= ROLE_EXIT;
-		if (!atomic_compare_exchange_strong(&module->hooks, &(struct elf_hooks *){NULL},
-						    hooks))
-			free(hooks);
-	}
+	if (!module->summary.allocator || module->hooks || module->unreadable)
+		return modules_known_hooks(module);
+	struct elf_hooks *hooks = memory_new(1, sizeof(*hooks));
+	struct worker worker = {0};
+	bool answered =
+		ask_worker(modules, &worker, module, (struct elf_request){.question = ASK_HOOKS},
+			   hooks, sizeof(*hooks));
+	worker_stop(&worker);
+	checks_mend_hooks(hooks, module);
+	if (!answered)
+		module->unreadable = true;
+	if (!answered ||
+	    !atomic_compare_exchange_strong(&module->hooks, &(struct elf_hooks *){NULL}, hooks))
+		free(hooks);
 	return modules_known_hooks(module);
 }
 
@@ -319,8 +395,8 @@ struct unwind_rule modules_rule(struct modules *modules, struct module *module, 
 	if (recall(modules, &module->rules, address, &rule))
 		return rule;
 	if (!module->summary.segment_count ||
-	    !ask(modules, module, ASK_RULE, address, &rule, sizeof(rule)))
-		rule = (struct unwind_rule){.flags = RULE_UNKNOWN};
+	    !ask_if_due(modules, module, ASK_RULE, address, &rule, sizeof(rule)))
+		return (struct unwind_rule){.flags = RULE_UNKNOWN};
 	remember(modules, &module->rules, address, &rule, sizeof(rule));
 	return rule;
 }
@@ -329,8 +405,8 @@ const char *modules_type(struct modules *modules, struct module *module, uint64_
 			 struct pool *pool)
 {
 	char type[ELF_NAME_BYTES] = "";
-	if (!recall(modules, &module->types, address, type)) {
-		ask(modules, module, ASK_TYPE, address, type, sizeof(type));
+	if (!recall(modules, &module->types, address, type) &&
+	    ask_if_due(modules, module, ASK_TYPE, address, type, sizeof(type))) {
 		TERMINATE(type);
 		remember(modules, &module->types, address, type, strlen(type) + 1);
 	}

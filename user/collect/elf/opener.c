@@ -1,13 +1,14 @@
 #include "collect/elf/opener.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <time.h>
@@ -15,16 +16,13 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-
-#define MOST_HUNG_THREADS 32
+#include "base/path.h"
 
 struct job {
 	struct opening opening;
 	int fd;
 	atomic_flag half_done; /* whoever sets it second cleans up an abandoned job */
 };
-
-static atomic_int hung_threads;
 
 static int find(const struct opening *opening)
 {
@@ -39,6 +37,13 @@ static int find(const struct opening *opening)
 	return found;
 }
 
+static bool is_elf(int fd)
+{
+	char magic[SELFMAG];
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* Even reading a device, or a file of /proc or /sys, may change something. */
 static int open_regular(struct opening *opening)
 {
 	int found = find(opening);
@@ -47,15 +52,16 @@ static int open_regular(struct opening *opening)
 	struct statfs filesystem;
 	int fd = -ENOEXEC;
 	if (!fstat(found, &opening->status) && S_ISREG(opening->status.st_mode) &&
-	    !fstatfs(found, &filesystem)) {
-		char path[32];
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
+	    !fstatfs(found, &filesystem) && filesystem.f_type != PROC_SUPER_MAGIC &&
+	    filesystem.f_type != SYSFS_MAGIC) {
 		opening->on_fuse = filesystem.f_type == FUSE_SUPER_MAGIC;
-		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		fd = fd < 0 ? -errno : fd;
+		fd = path_reopen(found, O_RDONLY | O_NONBLOCK);
 	}
 	close(found);
-	return fd;
+	if (fd < 0 || !opening->only_elf || is_elf(fd))
+		return fd;
+	close(fd);
+	return -ENOEXEC;
 }
 
 static void *run(void *argument)
@@ -64,37 +70,57 @@ static void *run(void *argument)
 	job->fd = open_regular(&job->opening);
 	if (atomic_flag_test_and_set(&job->half_done)) {
 		file_close(&job->fd);
+		stalls_end(job->opening.stall);
 		free(job);
-		hung_threads--;
 	}
 	return NULL;
 }
 
+/* False if the job has been left to end by itself. */
+static bool await(struct job *job, pthread_t thread, struct stall_key stall)
+{
+	struct timespec deadline;
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec++;
+	if (!pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline))
+		return true;
+	stalls_begin(stall);
+	if (!atomic_flag_test_and_set(&job->half_done)) {
+		pthread_detach(thread);
+		return false;
+	}
+	stalls_end(stall);
+	pthread_join(thread, NULL);
+	return true;
+}
+
 int opener_open(struct opening *opening)
 {
-	if (hung_threads >= MOST_HUNG_THREADS)
+	if (stalls_affect(opening->stall))
 		return -ETIMEDOUT;
 	struct job *job = memory_new(1, sizeof(*job));
 	job->opening = *opening;
 	pthread_t thread;
 	int result = -pthread_create(&thread, NULL, run, job);
-	if (result) {
-		free(job);
-		return result;
-	}
-	struct timespec deadline;
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec++;
-	if (pthread_timedjoin_np(thread, NULL, &deadline)) {
-		if (!atomic_flag_test_and_set(&job->half_done)) {
-			hung_threads++;
-			pthread_detach(thread);
-			return -ETIMEDOUT;
-		}
-		pthread_join(thread, NULL);
-	}
+	if (!result && !await(job, thread, opening->stall))
+		return -ETIMEDOUT;
 	*opening = job->opening;
-	result = job->fd;
+	result = result ? result : job->fd;
 	free(job);
 	return result;
+}
+
+static void *run_close(void *fd)
+{
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+void opener_close(const struct opening *opening, int fd)
+{
+	pthread_t thread;
+	if (opening->on_fuse && !pthread_create(&thread, NULL, run_close, (void *)(intptr_t)fd))
+		pthread_detach(thread);
+	else
+		close(fd);
 }

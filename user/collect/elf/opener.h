@@ -4,11 +4,13 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/basics.h"
+#include "collect/elf/stalls.h"
 
 struct opening {
 	char root[32]; /* if not empty, `path` and its links stay inside this folder */
 	char path[PATH_MAX];
+	bool only_elf;
+	struct stall_key stall; /* what to pass over while this hangs */
 	/* Results. */
 	struct stat status;
 	bool on_fuse;
@@ -16,3 +18,5 @@ struct opening {
 
 /* Returns the descriptor of a regular file or a negative errno, within a second. */
 int opener_open(struct opening *opening);
+/* Closes what `opening` gave, without waiting: FUSE asks its server even about that. */
+void opener_close(const struct opening *opening, int fd);

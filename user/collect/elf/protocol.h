@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/unwind_rule.h"
+#include "collect/elf/file_request.h"
 #include "collect/probes/plan.h"
 #include "ledger/module.h"
 
@@ -26,12 +27,12 @@ enum elf_question {
 	ASK_COUNT,
 };
 
-/* Comes with the file's descriptor, and that of its debug file if there is one. */
 struct elf_request {
 	enum elf_question question;
 	bool skip_debug_info; /* it has failed or hung before */
-	uint64_t module, address;
+	uint64_t address;
 	char text[2 * KIB];
+	uint64_t module, revision; /* as in struct module */
 };
 
 struct address_range {
@@ -49,6 +50,7 @@ struct elf_hooks {
 /* Innermost first. Only `count` are sent. */
 struct elf_frames {
 	uint32_t count;
+	uint32_t gap; /* enum name_gap */
 	struct elf_frame {
 		int32_t line;
 		uint8_t is_go, is_library;
@@ -71,4 +73,13 @@ union elf_answer {
 	struct unwind_rule rule;
 	struct elf_frames frames;
 	char type[ELF_NAME_BYTES];
+};
+
+/* All that the worker sends. */
+struct elf_message {
+	uint64_t wants_file;
+	union {
+		union elf_answer answer;
+		struct file_request file;
+	};
 };

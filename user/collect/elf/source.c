@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "collect/elf/debug_files.h"
 #include "collect/elf/symbols.h"
 
 #define DEEPEST_SCOPE 128
@@ -15,6 +16,9 @@
 struct unit_range {
 	uint64_t start, end;
 	Dwarf_Die unit;
+	/* With split DWARF, `unit` has only the lines, and this has the functions. */
+	Dwarf_Die whole;
+	enum name_gap gap;
 };
 
 /* Not every compiler writes .debug_aranges, so the units are indexed here. */
@@ -47,7 +51,7 @@ static struct source *source_open(struct elf_file *file)
 			/* Code that the linker dropped is left at address 0 or 1. */
 			if (start > 1 && start < end)
 				*APPEND(source->ranges, source->range_count) =
-					(struct unit_range){start, end, die};
+					(struct unit_range){start, end, .unit = die};
 	}
 	if (source->ranges)
 		qsort(source->ranges, source->range_count, sizeof(*source->ranges), by_start);
@@ -69,7 +73,7 @@ static int compare_to_range(const void *address, const void *element)
 	return wanted < range->start ? -1 : wanted >= range->end;
 }
 
-static Dwarf_Die *find_unit(struct elf_file *file, uint64_t address)
+static struct unit_range *find_unit(struct elf_file *file, uint64_t address)
 {
 	if (!file->source)
 		file->source = source_open(file);
@@ -78,7 +82,11 @@ static Dwarf_Die *find_unit(struct elf_file *file, uint64_t address)
 					   ? bsearch(&address, source->ranges, source->range_count,
 						     sizeof(*range), compare_to_range)
 					   : NULL;
-	return range ? &range->unit : NULL;
+	if (range && !range->whole.cu) {
+		range->whole = range->unit;
+		range->gap = debug_files_complete_unit(file, &range->whole);
+	}
+	return range;
 }
 
 static bool may_hold_functions(int tag)
@@ -168,20 +176,27 @@ void source_frames(struct elf_file *file, uint64_t address, bool use_debug_info,
 	Dwarf_Files *paths = NULL;
 	const char *path = NULL;
 	int line = 0;
-	Dwarf_Die *unit = use_debug_info ? find_unit(file, address) : NULL;
-	if (unit) {
-		Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+	struct unit_range *range = use_debug_info ? find_unit(file, address) : NULL;
+	if (range) {
+		Dwarf_Line *row = dwarf_getsrc_die(&range->unit, address);
 		path = dwarf_linesrc(row, NULL, NULL);
 		dwarf_lineno(row, &line);
-		if (!find_scopes(unit, address, 0, false, &scopes))
-			find_scopes(unit, address, 0, true, &scopes);
-		dwarf_getsrcfiles(unit, &paths, NULL);
+		if (!find_scopes(&range->whole, address, 0, false, &scopes))
+			find_scopes(&range->whole, address, 0, true, &scopes);
+		dwarf_getsrcfiles(&range->unit, &paths, NULL);
 	}
+	frames->gap = !use_debug_info	    ? GAP_UNREADABLE
+		      : file->gap	    ? file->gap
+		      : range && range->gap ? range->gap
+		      : !path		    ? GAP_NO_DEBUG_INFO
+					    : GAP_NONE;
 
 	frames->count = 0;
 	for (; scopes.count > 1; scopes.count--) {
 		Dwarf_Die *inlined = &scopes.functions[scopes.count - 1];
-		add_frame(frames, name_of(inlined), path, line);
+		/* Its name may be in a file that is missing. Its caller's line is still true. */
+		if (name_of(inlined))
+			add_frame(frames, name_of(inlined), path, line);
 		path = dwarf_filesrc(paths, number_attribute(inlined, DW_AT_call_file), NULL, NULL);
 		line = (int)number_attribute(inlined, DW_AT_call_line);
 	}

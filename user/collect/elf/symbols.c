@@ -54,7 +54,8 @@ void symbols_each(Elf *elf, void (*visit)(void *context, const struct symbol *sy
 void symbols_each_of_type(struct elf_file *file, int type,
 			  void (*visit)(void *context, const struct symbol *symbol), void *context)
 {
-	Elf *const tables[] = {file->elf, file->debug};
+	elf_file_seek_debug(file);
+	Elf *const tables[] = {file->elf, file->debug, file->mini_debug};
 	EACH (elf, tables, COUNT_OF(tables))
 		each_entry(*elf, visit_entry, &(struct visitor){type, visit, context});
 }
@@ -80,7 +81,8 @@ void symbols_look_up(struct elf_file *file, const char *const *names, size_t cou
 		     struct elf_symbol *found)
 {
 	memset(found, 0, count * sizeof(*found));
-	Elf *const tables[] = {file->elf, file->debug};
+	elf_file_seek_debug(file);
+	Elf *const tables[] = {file->elf, file->debug, file->mini_debug};
 	EACH (elf, tables, COUNT_OF(tables))
 		each_entry(*elf, match_entry, &(struct search){names, count, found});
 }

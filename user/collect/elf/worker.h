@@ -1,4 +1,4 @@
-/* The worker is an unprivileged child that reads the target's ELF and DWARF files, which may be
+/* The worker is a sandboxed child that reads the target's ELF and DWARF files, which may be
  * malformed or on a mount that hangs. It is started when needed, and replaced if it fails. */
 #pragma once
 
@@ -9,15 +9,25 @@
 /* memwatch becomes the worker when it is run under this name. */
 #define WORKER_NAME "mw-worker"
 
-/* For one thread at a time. Zeroed, it is not running. */
+/* For one thread at a time, but any may use what is atomic. Zeroed, it is not running. */
 struct worker {
-	pid_t pid;
+	_Atomic pid_t pid;
+	atomic_bool is_cancelled; /* every question fails at once */
 	int channel;
 	int64_t used_ns;
+	struct elf_message *message;
 };
 
-/* `answer` is zeroed first. Its text may be unterminated, and its counts too large. */
-int worker_ask(struct worker *worker, const struct elf_request *request, const int fds[2],
+/* Replies on `channel` to the worker's request for a file. */
+struct file_server {
+	void (*reply)(void *context, const struct file_request *request, int channel);
+	void *context;
+};
+
+/* `answer` is zeroed first. Its text may be unterminated, and its counts too large. Fails with
+ * -EPIPE if the worker died or was stopped, -ETIME if it computed for too long, and -ETIMEDOUT if
+ * it is stuck in a filesystem. */
+int worker_ask(struct worker *worker, const struct elf_request *request, struct file_server files,
 	       void *answer, size_t size);
 /* An idle worker only holds memory and files. */
 void worker_stop_if_idle(struct worker *worker, int64_t idle_ns);

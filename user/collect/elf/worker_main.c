@@ -1,10 +1,14 @@
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/channel.h"
 #include "base/file.h"
 #include "collect/elf/answers.h"
+#include "collect/elf/debug_files.h"
 #include "collect/elf/worker.h"
+#include "collect/sandbox/filter.h"
 #include "collect/sandbox/sandbox.h"
 
 #define OPEN_FILES 64
@@ -13,57 +17,75 @@
 #define LONGEST_ANSWER_SECONDS 60
 
 struct open_file {
-	uint64_t module, used;
-	int fds[CHANNEL_MAX_FDS];
+	uint64_t module, revision, used;
 	struct elf_file *file;
 };
 
-static void close_all(int *fds)
+static int request_file_and_path(enum file_place place, const char *path, struct file_reply *reply)
 {
-	EACH (fd, fds, CHANNEL_MAX_FDS)
-		file_close(fd);
+	/* Only its start is used, and the answer that is being built has its own. */
+	static struct elf_message message;
+	message.wants_file = true;
+	message.file.place = place;
+	snprintf(message.file.path, sizeof(message.file.path), "%s", path);
+	int fds[CHANNEL_MAX_FDS];
+	unsigned seconds_left = alarm(0);
+	if (channel_send(SANDBOX_CHANNEL, &message,
+			 offsetof(struct elf_message, file) + sizeof(message.file), NULL) ||
+	    channel_receive(SANDBOX_CHANNEL, reply, sizeof(*reply), fds, -1) <= 0)
+		_exit(EXIT_FAILURE);
+	alarm(seconds_left);
+	return fds[0] < 0 ? -ENOENT : fds[0];
 }
 
-/* Takes over `fds`. The file used longest ago makes room. */
-static struct elf_file *open_module(struct open_file *files, uint64_t module, int *fds)
+static int request_file(enum file_place place, const char *path)
+{
+	return request_file_and_path(place, path, &(struct file_reply){""});
+}
+
+/* The file used longest ago makes room. */
+static struct elf_file *open_module(struct open_file *files, const struct elf_request *request)
 {
 	static uint64_t uses;
 	struct open_file *chosen = files;
 	EACH (file, files, OPEN_FILES) {
-		if (file->module == module && (fds[1] < 0 || file->fds[1] >= 0)) {
-			close_all(fds);
-			file->used = ++uses;
-			return file->file;
+		if (file->module == request->module) {
+			chosen = file;
+			break;
 		}
-		/* Its debug file has been found since. */
-		if (file->module == module)
-			file->used = 0;
 		chosen = file->used < chosen->used ? file : chosen;
 	}
-	if (chosen->module) {
+	if (chosen->module != request->module || chosen->revision != request->revision ||
+	    !chosen->file) {
+		struct file_reply reply = {""};
 		elf_file_close(chosen->file);
-		close_all(chosen->fds);
+		int fd = request_file_and_path(PLACE_MODULE, "", &reply);
+		*chosen = (struct open_file){request->module, request->revision,
+					     .file = elf_file_open(fd)};
+		file_close(&fd);
+		if (chosen->file && request->revision)
+			elf_file_allow_debug_files(chosen->file, reply.path, request_file);
 	}
-	*chosen =
-		(struct open_file){module, ++uses, {fds[0], fds[1]}, elf_file_open(fds[0], fds[1])};
+	chosen->used = ++uses;
 	return chosen->file;
 }
 
 int worker_main(void)
 {
 	static struct open_file files[OPEN_FILES];
-	static union elf_answer answer;
+	static struct elf_message message;
 	if (sandbox_enter(WORKER_NAME, DATA_LIMIT_BYTES))
 		return EXIT_FAILURE;
+	filter_answer_opens(debug_files_answer_open);
 
 	struct elf_request request;
-	int fds[CHANNEL_MAX_FDS];
-	while (channel_receive(SANDBOX_CHANNEL, &request, sizeof(request), fds, -1) > 0) {
+	while (channel_receive(SANDBOX_CHANNEL, &request, sizeof(request), NULL, -1) > 0) {
 		alarm(LONGEST_ANSWER_SECONDS);
 		size_t size =
-			answer_request(open_module(files, request.module, fds), &request, &answer);
+			answer_request(open_module(files, &request), &request, &message.answer);
 		alarm(0);
-		channel_send(SANDBOX_CHANNEL, &answer, size, NULL);
+		channel_send(SANDBOX_CHANNEL, &message, offsetof(struct elf_message, answer) + size,
+			     NULL);
 	}
 	return EXIT_SUCCESS;
 }

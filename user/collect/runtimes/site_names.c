@@ -1,6 +1,7 @@
 #include "collect/runtimes/site_names.h"
 
 #include "base/text.h"
+#include "collect/elf/inquiry.h"
 
 struct known_address {
 	UT_hash_handle hh;
@@ -18,11 +19,11 @@ static const char *text_of(char *text, size_t size)
 static struct known_address *ask(struct site_names *names, const struct module *module,
 				 uint64_t address)
 {
-	const struct elf_request request = {ASK_FRAMES, .module = module->id, .address = address};
+	struct elf_request request = {ASK_FRAMES, .address = address};
 	struct elf_frames answer;
-	names->has_failed =
-		names->has_failed || worker_ask(&names->worker, &request, (int[]){module->fd, -1},
-						&answer, sizeof(answer));
+	names->has_failed = names->has_failed ||
+			    inquiry_ask(&(struct inquiry){module, .worker = &names->worker},
+					&request, &answer, sizeof(answer));
 	if (names->has_failed)
 		return NULL;
 	size_t count = MAX(MIN(answer.count, ELF_MAX_INLINED), 1);

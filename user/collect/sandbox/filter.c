@@ -52,6 +52,7 @@ static const struct allowed {
 
 /* These take a path, which a filter cannot look at. emulate() answers them. */
 static const int emulated[] = {SCMP_SYS(openat), SCMP_SYS(newfstatat)};
+static const int link_readers[] = {SCMP_SYS(readlink), SCMP_SYS(readlinkat)};
 
 static int (*answer_open)(const char *path);
 
@@ -101,6 +102,10 @@ static int add_rules(scmp_filter_ctx filter)
 	EACH (call, emulated, COUNT_OF(emulated))
 		if (!result)
 			result = seccomp_rule_add(filter, SCMP_ACT_TRAP, *call, 0);
+	/* "Not a link" lets realpath() succeed, without which libdw does not look for files. */
+	EACH (call, link_readers, COUNT_OF(link_readers))
+		if (!result)
+			result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EINVAL), *call, 0);
 	return result;
 }
 

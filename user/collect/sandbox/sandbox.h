@@ -16,5 +16,13 @@ pid_t sandbox_start(const char *name, int *channel);
 void sandbox_stop(pid_t child, int channel);
 
 /* The child calls this first, and exits unless it returns 0. It may then have one thread, and
- * allocate `data_bytes`, or less if memwatch's own cgroup lacks the room. */
+ * allocate `data_bytes`, but at most sandbox_most_data_bytes(). */
 int sandbox_enter(const char *name, int64_t data_bytes);
+/* A share of the limit on memwatch's own cgroup. */
+int64_t sandbox_most_data_bytes(void);
+
+/* Steps of the above, for a child that needs files and the network. */
+pid_t sandbox_spawn(const char *name, char *const *environment, int *channel);
+/* Leaves memwatch's session, signal mask and descriptors behind. */
+void sandbox_detach(const char *name);
+int sandbox_drop_capabilities(void);

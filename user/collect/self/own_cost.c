@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,7 +11,7 @@
 
 #define SHORTEST_PERIOD_NS (500 * MILLISECOND)
 #define MEMORY_PERIOD_NS (5 * SECOND)
-#define MOST_PROCESSES (3 + MODULES_MAX_WORKERS)
+#define MOST_PROCESSES (2 + NAMING_THREADS + MODULES_MAX_WORKERS)
 
 struct own_cost {
 	int64_t cpu_ns, cpu_measured_ns, memory_measured_ns;
@@ -20,15 +19,6 @@ struct own_cost {
 	int64_t resident_bytes, map_bytes;
 	struct losses lost;
 };
-
-static int64_t cpu_ns_of(pid_t pid)
-{
-	clockid_t clock;
-	struct timespec used;
-	if (!pid || clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
 
 static int64_t cpu_ns_of_ended_children(void)
 {
@@ -42,7 +32,7 @@ static void measure_cpu(struct own_cost *cost, const pid_t pids[MOST_PROCESSES],
 {
 	int64_t cpu_ns = cpu_ns_of_ended_children();
 	EACH (pid, pids, MOST_PROCESSES)
-		cpu_ns += cpu_ns_of(*pid);
+		cpu_ns += clock_process_cpu_ns(*pid);
 	cost->cpu_percent = cost->cpu_measured_ns ? 100 * (double)MAX(cpu_ns - cost->cpu_ns, 0) /
 							    (double)(now - cost->cpu_measured_ns)
 						  : NAN;
@@ -78,9 +68,11 @@ static void measure(const struct collection *collection, void *reading)
 {
 	const struct sources *sources = collection->sources;
 	struct own_cost *cost = reading;
-	pid_t pids[MOST_PROCESSES] = {getpid(), sources->guard.pid, sources->namer.worker.pid};
-	for (size_t i = 0; i < MODULES_MAX_WORKERS; i++)
-		pids[MOST_PROCESSES - 1 - i] = sources->modules.workers[i].pid;
+	pid_t pids[MOST_PROCESSES] = {getpid(), sources->guard.pid}, *next = pids + 2;
+	EACH (thread, sources->namer.threads.threads, NAMING_THREADS)
+		*next++ = thread->worker.pid;
+	EACH (pooled, sources->modules.workers, MODULES_MAX_WORKERS)
+		*next++ = pooled->worker.pid;
 	int64_t now = clock_monotonic_ns();
 	if (now - cost->cpu_measured_ns >= SHORTEST_PERIOD_NS)
 		measure_cpu(cost, pids, now);

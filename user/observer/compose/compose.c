@@ -54,9 +54,11 @@ static void name_frames(struct namer *namer, struct snapshot *snapshot,
 {
 	EACH (process, snapshot->processes, snapshot->process_count)
 		is_last |= process->state == PROCESS_OOM_KILLED;
-	namer_begin(namer, &snapshot->pool, is_last ? INT64_MAX : clock_monotonic_ns() + NAMING_NS);
+	namer_begin(namer, &snapshot->pool,
+		    is_last ? NAMER_NO_DEADLINE : clock_monotonic_ns() + NAMING_NS);
 	EACH (naming, namings->list, namings->count)
 		namer_fill(namer, naming->locations, naming->location_count, naming->site);
+	namer_end(namer, snapshot);
 }
 
 static void add_findings(const struct observer *observer, struct snapshot *snapshot,
