@@ -57,7 +57,7 @@ def test_holders_are_named_through_every_kind_of_scope_and_no_key_leaves(python)
             assert held[path]["bytes"] == pytest.approx(size, rel=0.1), path
         assert held["main.backlog"]["root"] == "stack"
         assert "__main__.Session" in held["__main__.SESSIONS"]["types"]
-        assert held["__main__.SESSIONS"]["blocks"] >= 40_000
+        assert held["__main__.SESSIONS"]["blocks"] == pytest.approx(40_000, abs=100)
     watcher.until(judge, 40)
     assert "secret" not in json.dumps(watcher.snapshot)
 

@@ -5,7 +5,6 @@
 
 struct python_record {
 	bool is_being_read;
-	bool holders_wanted; /* the user has asked */
 	int searches;
 	int64_t next_check_ns, next_search_ns;
 };

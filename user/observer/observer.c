@@ -263,7 +263,7 @@ void observer_find_holders(struct observer *observer, pid_t pid)
 	pthread_mutex_lock(&observer->lock);
 	struct tracked *process = ledger_running_process(&observer->ledger, pid);
 	if (process)
-		process->image->holders.is_wanted = process->image->python.holders_wanted = true;
+		process->image->holders.asked_ns = clock_monotonic_ns();
 	schedule_wake_all(observer);
 	pthread_mutex_unlock(&observer->lock);
 }

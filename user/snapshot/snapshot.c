@@ -63,6 +63,9 @@ static void *with_one_more(struct pool *pool, const void *array, size_t count, s
 void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
 			      const char *reason)
 {
+	EACH (entry, process->unavailable, process->unavailable_count)
+		if (strcmp(entry->field, field) == 0)
+			return;
 	process->unavailable =
 		with_one_more(&snapshot->pool, process->unavailable, process->unavailable_count,
 			      sizeof(struct unavailable));

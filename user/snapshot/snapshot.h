@@ -122,6 +122,7 @@ struct snapshot *snapshot_new(void);
 void snapshot_init_process(struct process *process);
 void snapshot_free(struct snapshot *snapshot);
 
+/* The first reason for a field stands. */
 void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
 			      const char *reason);
 void snapshot_add_finding(struct snapshot *snapshot, struct process *process,

@@ -39,7 +39,7 @@ struct visit {
 static bool is_search_due(const struct tracked *process, enum holders_policy policy, int64_t now)
 {
 	const struct image *image = process->image;
-	return image->python.holders_wanted ||
+	return image->holders.asked_ns > image->holders.lists[HOLDERS_OF_RUNTIME].taken_ns ||
 	       (now >= image->python.next_search_ns &&
 		(policy == HOLDERS_ALWAYS ||
 		 (policy == HOLDERS_AUTO && now - image->holders.grew_ns < GROWTH_MEMORY_NS)));
@@ -63,7 +63,6 @@ static void *plan(const struct collection *collection)
 		    (!process->attention.attended || now < image->python.next_check_ns))
 			continue;
 		*searches_under_way += searches;
-		image->python.holders_wanted &= !searches;
 		image->python.is_being_read = true;
 		image->pins++;
 		struct visit *visit = memory_new(1, sizeof(*visit));
