@@ -83,7 +83,7 @@ static size_t deepest_growing(const struct judge *judge, size_t index, size_t hi
 	return deepest;
 }
 
-/* "Its anonymous memory grows by 1 MiB a second in web.service, in nginx (PID 7); REMEDY." */
+/* "It gains 1 MiB a second, mostly anonymous memory in web.service, in nginx (PID 7); REMEDY." */
 static const char *cause_text(const struct judge *judge, size_t index, size_t source,
 			      enum cgroup_part part, struct growth growth)
 {
@@ -99,8 +99,10 @@ static const char *cause_text(const struct judge *judge, size_t index, size_t so
 		return pool_format(pool, "The largest part is %s, with %s%s; %s.", title,
 				   text_bytes(judge->memcgs[index]->charge.part_bytes[part]).text,
 				   culprit, parts[part].remedy);
-	return pool_format(pool, "It gains %s a second, mostly %s%s%s; %s.",
-			   text_bytes((int64_t)growth.rate.per_second).text, title, where, culprit,
+	bool is_most = causes_explains(&judge->memcgs[source]->parts[part], 1, growth);
+	return pool_format(pool, "It gains %s a second, %s %s%s%s; %s.",
+			   text_bytes((int64_t)growth.rate.per_second).text,
+			   is_most ? "mostly" : "led by", title, where, culprit,
 			   parts[part].remedy);
 }
 

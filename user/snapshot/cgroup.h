@@ -49,6 +49,7 @@ struct cgroup_info {
 	int64_t used_bytes;		/* the whole charge, swap included */
 	int64_t unreclaimable_bytes;	/* what brings the limit nearer */
 	double growth_bytes_per_second; /* of unreclaimable_bytes */
+	double age_seconds;		/* of these figures */
 	int64_t oom_kills;
 	double pressure_percent; /* of the last 10 s in which some task waited for memory */
 	int64_t part_bytes[CGROUP_PART_COUNT];

@@ -18,7 +18,8 @@
 #define CREDIT_NS (300 * MILLISECOND)
 #define WAKING_NS (500 * MILLISECOND)
 #define SHORTEST_PERIOD_NS (900 * MILLISECOND)
-#define LONGEST_PERIOD_NS (15 * SECOND)
+#define LONGEST_PERIOD_NS (4 * SECOND)
+#define LONGEST_DAEMON_PERIOD_NS (15 * SECOND)
 /* Cgroups with processes are found at once; this is for those with none. */
 #define WALK_PERIOD_NS (10 * SECOND)
 #define MOST_AT_ONCE 128
@@ -217,20 +218,27 @@ static void read_cgroups(const struct collection *collection, void *context)
 		read_visit(pass, visit);
 }
 
-static bool has_changed(const struct memcg *memcg, const struct charge *now)
+/* Half the last if what it keeps has changed, and otherwise twice. Caches change all the time and
+ * matter less, so they only keep the period to a quarter of the longest. */
+static int64_t next_period_ns(const struct visit *visit, int64_t longest_ns)
 {
-	const struct charge *then = &memcg->charge;
-	return llabs(now->kept_bytes - then->kept_bytes) >= CHANGE_BYTES ||
-	       now->limit_bytes != then->limit_bytes || memcg_is_short(memcg);
+	const struct memcg *memcg = visit->memcg;
+	const struct charge *then = &memcg->charge, *now = &visit->charge;
+	if (!visit->has_counters)
+		return longest_ns;
+	if (llabs(now->kept_bytes - then->kept_bytes) >= CHANGE_BYTES ||
+	    now->limit_bytes != then->limit_bytes || memcg_is_short(memcg))
+		longest_ns = memcg->period_ns / 2;
+	else if (llabs(now->used_bytes - then->used_bytes) >= CHANGE_BYTES)
+		longest_ns /= 4;
+	return MAX(MIN(2 * memcg->period_ns, longest_ns), SHORTEST_PERIOD_NS);
 }
 
-static void enter(const struct visit *visit, int64_t now_ns)
+static void enter(const struct visit *visit, int64_t now_ns, int64_t longest_period_ns)
 {
 	struct memcg *memcg = visit->memcg;
-	bool changed = visit->has_counters && has_changed(memcg, &visit->charge);
 	memcg->read_ns = now_ns;
-	memcg->period_ns = changed ? memcg->period_ns / 2 : memcg->period_ns * 2;
-	memcg->period_ns = MIN(MAX(memcg->period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
+	memcg->period_ns = next_period_ns(visit, longest_period_ns);
 	memcg->has_counters = visit->has_counters;
 	if (!visit->has_counters)
 		return;
@@ -262,7 +270,9 @@ static void apply(const struct collection *collection, void *context)
 	struct state *state = collection->state;
 	int64_t now_ns = clock_monotonic_ns();
 	EACH (visit, pass->visits, pass->visit_count)
-		enter(visit, now_ns);
+		enter(visit, now_ns,
+		      collection->sources->settings.long_running ? LONGEST_DAEMON_PERIOD_NS
+								 : LONGEST_PERIOD_NS);
 	if (pass->walks)
 		enter_walk(&collection->ledger->cgroups.memcgs, pass);
 	allowance_spend(&state->allowance, share_of(collection),

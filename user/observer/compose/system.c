@@ -130,6 +130,8 @@ static void copy_cgroups(const struct observer *observer, enum composition compo
 		struct cgroup_info *out = &snapshot->cgroups[i];
 		const struct holding *holding = find_holding(holdings, shown[i]);
 		out->version = cgroups->hierarchy.version;
+		out->age_seconds =
+			(double)MAX(observer->round_ns - shown[i]->charge.time_ns, 0) / SECOND;
 		out->process_count = holding ? holding->process_count : 0;
 		if (out->finding_count ||
 		    (holding && (holding->wants_timeline || composition == COMPOSE_FULL))) {
