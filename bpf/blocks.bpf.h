@@ -117,7 +117,7 @@ static __always_inline void note_allocation(struct watched *process, const struc
 	__u64 image = process->image, size = thread->call.size;
 	__u32 epoch = trace->mode == TRACE_EXACT ? thread->call.epoch : 0;
 	ADD(process->counts.allocations, 1);
-	take_stack(image, process->code_version, epoch, false);
+	take_stack(image, process->code_version, epoch, STACK_FROM_CALLER);
 	__u64 stack = thread->walk.stack;
 	if (!epoch) {
 		struct block_record record = {header_for(RECORD_ALLOCATION, image), address, size,

@@ -195,7 +195,8 @@ static __always_inline void add_stack(struct range_record *range, struct watched
 		thread->walk.cursor = thread->call.caller;
 		range->flags |= RANGE_IN_ALLOCATOR;
 	}
-	take_stack(process->image, process->code_version, 0, !in_allocator);
+	take_stack(process->image, process->code_version, 0,
+		   in_allocator ? STACK_FROM_CALLER : STACK_FROM_SYSCALL);
 	range->stack = thread->walk.stack;
 
 	__u64 now = bpf_ktime_get_ns();

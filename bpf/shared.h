@@ -146,6 +146,7 @@ enum record_kind {
 	RECORD_RANGE,
 	RECORD_ALLOCATION,
 	RECORD_FREE,
+	RECORD_AIM,
 	RECORD_KIND_COUNT,
 };
 
@@ -208,12 +209,19 @@ enum walk_state {
 	WALK_NEEDS_RULE,
 };
 
+/* Where a walk starts. */
+enum stack_start {
+	STACK_FROM_CALLER,     /* of the allocator */
+	STACK_FROM_SYSCALL,    /* which may have been made inside the allocator */
+	STACK_FROM_WATCHPOINT, /* inside the allocator, which may be freeing */
+};
+
 struct stack_record {
 	struct image_header header;
 	__u64 stack, code_version;
 	struct cursor cursor; /* where the walk stopped */
 	__u16 state, frame_count;
-	__u32 from_syscall;
+	__u32 start;
 	__u64 frames[MAX_FRAMES]; /* only `frame_count` are sent */
 };
 

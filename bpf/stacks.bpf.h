@@ -124,7 +124,7 @@ static __always_inline bool send_stack(struct stack_record *walk)
 }
 
 /* Walks from the thread's cursor, and leaves in `walk.stack` an id that user space will know. */
-__noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 from_syscall)
+__noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 start)
 {
 	struct thread *thread = find_thread();
 	if (!thread)
@@ -132,8 +132,8 @@ __noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 fr
 	struct stack_record *walk = &thread->walk;
 	walk->header = header_for(RECORD_STACK, image);
 	walk->code_version = code_version;
-	walk->stack = code_version + from_syscall;
-	walk->from_syscall = from_syscall;
+	walk->stack = code_version + start;
+	walk->start = start;
 	walk->frame_count = 0;
 	thread->piece.start = 0;
 	/* These come first, since user space may have to finish the walk, and they will be gone. */

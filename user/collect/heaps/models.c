@@ -100,6 +100,8 @@ int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
 	return failure ? failure : whole ? 0 : -EIO;
 }
 
+/* The thread-local variables of a program and of the libraries that it starts with. */
+#define MOST_LOCAL_BYTES (32 * KIB)
 /* A batch of checks may follow the allocator's lists for this long. */
 #define CHECK_NS (20 * MILLISECOND)
 
@@ -123,6 +125,23 @@ void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const 
 		else if (query->state == BLOCK_UNCLAIMED)
 			query->state = BLOCK_FREE;
 	free(scanner);
+}
+
+size_t heaps_watch_words(const struct heap_root *root, const struct pages *pages,
+			 uint64_t thread_pointer, uint64_t size_bytes,
+			 struct watch_word words[HEAP_MAX_WATCH_WORDS])
+{
+	static const struct maps no_maps;
+	struct scanner *scanner =
+		scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
+	struct target_heap heap = models_open(root, scanner);
+	/* On x86-64, a thread's variables end at its thread pointer. */
+	const struct extent locals = {thread_pointer - MOST_LOCAL_BYTES, thread_pointer};
+	size_t count = heap.model->watch_words && thread_pointer > MOST_LOCAL_BYTES
+			       ? heap.model->watch_words(&heap, locals, size_bytes, words)
+			       : 0;
+	free(scanner);
+	return count;
 }
 
 uint64_t models_vtable_of(struct scanner *scanner, uint64_t block, struct extent heap)

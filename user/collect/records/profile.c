@@ -1,5 +1,7 @@
 #include "collect/records/profile.h"
 
+#include "collect/aim/hits.h"
+
 #include "base/clock.h"
 
 /* A glibc block that has a mapping to itself starts after two words of header. */
@@ -105,4 +107,6 @@ void profile_take_record(struct ledger *ledger, struct image *image,
 		take_range(ledger, image, (const void *)record);
 	else if (record->kind == RECORD_ALLOCATION || record->kind == RECORD_FREE)
 		take_block(ledger, image, (const void *)record);
+	else if (record->kind == RECORD_AIM)
+		hits_take(image, (const void *)record);
 }

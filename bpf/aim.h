@@ -1,0 +1,20 @@
+/* Aimed probes: hardware watchpoints on the words that an allocator consults for one size. */
+#pragma once
+
+#include "bpf/shared.h"
+
+/* One stretch of watching. It ends early if its hits are used up. */
+struct aim_interval {
+	__u64 size_bytes;
+	__s64 hits_left;
+	__u64 ended_ns; /* 0 while it lasts */
+};
+
+struct aim_record {
+	struct image_header header;
+	__u64 stack, size_bytes;
+	__u64 pc; /* in the allocator */
+};
+
+/* What the debug exception costs a thread, in a virtual machine; it is less on bare metal. */
+#define AIM_TRAP_NS 4000
