@@ -14,6 +14,7 @@
 #define UNTAGGED_MASK ADDRESS_MASK
 #endif
 #define LOW_TAG_LIMIT 16
+#define BYTE_ONES 0x0101010101010101ULL
 /* glibc masks a link in its caches with the link's own address, shifted so. */
 #define SAFE_LINK_SHIFT 12
 
@@ -107,18 +108,41 @@ static void note_stray(struct marker *marker, uint64_t word, uint64_t place,
 	append(&marker->strays, word, claim(marker, claimant, (struct node){.place = place}));
 }
 
-static void consider(struct marker *marker, uint64_t word, uint64_t place,
-		     struct claimant *claimant)
+static void look_up(struct marker *marker, uint64_t word, uint64_t place, struct claimant *claimant)
 {
 	uint64_t address = word & UNTAGGED_MASK;
-	if (address < TILE_BYTES || !blocks_tile(&marker->blocks, address))
-		return;
 	uint64_t start = blocks_find(&marker->blocks, address);
 	/* Without the second test, random bytes would often point into large blocks. */
 	if (start && (address == word || address - start < LOW_TAG_LIMIT))
 		reach(marker, start, address, place, claimant);
 	else if (!start && address == word)
 		note_stray(marker, word, place, claimant);
+}
+
+static void look_up_oldest(struct marker *marker)
+{
+	struct look_up oldest = marker->look_ups[marker->look_ups_done++ % PENDING_LOOK_UPS];
+	look_up(marker, oldest.word, 0, &(struct claimant){.node = oldest.node});
+}
+
+/* A look-up mostly misses the processor's cache, so it waits in line while its bits are fetched. */
+static inline void consider(struct marker *marker, uint64_t word, uint64_t place,
+			    struct claimant *claimant)
+{
+	uint64_t address = word & UNTAGGED_MASK;
+	const struct tile *tile =
+		address < TILE_BYTES ? NULL : blocks_tile(&marker->blocks, address);
+	if (!tile)
+		return;
+	if (claimant->claim || !tile->has_starts) {
+		look_up(marker, word, place, claimant);
+		return;
+	}
+	__builtin_prefetch(blocks_cell(tile, address));
+	if (marker->look_ups_begun - marker->look_ups_done == PENDING_LOOK_UPS)
+		look_up_oldest(marker);
+	marker->look_ups[marker->look_ups_begun++ % PENDING_LOOK_UPS] =
+		(struct look_up){word, claimant->node};
 }
 
 static inline void consider_exact(struct marker *marker, struct span range, uint64_t word)
@@ -132,6 +156,10 @@ static inline void consider_exact(struct marker *marker, struct span range, uint
 static inline void consider_straddling(struct marker *marker, struct span range, uint64_t low,
 				       uint64_t high)
 {
+	/* Two zero bytes in a row are the top of any such pointer. Most data has none. */
+	uint64_t tops = high << 8 | low >> 56, pairs = (tops | tops >> 8) | 0xffULL << 56;
+	if (!((pairs - BYTE_ONES) & ~pairs & BYTE_ONES << 7))
+		return;
 #pragma GCC unroll 8
 	for (unsigned shift = 8; shift < 64; shift += 8)
 		consider_exact(marker, range, low >> shift | high << (64 - shift));
@@ -258,6 +286,16 @@ static void drain_stack(struct marker *marker)
 	}
 }
 
+/* Returns with nothing left to do but the frontier. */
+static void settle(struct marker *marker)
+{
+	drain_stack(marker);
+	while (marker->look_ups_done != marker->look_ups_begun) {
+		look_up_oldest(marker);
+		drain_stack(marker);
+	}
+}
+
 static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
 {
 	struct batch batch;
@@ -274,13 +312,14 @@ static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
 			drain_stack(marker);
 		}
 	}
+	settle(marker);
 	marker->tile_at_hand = 0;
 }
 
 void marker_flood(struct marker *marker)
 {
 	uint64_t base;
-	drain_stack(marker);
+	settle(marker);
 	for (uint32_t list; !marker->fetcher.failure &&
 			    (list = frontier_take(&marker->frontier, &marker->blocks, &base));)
 		scan_tile(marker, base, list);

@@ -12,6 +12,8 @@ struct pointers {
 	size_t count;
 };
 
+#define PENDING_LOOK_UPS 16
+
 struct marker {
 	struct fetcher fetcher;
 	struct blocks blocks;
@@ -23,6 +25,11 @@ struct marker {
 	/* Goes before the frontier: work in the tile at hand, and what the frontier cannot take. */
 	struct pointers stack;
 	uint64_t tile_at_hand;
+	struct look_up {
+		uint64_t word;
+		uint16_t node;
+	} look_ups[PENDING_LOOK_UPS];
+	unsigned look_ups_begun, look_ups_done;
 	/* Pointers to no known block. It may have been allocated since the blocks were listed. */
 	struct pointers strays;
 	struct span last_constants;

@@ -65,7 +65,8 @@ static bool is_much_unmarked(const struct marker *marker)
 /* A list that grows at its head starts with blocks that are newer than the listing. */
 static void catch_up(struct search *search, bool from_all_roots)
 {
-	if (!is_much_unmarked(&search->marker) || !list_blocks(search))
+	if (!is_much_unmarked(&search->marker) ||
+	    (search->marker.strays.count && !list_blocks(search)))
 		return;
 	marker_catch_up(&search->marker);
 	struct root_scan eager = search->roots;
