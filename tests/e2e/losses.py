@@ -12,6 +12,8 @@ MODES = ["strings", "lists", "cycles", "maps", "buffers", "threads", "directorie
          "deflaters", "decoders", "documents", "elf_files"]
 PRELOADS = {"glibc": "", "jemalloc": "libjemalloc.so.2"}
 LIBRARIES = ("-lz", "-llzma", "-ljansson", "-lelf")
+# It lists the blocks of only 5,000 stacks, so these are cut short.
+SANITIZER_OPTIONS = "report_objects=1:symbolize=0:malloc_context_size=2"
 
 
 def lost(process):
@@ -22,7 +24,7 @@ def sanitizer_sizes(mode):
     """The size asked for of each block that LeakSanitizer finds lost."""
     done = subprocess.run([build("holders/losses.cpp", "-fsanitize=leak", *LIBRARIES), mode],
                           input="\n", capture_output=True, text=True,
-                          env={**os.environ, "LSAN_OPTIONS": "report_objects=1:symbolize=0"})
+                          env={**os.environ, "LSAN_OPTIONS": SANITIZER_OPTIONS})
     sizes = list(map(int, re.findall(r"^0x\w+ \((\d+) bytes\)", done.stderr, re.MULTILINE)))
     assert sizes, done.stderr
     return sizes
