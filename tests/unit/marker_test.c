@@ -132,7 +132,7 @@ static void a_block_that_changes_or_is_freed_is_not_lost(void **state)
 
 static void show_pointer_late(struct fake_process *process)
 {
-	fake_store(process, FAKE_GLOBALS, process->passes == 4 ? FAKE_HEAP : 0);
+	fake_store(process, FAKE_GLOBALS, process->passes == 3 ? FAKE_HEAP : 0);
 }
 
 static void one_pass_that_sees_a_pointer_is_enough(void **state)
@@ -165,6 +165,21 @@ static void a_list_with_an_ever_newer_head_keeps_its_holder(void **state)
 	assert_int_equal(report->nodes[1].place, FAKE_GLOBALS + 64);
 	assert_in_range(report->nodes[1].blocks, 1000, 1002);
 	assert_int_equal(report->lost_blocks, 0);
+	fake_free(process);
+}
+
+static void an_owner_goes_before_a_cursor(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(2);
+	uint64_t owner = fake_allocate(process, 40, 8),
+		 array = fake_allocate(process, TILE_BYTES, 0);
+	fake_store(process, FAKE_GLOBALS, array + TILE_BYTES / 2);
+	fake_store(process, FAKE_GLOBALS + 64, owner);
+	fake_store(process, owner, array);
+	const struct search_report *report = fake_search(process, MIB);
+	assert_int_equal(report->nodes[1].place, FAKE_GLOBALS + 64);
+	assert_int_equal(report->nodes[2].bytes, TILE_BYTES);
 	fake_free(process);
 }
 
@@ -224,6 +239,7 @@ int main(void)
 		cmocka_unit_test(a_block_that_changes_or_is_freed_is_not_lost),
 		cmocka_unit_test(one_pass_that_sees_a_pointer_is_enough),
 		cmocka_unit_test(a_list_with_an_ever_newer_head_keeps_its_holder),
+		cmocka_unit_test(an_owner_goes_before_a_cursor),
 		cmocka_unit_test(nothing_is_lost_if_anything_is_unseen),
 		cmocka_unit_test(a_path_goes_as_deep_as_one_step_holds_most),
 	};

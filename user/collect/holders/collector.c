@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/holders/naming.h"
+#include "collect/sandbox/sandbox.h"
 
 /* A little under a quarter of a core and a twentieth, since naming is not paced. */
 #define CORE_SHARE 0.24
@@ -16,6 +17,10 @@
 #define BASE_BYTES (64 * MIB)
 #define HEAP_DIVISOR 25
 #define CODE_BYTES (8 * MIB)
+/* Of the rest, it needs this for tables of fixed size, and three bits for every 16 bytes. */
+#define TABLES_BYTES (28 * MIB)
+#define BITS_DIVISOR 40
+#define LEAST_FRONTIER_BYTES MIB
 #define FRONTIER_BASE_BYTES (8 * MIB)
 #define FRONTIER_DIVISOR 100
 #define LARGEST_HEAP_BYTES (64 * GIB)
@@ -86,9 +91,7 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 	struct tracked *best = NULL;
 	int64_t now = clock_monotonic_ns();
 	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
-		struct holders_record *record = &process->image->holders;
-		record->asked_ns = record->is_wanted ? now : record->asked_ns;
-		record->is_wanted = false;
+		const struct holders_record *record = &process->image->holders;
 		if (can_be_searched(process) &&
 		    record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
 			return process;
@@ -102,17 +105,10 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 	return best;
 }
 
-static int64_t memory_limit(int64_t heap_bytes)
-{
-	return BASE_BYTES + heap_bytes / HEAP_DIVISOR;
-}
-
-static struct marker_job job_for(const struct image *image, int64_t heap_bytes)
+static struct marker_job job_for(const struct image *image)
 {
 	struct marker_job job = {.root_count = MIN(image->heaps.root_count, HEAPS_MAX),
-				 .data_bytes = memory_limit(heap_bytes) - CODE_BYTES,
-				 .settings = {FRONTIER_BASE_BYTES + heap_bytes / FRONTIER_DIVISOR,
-					      is_runtime_scanned(image->runtime.name)}};
+				 .settings.finds_lost = is_runtime_scanned(image->runtime.name)};
 	memcpy(job.roots, image->heaps.roots, job.root_count * sizeof(*job.roots));
 	return job;
 }
@@ -135,25 +131,43 @@ static void *plan(const struct collection *collection)
 	session->sources = collection->sources;
 	session->thread_reader = collection->state;
 	session->image = ledger_handle(image);
-	session->job = job_for(image, search->heap_bytes);
+	session->job = job_for(image);
 	session->core_share = settings->long_running ? DAEMON_CORE_SHARE : CORE_SHARE;
 	session->cpu_limit_ns =
 		BASE_CPU_NS + MIN(search->heap_bytes, LARGEST_HEAP_BYTES) * CPU_NS_PER_BYTE;
 	return search;
 }
 
+static int64_t own_limit(int64_t heap_bytes)
+{
+	return BASE_BYTES - CODE_BYTES + heap_bytes / HEAP_DIVISOR;
+}
+
+/* The frontier gets half of what the rest leaves, if it cannot have all that it would like. */
+static int divide_memory(struct marker_job *job, int64_t heap_bytes)
+{
+	job->data_bytes = MIN(own_limit(heap_bytes), sandbox_most_data_bytes());
+	int64_t spare_bytes = job->data_bytes - TABLES_BYTES - heap_bytes / BITS_DIVISOR;
+	job->settings.frontier_bytes =
+		MIN(FRONTIER_BASE_BYTES + heap_bytes / FRONTIER_DIVISOR, spare_bytes / 2);
+	return job->settings.frontier_bytes < LEAST_FRONTIER_BYTES ? -ENOMEM : 0;
+}
+
 static const char *failure_text(const struct search *search, struct pool *pool)
 {
+	struct short_text allowed = text_bytes(search->session.job.data_bytes);
 	switch (-search->failure) {
 	case EFBIG:
 		return pool_format(pool, "its heap is larger than the %s that can be searched",
 				   text_bytes(LARGEST_HEAP_BYTES).text);
 	case ENOMEM:
-		return pool_format(
-			pool,
-			"the search needs more than %s, or than memwatch's cgroup leaves; "
-			"raise that cgroup's limit if it has one",
-			text_bytes(memory_limit(search->heap_bytes)).text);
+		if (search->session.job.data_bytes < own_limit(search->heap_bytes))
+			return pool_format(pool,
+					   "the search needs more than the %s that memwatch's "
+					   "cgroup allows it; raise that cgroup's memory limit",
+					   allowed.text);
+		return pool_format(pool, "the search needs more than its limit of %s",
+				   allowed.text);
 	case ETIME:
 		return pool_format(
 			pool, "the search did not end within %s of CPU time",
@@ -172,6 +186,8 @@ static int find_holders(struct search *search, struct sources *sources)
 	struct maps maps;
 	if (search->heap_bytes > LARGEST_HEAP_BYTES)
 		return -EFBIG;
+	if (divide_memory(&session->job, search->heap_bytes))
+		return -ENOMEM;
 	if (!sources_read_maps(sources, session->image, &maps))
 		return -ESRCH;
 	program_read(&program, &sources->modules, &maps,

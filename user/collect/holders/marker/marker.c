@@ -6,6 +6,9 @@
 #define WORD sizeof(uint64_t)
 #define STACK_CAPACITY (1 << 17)
 #define STRAYS_CAPACITY (1 << 17)
+#define CURSORS_CAPACITY (1 << 16)
+/* An owner's pointer skips at most a header, or pads to an alignment. */
+#define CURSOR_OFFSET_BYTES 4096
 #define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
 /* NaN-boxing, lock-free lists and memory tagging put their tags above the bits of an address. */
 #ifdef __x86_64__
@@ -21,7 +24,8 @@
 void marker_init(struct marker *marker, const struct subject *subject, int64_t frontier_bytes)
 {
 	*marker = (struct marker){.stack.items = memory_resize(NULL, STACK_CAPACITY, WORD),
-				  .strays.items = memory_resize(NULL, STRAYS_CAPACITY, WORD)};
+				  .strays.items = memory_resize(NULL, STRAYS_CAPACITY, WORD),
+				  .cursors.items = memory_resize(NULL, CURSORS_CAPACITY, WORD)};
 	fetcher_init(&marker->fetcher, subject);
 	blocks_init(&marker->blocks);
 	tree_init(&marker->tree);
@@ -38,6 +42,7 @@ void marker_free(struct marker *marker)
 	frontier_free(&marker->frontier);
 	free(marker->stack.items);
 	free(marker->strays.items);
+	free(marker->cursors.items);
 }
 
 static bool is_confirming(const struct marker *marker)
@@ -85,18 +90,28 @@ static uint16_t claim(struct marker *marker, struct claimant *claimant, struct n
 	return claimant->claim ? claimant->claim(claimant, &marker->tree, &found) : claimant->node;
 }
 
+static void mark(struct marker *marker, uint64_t start, uint16_t node)
+{
+	if (blocks_is_marked(&marker->blocks, start))
+		return;
+	blocks_mark(&marker->blocks, start);
+	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
+}
+
 static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint64_t place,
 		  struct claimant *claimant)
 {
 	if (blocks_is_marked(&marker->blocks, start))
 		return;
-	blocks_mark(&marker->blocks, start);
 	uint16_t node = claimant->node;
 	if (claimant->claim && !is_confirming(marker))
 		node = claim(marker, claimant,
 			     (struct node){place, pointer,
 					   .block = {start, blocks_end(&marker->blocks, start)}});
-	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
+	if (pointer - start > CURSOR_OFFSET_BYTES && marker->cursors.count < CURSORS_CAPACITY)
+		append(&marker->cursors, start, node);
+	else
+		mark(marker, start, node);
 }
 
 static void note_stray(struct marker *marker, uint64_t word, uint64_t place,
@@ -149,7 +164,7 @@ static inline void consider_exact(struct marker *marker, struct span range, uint
 {
 	if (__builtin_expect(is_within(range, word), 0) &&
 	    blocks_find(&marker->blocks, word) == word)
-		reach(marker, word, word, 0, &(struct claimant){0});
+		mark(marker, word, NO_NODE);
 }
 
 /* Packed structs hold pointers at any byte. */
@@ -316,7 +331,7 @@ static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
 	marker->tile_at_hand = 0;
 }
 
-void marker_flood(struct marker *marker)
+static void drain_frontier(struct marker *marker)
 {
 	uint64_t base;
 	settle(marker);
@@ -325,13 +340,23 @@ void marker_flood(struct marker *marker)
 		scan_tile(marker, base, list);
 }
 
+void marker_flood(struct marker *marker)
+{
+	drain_frontier(marker);
+	while (marker->cursors.count && !marker->fetcher.failure) {
+		EACH (cursor, marker->cursors.items, marker->cursors.count)
+			mark(marker, *cursor & ADDRESS_MASK, *cursor >> ADDRESS_BITS);
+		marker->cursors.count = 0;
+		drain_frontier(marker);
+	}
+}
+
 static void follow_strays(struct marker *marker)
 {
 	EACH (stray, marker->strays.items, marker->strays.count) {
 		uint64_t start = blocks_find(&marker->blocks, *stray & ADDRESS_MASK);
 		if (start)
-			reach(marker, start, 0, 0,
-			      &(struct claimant){.node = *stray >> ADDRESS_BITS});
+			mark(marker, start, *stray >> ADDRESS_BITS);
 	}
 	marker->strays.count = 0;
 	marker_flood(marker);

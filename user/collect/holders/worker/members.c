@@ -143,10 +143,9 @@ size_t members_answer(struct elf_file *file, const struct elf_request *request, 
 	naming->is_local = true;
 	symbols_each_of_type(file, STT_TLS, match_symbol, naming);
 
-	bool reads_types = naming->untyped_roots && !request->skip_debug_info;
-	struct type_search search = {.dwarf = reads_types ? elf_file_dwarf(file) : NULL};
-	if (search.dwarf)
-		types_each_entry(search.dwarf, match_variable, naming);
+	if (naming->untyped_roots && !request->skip_debug_info)
+		types_each_entry(file, match_variable, naming);
+	struct type_search search = {.file = file};
 	for (size_t i = 1; i < REPORT_NODES; i++)
 		if (naming->steps[i].asked.kind != NODE_NONE)
 			name_step(&search, naming->steps, &naming->steps[i],

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "collect/elf/debug_files.h"
 
 /* Debug info is untrusted, and its types may be cyclic. */
 #define MOST_NESTING 32
@@ -34,14 +35,17 @@ static bool each_in_scope(Dwarf_Die *scope, int depth, bool (*visit)(void *conte
 	return true;
 }
 
-void types_each_entry(Dwarf *dwarf, bool (*visit)(void *context, Dwarf_Die *die), void *context)
+void types_each_entry(struct elf_file *file, bool (*visit)(void *context, Dwarf_Die *die),
+		      void *context)
 {
-	Dwarf_Die unit, split;
-	uint8_t kind;
-	for (Dwarf_CU *cu = NULL; !dwarf_get_units(dwarf, cu, &cu, NULL, &kind, &unit, &split);)
-		if (!each_in_scope(kind == DW_UT_skeleton && split.cu ? &split : &unit, 0, visit,
-				   context))
+	Dwarf *dwarf = elf_file_dwarf(file);
+	Dwarf_Die unit;
+	for (Dwarf_CU *cu = NULL;
+	     dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
+		debug_files_complete_unit(file, &unit);
+		if (!each_in_scope(&unit, 0, visit, context))
 			return;
+	}
 }
 
 bool types_of(Dwarf_Die *die, Dwarf_Die *type)
@@ -107,7 +111,7 @@ static void complete(struct type_search *search, Dwarf_Die *type)
 	    search->definitions_sought++ >= MOST_DEFINITIONS_SOUGHT)
 		return;
 	struct definition definition = {.declaration = &declaration};
-	types_each_entry(search->dwarf, match_definition, &definition);
+	types_each_entry(search->file, match_definition, &definition);
 	if (definition.is_found && !definition.is_ambiguous)
 		*type = definition.die;
 }

@@ -4,12 +4,13 @@
 #include "collect/holders/worker/members.h"
 
 struct type_search {
-	Dwarf *dwarf;
+	struct elf_file *file;
 	int definitions_sought;
 };
 
 /* Visits the entries at file, namespace and function scope until `visit` returns false. */
-void types_each_entry(Dwarf *dwarf, bool (*visit)(void *context, Dwarf_Die *die), void *context);
+void types_each_entry(struct elf_file *file, bool (*visit)(void *context, Dwarf_Die *die),
+		      void *context);
 /* The type of a variable or member, or what a pointer points to. False for void. */
 bool types_of(Dwarf_Die *die, Dwarf_Die *type);
 bool types_are_same(Dwarf_Die *one, Dwarf_Die *other);
