@@ -11,6 +11,9 @@
 
 #define THREADS 4
 #define SLOTS (1 << 15)
+#ifndef ALIGNS
+#define ALIGNS true
+#endif
 
 /* A census test reads these from outside. A freed block keeps its address. */
 struct slot {
@@ -99,10 +102,10 @@ static void replace_block(const struct recipe *recipe, struct slot *slot)
 	uint64_t call = slot->live ? below(16) : 1 + below(15);
 	if (call)
 		release(slot);
-	void *block = call == 0	  ? realloc(slot->address, bytes)
-		      : call == 1 ? memalign(32UL << below(9), bytes)
-		      : call == 2 ? calloc(1, bytes)
-				  : malloc(bytes);
+	void *block = call == 0		    ? realloc(slot->address, bytes)
+		      : call == 1 && ALIGNS ? memalign(32UL << below(9), bytes)
+		      : call == 2	    ? calloc(1, bytes)
+					    : malloc(bytes);
 	/* Contents that could be taken for links. */
 	for (size_t i = 0; i < bytes / 8 && i < 4; i++)
 		((void **)block)[i] = below(2) ? slots[below(slot_count)].address : NULL;
@@ -205,6 +208,9 @@ static void large(char **arguments)
 		free(doomed);
 	}
 	say_truth(blocks, usable_bytes);
+	/* A process that never runs is read only once. */
+	for (;;)
+		usleep(100000);
 }
 
 /* ---- busy: two threads replace blocks nonstop, each with one of the same size. */
@@ -241,9 +247,48 @@ static void busy(char **arguments)
 	say_truth(slot_count, usable_bytes);
 }
 
-/* ---- fragmented: 60 MiB of small blocks, nine in ten freed. Then 2,000 blocks of 120 bytes are
- * added each second. */
+/* ---- small: a few blocks of every kind, some freed by another thread. */
 
+static void *release_thirds(void *unused)
+{
+	for (size_t i = 1; i < slot_count; i += 3)
+		release(&slots[i]);
+	return unused;
+}
+
+static void small(char **arguments)
+{
+	pthread_t thread;
+	make_slots(1500);
+	for (size_t i = 0; i < slot_count; i++)
+		fill(&slots[i], i % 500 ? 1 + below(8UL << below(8)) : 300000);
+	for (size_t i = 0; i < slot_count; i += 3)
+		release(&slots[i]);
+	pthread_create(&thread, NULL, release_thirds, NULL);
+	pthread_join(thread, NULL);
+	say_slots();
+}
+
+/* ---- Heaps that change. */
+
+static void *map_page(int protection)
+{
+	return mmap(NULL, 4096, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Keeps 2,000 blocks of 120 bytes each second, and makes so many pairs of mapping calls. */
+static void leak(int mappings_per_second)
+{
+	double start = seconds();
+	for (long count = 0, mappings = 0;; usleep(2000)) {
+		for (; (double)count < (seconds() - start) * 2000; count++)
+			sink = memset(malloc(120), 1, 120);
+		for (; (double)mappings < (seconds() - start) * mappings_per_second; mappings++)
+			munmap(map_page(PROT_READ), 4096);
+	}
+}
+
+/* fragmented: 60 MiB of small blocks, nine in ten freed. The next step leaks. */
 static void fragmented(char **arguments)
 {
 	make_slots(60 * MIB / 492);
@@ -255,10 +300,35 @@ static void fragmented(char **arguments)
 	say_slots();
 	await_line();
 	say("{}");
+	leak(0);
+}
+
+/* steady MAPPINGS CALLS: leaks beside a heap of 30 MiB, so many mappings, and so many pairs of
+ * mapping calls a second. */
+static void steady(char **arguments)
+{
+	for (size_t i = 0; i < 30 * MIB / 492; i++)
+		sink = memset(malloc(492), 1, 492);
+	for (long i = strtol(arguments[0], NULL, 10); i--;)
+		sink = map_page(i % 2 ? PROT_READ : PROT_READ | PROT_WRITE);
+	say("{}");
+	leak((int)strtol(arguments[1], NULL, 10));
+}
+
+/* rising MEBIBYTES: the heap grows to this size in 5 s, stays for 1 s, and is given back. */
+static void rising(char **arguments)
+{
+	make_slots(strtoull(arguments[0], NULL, 10) * MIB / 4076);
 	double start = seconds();
-	for (long count = 0;; usleep(5000))
-		for (; (double)count < (seconds() - start) * 2000; count++)
-			sink = memset(malloc(120), 1, 120);
+	for (size_t i = 0; i < slot_count; i++) {
+		while ((seconds() - start) / 5 < (double)i / (double)slot_count)
+			usleep(2000);
+		fill(&slots[i], 4076);
+	}
+	sleep(1);
+	for (size_t i = slot_count; i--;)
+		release(&slots[i]);
+	exit(0);
 }
 
 int main(int argc, char **argv)
@@ -266,6 +336,9 @@ int main(int argc, char **argv)
 	static const struct mode modes[] = {{"random", random_heap},
 					    {"large", large},
 					    {"busy", busy},
+					    {"small", small},
+					    {"steady", steady},
+					    {"rising", rising},
 					    {"fragmented", fragmented},
 					    {0}};
 	return run_mode(modes, argc, argv);

@@ -24,7 +24,7 @@ static const char *why_no_census(const struct copy *copy)
 	if (process->state != PROCESS_RUNNING)
 		return "it ended before its census";
 	if (cgroups_is_reclaiming(process->identity.cgroup))
-		return "its cgroup is reclaiming memory, and reading would mark pages as used";
+		return "its cgroup is short of memory, and reading would mark pages as used";
 	return "its census has not been taken yet";
 }
 

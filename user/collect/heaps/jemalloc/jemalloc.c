@@ -4,12 +4,13 @@
 #include "collect/heaps/jemalloc/watch_words.h"
 #include "collect/heaps/slabs/page_map.h"
 
-#define ADDRESS_BITS 48
-/* An entry has the size class above the address, and flags in the bits that alignment frees. */
-#define DESCRIPTOR_MASK ((1ULL << ADDRESS_BITS) - 64)
-#define ENTRY_IS_SLAB 1
-#define ENTRY_STATE 0x1c /* from 5.3 */
-#define LEAF_ALIGNMENT 64
+/* A compact entry has the size class above the address, and flags in the bits that alignment
+ * frees. A wide one has both in its second word. */
+#define COMPACT_ADDRESS_BITS 48
+#define DESCRIPTOR_MASK ((1ULL << COMPACT_ADDRESS_BITS) - 64)
+#define FLAG_IS_SLAB 1
+#define FLAGS_STATE 0x1c /* from 5.3 */
+#define NODE_ALIGNMENT 64
 
 /* The descriptor: extent_t in 5.2, edata_t in 5.3. */
 #define EXTENT_BITS 0
@@ -26,33 +27,48 @@ enum {
 	STATE_DIRTY,
 };
 
-/* All but the first two are chosen when jemalloc is built. */
-struct layout {
+struct version {
 	uint32_t state_shift, state_bits;
-	uint32_t quantum_bits, page_bits;
+	uint32_t wide_class_shift, wide_slab_shift; /* in an entry's second word */
 };
 
-#define BOTH_VERSIONS(quantum_bits, page_bits) \
-	{17, 3, quantum_bits, page_bits},      \
-	{                                      \
-		16, 2, quantum_bits, page_bits \
-	}
+static const struct version versions[] = {{17, 3, 5, 0} /* 5.3 */, {16, 2, 0, 32} /* 5.2 */};
+/* These are chosen when jemalloc is built. redis's own copy has a quantum of 8 bytes; builds for
+ * arm64 have larger pages; and the addresses are as wide as on the machine that built it. */
+static const uint32_t quanta_bits[] = {4, 3}, pages_bits[] = {12, 14, 16},
+		      addresses_bits[] = {48, 57};
 
-/* redis builds its own copy with a quantum of 8 bytes; builds for arm64 have larger pages. */
-static const struct layout layouts[] = {
-	BOTH_VERSIONS(4, 12), BOTH_VERSIONS(3, 12), BOTH_VERSIONS(4, 14),
-	BOTH_VERSIONS(3, 14), BOTH_VERSIONS(4, 16), BOTH_VERSIONS(3, 16),
+/* A root's layout numbers the combinations of all four. */
+#define LAYOUTS                                                              \
+	(COUNT_OF(versions) * COUNT_OF(quanta_bits) * COUNT_OF(pages_bits) * \
+	 COUNT_OF(addresses_bits))
+
+struct layout {
+	struct version version;
+	uint32_t quantum_bits, page_bits, address_bits;
 };
 
-static const struct layout *layout_of(const struct target_heap *heap)
+static struct layout layout_of(const struct target_heap *heap)
 {
-	return &layouts[heap->root.layout % COUNT_OF(layouts)];
+	uint32_t index = heap->root.layout;
+	return (struct layout){versions[index % 2], quanta_bits[index / 2 % 2],
+			       pages_bits[index / 4 % 3], addresses_bits[index / 12 % 2]};
 }
 
+/* The levels share the bits evenly; the lower ones take what is left over. */
 static struct page_map map_of(const struct target_heap *heap)
 {
-	uint32_t page_bits = layout_of(heap)->page_bits, half = (ADDRESS_BITS - page_bits) / 2;
-	return (struct page_map){heap->root.addresses[0], half, half, page_bits, DESCRIPTOR_MASK};
+	struct layout layout = layout_of(heap);
+	bool wide = layout.address_bits > COMPACT_ADDRESS_BITS;
+	uint32_t bits = layout.address_bits - layout.page_bits, root_bits = bits / (wide ? 3 : 2);
+	uint32_t middle_bits = wide ? (bits - root_bits) / 2 : 0;
+	return (struct page_map){heap->root.addresses[0],
+				 root_bits,
+				 middle_bits,
+				 bits - root_bits - middle_bits,
+				 layout.page_bits,
+				 DESCRIPTOR_MASK,
+				 wide};
 }
 
 /* 8 bytes; one to four quanta; then four classes to each doubling. 0 if there is no such class. */
@@ -62,7 +78,7 @@ static uint64_t class_bytes(const struct layout *layout, uint64_t index)
 	if (index < tiny_classes)
 		return 8;
 	uint64_t group = (index - tiny_classes) / 4, step = (index - tiny_classes) % 4;
-	if (group + layout->quantum_bits > ADDRESS_BITS)
+	if (group + layout->quantum_bits > COMPACT_ADDRESS_BITS)
 		return 0;
 	return group ? (5 + step) << (layout->quantum_bits + group - 1)
 		     : (1 + step) << layout->quantum_bits;
@@ -72,19 +88,20 @@ static void size_classes(const struct target_heap *heap, struct size_classes *cl
 {
 	*classes = (struct size_classes){.count = 1,
 					 .bytes = {8},
-					 .step_bytes = 1U << layout_of(heap)->quantum_bits,
+					 .step_bytes = 1U << layout_of(heap).quantum_bits,
 					 .steps_per_doubling = 4};
 }
 
 static uint64_t class_index(const struct layout *layout, uint64_t bits)
 {
-	return (bits >> (layout->state_shift + layout->state_bits)) % (1 << CLASS_BITS);
+	return (bits >> (layout->version.state_shift + layout->version.state_bits)) %
+	       (1 << CLASS_BITS);
 }
 
 static bool read_extent(const struct target_heap *heap, const struct slab_entry *entry,
 			struct slab *slab)
 {
-	const struct layout *layout = layout_of(heap);
+	const struct layout chosen = layout_of(heap), *layout = &chosen;
 	uint64_t page_bytes = 1ULL << layout->page_bits;
 	uint64_t bits = scanner_word(heap->scanner, entry->descriptor + EXTENT_BITS);
 	slab->first_block = scanner_word(heap->scanner, entry->descriptor + EXTENT_ADDRESS);
@@ -92,7 +109,7 @@ static bool read_extent(const struct target_heap *heap, const struct slab_entry 
 	slab->bytes = scanner_word(heap->scanner, entry->descriptor + EXTENT_SIZE) & -page_bytes;
 	if (entry->start && (slab->start != entry->start || slab->bytes != entry->bytes))
 		return false;
-	uint64_t state = (bits >> layout->state_shift) % (1 << layout->state_bits);
+	uint64_t state = (bits >> layout->version.state_shift) % (1 << layout->version.state_bits);
 	if (state != STATE_ACTIVE) {
 		slab->kind = state == STATE_DIRTY ? SLAB_FREE : SLAB_RETURNED;
 		return true;
@@ -102,8 +119,8 @@ static bool read_extent(const struct target_heap *heap, const struct slab_entry 
 	if (!slab->block_bytes)
 		return false;
 	if (bits >> BIT_IS_SLAB & 1) {
-		uint64_t free_bits =
-			bits >> (layout->state_shift + layout->state_bits + CLASS_BITS);
+		uint64_t free_bits = bits >> (layout->version.state_shift +
+					      layout->version.state_bits + CLASS_BITS);
 		slab->capacity = (uint32_t)(slab->bytes / slab->block_bytes);
 		slab->used = slab->capacity - (uint32_t)(free_bits % (page_bytes / 4));
 		return slab->capacity <= page_bytes / 8;
@@ -126,20 +143,38 @@ static bool mark_free(const struct target_heap *heap, const struct slab *slab, u
 	return true;
 }
 
-/* An entry has the extent's class, or one that no block can have. A free extent may keep its last.
- */
-static struct slab_entry entry_of(const struct target_heap *heap, const struct page_run *run)
+/* What an entry says of its extent. A free one has a class that no block can have, or its last. */
+struct entry_flags {
+	uint64_t class_index;
+	bool is_slab, is_free;
+};
+
+static struct entry_flags flags_of(const struct layout *layout, const struct page_run *run)
 {
-	uint64_t index = run->entry >> ADDRESS_BITS, bytes = run->end - run->start;
-	bool active = !(run->entry & ENTRY_STATE) && class_bytes(layout_of(heap), index);
-	uint8_t stratum = active && run->entry & ENTRY_IS_SLAB
-				  ? SLAB_STRATA / 2 + index % (SLAB_STRATA / 2)
+	const struct version *version = &layout->version;
+	if (layout->address_bits == COMPACT_ADDRESS_BITS)
+		return (struct entry_flags){run->entry >> COMPACT_ADDRESS_BITS,
+					    run->entry & FLAG_IS_SLAB, run->entry & FLAGS_STATE};
+	return (struct entry_flags){(run->second_word >> version->wide_class_shift) %
+					    (1 << CLASS_BITS),
+				    run->second_word >> version->wide_slab_shift & 1,
+				    version->wide_class_shift && run->second_word & FLAGS_STATE};
+}
+
+static struct slab_entry entry_of(const struct layout *layout, const struct page_run *run)
+{
+	struct entry_flags flags = flags_of(layout, run);
+	uint64_t bytes = run->end - run->start;
+	bool active = !flags.is_free && class_bytes(layout, flags.class_index);
+	uint8_t stratum = active && flags.is_slab
+				  ? SLAB_STRATA / 2 + flags.class_index % (SLAB_STRATA / 2)
 				  : slabs_stratum(bytes, active);
 	return (struct slab_entry){run->entry & DESCRIPTOR_MASK, run->start, bytes, stratum};
 }
 
 struct listing {
 	const struct target_heap *heap;
+	struct layout layout;
 	struct slab_list *list;
 	size_t runs, sound_runs;
 };
@@ -147,7 +182,7 @@ struct listing {
 static bool add_run(void *context, const struct page_run *run)
 {
 	struct listing *listing = context;
-	struct slab_entry entry = entry_of(listing->heap, run);
+	struct slab_entry entry = entry_of(&listing->layout, run);
 	listing->list->add(listing->list, &entry);
 	listing->runs++;
 	return true;
@@ -156,15 +191,14 @@ static bool add_run(void *context, const struct page_run *run)
 static bool list_extents(const struct target_heap *heap, struct slab_list *list)
 {
 	struct page_map map = map_of(heap);
-	struct listing listing = {heap, list, 0, 0};
+	struct listing listing = {heap, layout_of(heap), list, 0, 0};
 	return page_map_walk(heap->scanner, &map, list, add_run, &listing) && listing.runs;
 }
 
 static bool locate(const struct target_heap *heap, uint64_t address, struct slab_entry *entry)
 {
 	struct page_map map = map_of(heap);
-	*entry = (struct slab_entry){.descriptor = page_map_entry(heap->scanner, &map, address) &
-						   DESCRIPTOR_MASK};
+	*entry = (struct slab_entry){.descriptor = page_map_find(heap->scanner, &map, address)};
 	return entry->descriptor;
 }
 
@@ -172,20 +206,20 @@ static bool locate(const struct target_heap *heap, uint64_t address, struct slab
 static bool try_run(void *context, const struct page_run *run)
 {
 	struct listing *trial = context;
-	const struct layout *layout = layout_of(trial->heap);
-	uint64_t index = run->entry >> ADDRESS_BITS, page_bytes = 1ULL << layout->page_bits;
+	const struct layout *layout = &trial->layout;
+	struct entry_flags flags = flags_of(layout, run);
+	uint64_t index = flags.class_index, page_bytes = 1ULL << layout->page_bits;
 	uint64_t size = class_bytes(layout, index);
-	struct slab_entry entry = entry_of(trial->heap, run);
+	struct slab_entry entry = entry_of(layout, run);
 	struct slab slab;
 	bool sound = size && slabs_read(trial->heap, &entry, &slab);
 	if (!size || (sound && slab.kind != SLAB_BLOCKS))
 		return true;
 	uint64_t bits = scanner_word(trial->heap->scanner, entry.descriptor + EXTENT_BITS);
 	/* A slab is the fewest pages that its blocks fill exactly. */
-	bool fits = run->entry & ENTRY_IS_SLAB
-			    ? entry.bytes == size / MIN(size & -size, page_bytes) * page_bytes
-			    : entry.bytes <= size + page_bytes &&
-				      entry.bytes > class_bytes(layout, index - 1);
+	bool fits = flags.is_slab ? entry.bytes == size / MIN(size & -size, page_bytes) * page_bytes
+				  : entry.bytes <= size + page_bytes &&
+					    entry.bytes > class_bytes(layout, index - 1);
 	trial->sound_runs += sound && fits && class_index(layout, bits) == index;
 	return ++trial->runs < TRIAL_SLABS;
 }
@@ -195,38 +229,31 @@ static double try_layout(const struct target_heap *heap)
 {
 	struct page_map map = map_of(heap);
 	struct slab_list list = {.deadline_ns = heap->scanner->spent_ns + TRIAL_NS};
-	struct listing trial = {heap, &list, 0, 0};
+	struct listing trial = {heap, layout_of(heap), &list, 0, 0};
 	page_map_walk(heap->scanner, &map, &list, try_run, &trial);
 	return slabs_trial_passed(trial.sound_runs, trial.runs)
 		       ? (double)trial.sound_runs / (double)trial.runs
 		       : 0;
 }
 
-/* A leaf's first entry leads to an extent that covers the page which the entry stands for. That
- * extent's address says which slot of the root `at` is. */
-static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
+/* Tries the layouts of one width of address on what may be the descriptor of an extent. That says
+ * which slot of the root `at` is. */
+static bool try_extent(struct target_heap *heap, uint64_t at, uint64_t extent, bool wide)
 {
 	struct scanner *scanner = heap->scanner;
-	uint64_t first =
-		leaf % LEAF_ALIGNMENT ? 0 : page_map_probe(scanner, at, leaf, DESCRIPTOR_MASK);
-	uint64_t extent = first ? scanner_word(scanner, first) & DESCRIPTOR_MASK : 0;
-	if (!extent)
+	uint64_t start = scanner_word(scanner, extent + EXTENT_ADDRESS) & -SCANNER_LINE_BYTES;
+	uint64_t bytes = scanner_word(scanner, extent + EXTENT_SIZE) & -SCANNER_LINE_BYTES;
+	if (!bytes || !maps_find(scanner->maps, start))
 		return false;
-	uint64_t address = scanner_word(scanner, extent + EXTENT_ADDRESS);
-	uint64_t bytes = scanner_word(scanner, extent + EXTENT_SIZE);
 	struct target_heap trial = *heap;
 	double best = 0;
-	for (trial.root.layout = 0; trial.root.layout < COUNT_OF(layouts) && best < 1;
-	     trial.root.layout++) {
+	for (trial.root.layout = 0; trial.root.layout < LAYOUTS && best < 1; trial.root.layout++) {
 		struct page_map map = map_of(&trial);
-		uint64_t start = address >> map.page_bits,
-			 last = start + (bytes >> map.page_bits) - 1;
-		uint64_t slot = last >> map.leaf_bits;
-		/* No leaf follows this one, so the extent ends in it. */
-		uint64_t page = (slot << map.leaf_bits) + (first - leaf) / 8;
-		if (last < start || page < start || page > last || slot >> map.root_bits)
+		/* The slot is the last of a run, so the extent ends under it. */
+		if (map.wide_entries != wide ||
+		    !page_map_anchor(scanner, &map, at, start + bytes - 1, extent))
 			continue;
-		trial.root.addresses[0] = at - 8 * slot;
+		trial.root.addresses[0] = map.root;
 		double share = try_layout(&trial);
 		if (share > best) {
 			best = share;
@@ -234,6 +261,21 @@ static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
 		}
 	}
 	return best > 0;
+}
+
+static uint64_t first_below(struct scanner *scanner, uint64_t node)
+{
+	uint64_t at = page_map_first_pointer(scanner, node, DESCRIPTOR_MASK);
+	return at ? scanner_word(scanner, at) & DESCRIPTOR_MASK : 0;
+}
+
+static bool recognise(struct target_heap *heap, uint64_t at, uint64_t node)
+{
+	if (node % NODE_ALIGNMENT || !page_map_may_be_slot(heap->scanner, at, node))
+		return false;
+	uint64_t child = first_below(heap->scanner, node);
+	return child && (try_extent(heap, at, child, false) ||
+			 try_extent(heap, at, first_below(heap->scanner, child), true));
 }
 
 static const struct slab_model slabs = {

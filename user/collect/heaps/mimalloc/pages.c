@@ -14,9 +14,8 @@ bool mimalloc_count_blocks(const struct target_heap *heap, const struct page_lay
 	slab->kind = SLAB_BLOCKS;
 	slab->capacity = scanner_u16(heap->scanner, slab->descriptor + layout->capacity);
 	slab->used = scanner_u16(heap->scanner, slab->descriptor + layout->used);
-	uint64_t next_free = head_of(heap, slab, layout->free) - slab->first_block;
-	if (!slab->block_bytes ||
-	    (next_free != -slab->first_block && next_free % slab->block_bytes))
+	uint64_t next_free = head_of(heap, slab, layout->free);
+	if (!slab->block_bytes || (next_free && next_free - slab->start >= slab->bytes))
 		return false;
 	/* A list that changes under us is being collected, and the count is about to be right. */
 	int64_t freed = slabs_follow(heap, slab, head_of(heap, slab, layout->thread_free), NULL);

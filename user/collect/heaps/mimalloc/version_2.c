@@ -103,7 +103,10 @@ static bool read_page(const struct target_heap *heap, const struct slab_entry *e
 		slab->block_bytes =
 			slab->block_bytes < HUGE_BLOCK_BYTES ? slab->block_bytes : slab->bytes;
 	}
-	if (!mimalloc_count_blocks(heap, &layout->page, slab))
+	/* The second tells apart the layouts that differ only in where blocks start. */
+	uint64_t next_free = scanner_word(heap->scanner, page + layout->page.free);
+	if (!mimalloc_count_blocks(heap, &layout->page, slab) ||
+	    (next_free && (next_free - slab->first_block) % slab->block_bytes))
 		return false;
 	uint64_t flags =
 		scanner_word(heap->scanner, page + layout->page.thread_free) & THREAD_FREE_FLAGS;

@@ -26,8 +26,13 @@ static const struct page_layout layout = {
 
 static struct page_map map_of(const struct target_heap *heap)
 {
-	return (struct page_map){heap->root.addresses[0], heap->root.layout, LEAF_BITS, SLICE_BITS,
-				 UINT64_MAX};
+	return (struct page_map){heap->root.addresses[0],
+				 heap->root.layout,
+				 0,
+				 LEAF_BITS,
+				 SLICE_BITS,
+				 UINT64_MAX,
+				 false};
 }
 
 static bool read_page(const struct target_heap *heap, const struct slab_entry *entry,
@@ -142,7 +147,7 @@ static bool list_pages(const struct target_heap *heap, struct slab_list *list)
 static bool locate(const struct target_heap *heap, uint64_t address, struct slab_entry *entry)
 {
 	struct page_map map = map_of(heap);
-	*entry = (struct slab_entry){.descriptor = page_map_entry(heap->scanner, &map, address)};
+	*entry = (struct slab_entry){.descriptor = page_map_find(heap->scanner, &map, address)};
 	return entry->descriptor;
 }
 

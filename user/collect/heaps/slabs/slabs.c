@@ -57,10 +57,12 @@ int64_t slabs_follow(const struct target_heap *heap, const struct slab *slab, ui
 {
 	uint64_t swapped_reads = heap->scanner->swapped_reads;
 	int64_t length = 0;
+	if (block)
+		scanner_pace(heap->scanner);
 	for (; block; block = scanner_word(heap->scanner, block)) {
-		uint64_t offset = block - slab->first_block, index = offset / slab->block_bytes;
-		if (index >= slab->capacity || offset % slab->block_bytes ||
-		    ++length > slab->capacity)
+		/* mimalloc 3.0 can link an aligned block by the address that it handed out. */
+		uint64_t index = (block - slab->first_block) / slab->block_bytes;
+		if (index >= slab->capacity || ++length > slab->capacity)
 			return -1;
 		if (states)
 			states[index] = BLOCK_FREE;
@@ -83,6 +85,7 @@ static void visit_blocks(struct enumeration *enumeration, const struct slab *sla
 {
 	const struct target_heap *heap = enumeration->heap;
 	const struct heap_visitor *visitor = enumeration->visitor;
+	scanner_pace(heap->scanner);
 	slabs_read_states(heap, slab, enumeration->states);
 	for (uint32_t i = 0; i < slab->capacity; i++) {
 		uint64_t start = slab->first_block + i * slab->block_bytes;

@@ -22,11 +22,19 @@ enum {
 /* tcmalloc's page size is chosen when it is built. */
 static const uint32_t page_bits[] = {13, 15, 16};
 
+/* In steps that double, so many reach across a leaf. */
+#define LEAF_TRIES 18
+
 static struct page_map map_of(const struct target_heap *heap)
 {
 	uint32_t bits = ADDRESS_BITS - heap->root.layout;
-	return (struct page_map){heap->root.addresses[ROOT_PAGE_MAP], bits / 2, bits - bits / 2,
-				 heap->root.layout, UINT64_MAX};
+	return (struct page_map){heap->root.addresses[ROOT_PAGE_MAP],
+				 bits / 2,
+				 0,
+				 bits - bits / 2,
+				 heap->root.layout,
+				 UINT64_MAX,
+				 false};
 }
 
 static void size_classes(const struct target_heap *heap, struct size_classes *classes)
@@ -91,7 +99,7 @@ static bool list_spans(const struct target_heap *heap, struct slab_list *list)
 static bool locate(const struct target_heap *heap, uint64_t address, struct slab_entry *entry)
 {
 	struct page_map map = map_of(heap);
-	*entry = (struct slab_entry){.descriptor = page_map_entry(heap->scanner, &map, address)};
+	*entry = (struct slab_entry){.descriptor = page_map_find(heap->scanner, &map, address)};
 	return entry->descriptor;
 }
 
@@ -169,27 +177,39 @@ static void count_heap(struct target_heap *heap, struct heap_count *count)
 	count->estimated = count->incomparable = false;
 }
 
-/* A leaf's first entry is the first or the last page of a span, whose number says which slot of the
- * root `at` is. */
-static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
+/* The span's last page says which slot of the root `at` is. */
+static bool try_span(struct target_heap *heap, uint64_t at, uint64_t span)
 {
 	struct scanner *scanner = heap->scanner;
-	uint64_t first = page_map_probe(scanner, at, leaf, UINT64_MAX);
-	uint64_t span = first ? scanner_word(scanner, first) : 0;
-	if (!span || span % 8)
-		return false;
-	uint64_t start = scanner_word(scanner, span + SPAN_FIRST_PAGE);
-	uint64_t last = start + scanner_word(scanner, span + SPAN_PAGES) - 1;
+	uint64_t last = scanner_word(scanner, span + SPAN_FIRST_PAGE) +
+			scanner_word(scanner, span + SPAN_PAGES) - 1;
 	EACH (bits, page_bits, COUNT_OF(page_bits)) {
 		heap->root = (struct heap_root){heap->root.model, *bits, {0}};
 		struct page_map map = map_of(heap);
-		uint64_t slot = last >> map.leaf_bits,
-			 page = (slot << map.leaf_bits) + (first - leaf) / 8;
-		if (last < start || page < start || page > last || slot >> map.root_bits ||
-		    !search_is_anonymous(scanner->maps, page << *bits, 1))
+		if (last >> (ADDRESS_BITS - *bits) || !maps_find(scanner->maps, last << *bits) ||
+		    !page_map_anchor(scanner, &map, at, last << *bits, span))
 			continue;
-		map.root = heap->root.addresses[ROOT_PAGE_MAP] = at - 8 * slot;
+		heap->root.addresses[ROOT_PAGE_MAP] = map.root;
 		if (tcmalloc_find_globals(heap, &map))
+			return true;
+	}
+	return false;
+}
+
+/* A leaf that starts within a large span starts with stale entries, so it is tried at several
+ * places. Data that is no leaf seldom points to a word that could count pages. */
+static bool recognise(struct target_heap *heap, uint64_t at, uint64_t leaf)
+{
+	struct scanner *scanner = heap->scanner;
+	if (!page_map_may_be_slot(scanner, at, leaf))
+		return false;
+	for (uint64_t tries = 0, entry = leaf; tries < LEAF_TRIES; entry += 8ULL << tries++) {
+		entry = page_map_first_pointer(scanner, entry, UINT64_MAX);
+		uint64_t span = scanner_word(scanner, entry);
+		if (span % 8 || !search_is_anonymous(scanner->maps, span, SPAN_BYTES) ||
+		    scanner_word(scanner, span + SPAN_PAGES) >> (ADDRESS_BITS - *page_bits))
+			return false;
+		if (try_span(heap, at, span))
 			return true;
 	}
 	return false;

@@ -1,0 +1,89 @@
+"""The heap models against the allocators of Debian 12 and 13, and others from conda-forge.
+
+`make test-allocators` runs this. It downloads about 30 MB, and keeps that in build/vm/.
+"""
+
+import os
+import platform
+import subprocess
+
+import pytest
+
+import archive
+from harness import BUILD, PROGRAMS, ROOT
+
+MACHINE = platform.machine()
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[MACHINE]
+PACKAGES = {
+    "bookworm": ["libjemalloc2", "libtcmalloc-minimal4", "libmimalloc2.0"],
+    "trixie": ["libjemalloc2", "libtcmalloc-minimal4t64", "libmimalloc3"],
+}
+LIBRARIES = {"glibc": "libc", "jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
+             "mimalloc": "libmimalloc"}
+CONDA = [("jemalloc", "libjemalloc=5.2.1"), ("jemalloc", "libjemalloc=5.3.1"),
+         ("tcmalloc", "gperftools=2.7"), ("tcmalloc", "gperftools=2.18.1"),
+         ("mimalloc", "mimalloc=3.1.5"), ("mimalloc", "mimalloc=3.4.1")]
+# conda-forge's mimalloc leaves malloc to glibc.
+PREFIXED = ["-Dmalloc_usable_size=mi_usable_size", *(
+    f"-D{name}=mi_{name}" for name in ("malloc", "calloc", "realloc", "memalign", "free"))]
+
+
+def debian(suite):
+    def fill(folder):
+        with archive.opened(suite, ARCHITECTURE) as opened:
+            for package in ["libc6", "libstdc++6", "libgcc-s1", "musl", *PACKAGES[suite]]:
+                archive.unpack(opened.download(package), folder)
+    return archive.cached(f"allocators-{suite}", fill)
+
+
+def conda(package):
+    def fill(folder):
+        archive.output("micromamba", "create", "-q", "-y", "--no-deps", "-p", folder / "prefix",
+                       "-c", "conda-forge", package)
+    return archive.cached(f"allocators-{package.replace('=', '-')}", fill)
+
+
+def linked(allocator, folder, system):
+    """Flags that link the allocator in `folder`, to run on the C library in `system`."""
+    library = min(folder.rglob(f"{LIBRARIES[allocator]}.so.[0-9]"))
+    loader = next(path for path in system.rglob("ld-linux-*") if not path.is_symlink())
+    path = ":".join(map(str, [library.parent, loader.parent,
+                              system / "usr/lib" / f"{MACHINE}-linux-gnu"]))
+    flags = ("-Wl,--no-as-needed,--allow-shlib-undefined,--disable-new-dtags,"
+             f"--dynamic-linker={loader},-rpath,{path}")
+    return [flags] if allocator == "glibc" else [flags, str(library)]
+
+
+def check(allocator, compiler, flags, folder):
+    subprocess.run([BUILD / "unit/heap_models_test", allocator, compiler, " ".join(flags)],
+                   cwd=ROOT, check=True)
+    (folder / "heaps").mkdir()
+    subprocess.run([compiler, "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / "any_heap.c",
+                    "-o", folder / "heaps/program", *flags], check=True)
+    subprocess.run([BUILD / "fuzz/heap_models_fuzz", "-verbosity=0", "-timeout=20",
+                    f"-max_total_time={os.environ.get('FUZZ_SECONDS', 3)}",
+                    f"-artifact_prefix={BUILD}/fuzz/heap_models-"],
+                   env={**os.environ, "FUZZ_HEAPS": str(folder / "heaps")}, check=True)
+
+
+@pytest.mark.parametrize("allocator", LIBRARIES)
+@pytest.mark.parametrize("suite", PACKAGES)
+def test_debian(suite, allocator, tmp_path):
+    flags = linked(allocator, debian(suite), debian(suite))
+    # mimalloc 3.0.1 can put an aligned block on its free list by the address that it handed out,
+    # and then hands out blocks that overlap.
+    if (suite, allocator) == ("trixie", "mimalloc"):
+        flags.append("-DALIGNS=false")
+    check(allocator, "gcc", flags, tmp_path)
+
+
+@pytest.mark.parametrize("suite", PACKAGES)
+def test_debians_musl(suite, tmp_path):
+    loader = next(debian(suite).rglob("*-linux-musl/libc.so"))
+    check("musl", "musl-gcc", [f"-Wl,--dynamic-linker={loader}"], tmp_path)
+
+
+@pytest.mark.parametrize(("allocator", "package"), CONDA)
+def test_conda_forge(allocator, package, tmp_path):
+    flags = linked(allocator, conda(package) / "prefix/lib", debian("trixie"))
+    check(allocator, "gcc", flags + (PREFIXED if allocator == "mimalloc" else []), tmp_path)
