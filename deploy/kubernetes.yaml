@@ -7,6 +7,19 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Some clusters, such as GKE's, allow this priority class only where a quota names it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: memwatch
+  namespace: memwatch
+spec:
+  hard:
+    pods: "10000"
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -46,6 +59,7 @@ spec:
               cpu: 20m
               memory: 128Mi
             # No CPU limit: a throttled memwatch would be late to take its probes out.
+            # Each reader of debug info may use a quarter of the memory limit.
             limits:
               memory: 512Mi
           readinessProbe:

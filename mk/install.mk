@@ -1,6 +1,8 @@
 # Installing from the checkout, and the Debian package.
-# The daemon reads /etc/memwatch whatever PREFIX is.
-CONFIG_FOLDER = $(DESTDIR)/etc/memwatch
+# The daemon reads /etc/memwatch by itself. Under any other prefix, the unit names its config file.
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
+CONFIG_OPTION = $(if $(filter /etc,$(SYSCONFDIR)),, --config $(SYSCONFDIR)/memwatch/memwatch.conf)
+CONFIG_FOLDER = $(DESTDIR)$(SYSCONFDIR)/memwatch
 INSTALLED_CONFIG = $(CONFIG_FOLDER)/memwatch.conf
 ZSH_COMPLETIONS ?= share/zsh/site-functions
 
@@ -18,7 +20,7 @@ install: $(BUILD)/memwatch ## Install under DESTDIR and PREFIX; an existing conf
 	for entry in $(INSTALLED_DATA); do \
 		install -D -m 644 "$${entry%:*}" '$(DESTDIR)$(PREFIX)/'"$${entry#*:}" || exit; \
 	done
-	sed -i 's|/usr/bin/memwatch|$(PREFIX)/bin/memwatch|' \
+	sed -i 's|/usr/bin/memwatch serve|$(PREFIX)/bin/memwatch serve$(CONFIG_OPTION)|' \
 		'$(DESTDIR)$(PREFIX)/lib/systemd/system/memwatch.service'
 	test -e '$(INSTALLED_CONFIG)' || install -D -m 644 deploy/memwatch.conf '$(INSTALLED_CONFIG)' || \
 		echo 'Installed without $(INSTALLED_CONFIG): the daemon will use its defaults.'

@@ -43,7 +43,7 @@ def test_the_image_installs_every_library_that_memwatch_links():
 
 
 def test_the_daemonset_sees_the_node_and_is_never_throttled():
-    _, daemonset = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    *_, daemonset = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
     pod = daemonset["spec"]["template"]["spec"]
     container, = pod["containers"]
     assert pod["hostPID"] and "cpu" not in container["resources"]["limits"]

@@ -39,9 +39,10 @@ def test_uninstall_removes_what_install_put_there(tmp_path):
     root = tmp_path / "with space"
     make(ROOT, "install", f"DESTDIR={root}", "PREFIX=/opt/tools")
     assert {"opt/tools/bin/memwatch", "opt/tools/share/man/man8/memwatch.8",
-            "etc/memwatch/memwatch.conf"} <= files(root)
+            "opt/tools/etc/memwatch/memwatch.conf"} <= files(root)
+    assert [path.name for path in root.iterdir()] == ["opt"]
     unit = (root / "opt/tools/lib/systemd/system/memwatch.service").read_text()
-    assert "ExecStart=/opt/tools/bin/memwatch serve" in unit
+    assert "=/opt/tools/bin/memwatch serve --config /opt/tools/etc/memwatch/memwatch.conf\n" in unit
     make(ROOT, "uninstall", f"DESTDIR={root}", "PREFIX=/opt/tools")
     assert not files(root)
 

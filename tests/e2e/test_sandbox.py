@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Program, build, needs_root
-from watching import children, exactly, expect_live, start
+from harness import ROOT, Program, build, needs_root, status_bytes
+from watching import children, exactly, expect_live, start, watch
 
 SANDBOX = [*(ROOT / "user/collect/sandbox").glob("*.c"),
            *(ROOT / "user/base" / name for name in ("channel.c", "clock.c", "file.c"))]
@@ -17,7 +17,8 @@ def test_a_sandboxed_child_can_only_compute_and_read_what_it_is_sent():
     with tempfile.NamedTemporaryFile("w+") as file:
         os.chmod(file.name, 0o666)
         print("earlier", file=file, flush=True)
-        confined = build("confined.c", f"-I{ROOT}/user", *SANDBOX, "-lseccomp", "-lcap")
+        confined = build(ROOT / "tests/unit/confined.c", f"-I{ROOT}/user", *SANDBOX, "-lseccomp",
+                         "-lcap")
         assert Program(confined, file.name).next() == {
             "read": 0, "fstat": 0, "allocate": 0, "allocate too much": errno.ENOMEM,
             **dict.fromkeys(["make code", "write", "open", "stat", "socket", "signal", "fork",
@@ -46,3 +47,16 @@ def test_the_worker_is_filtered_and_shares_its_user_with_nobody():
         asked = subprocess.run(["sh", "-c", f"kill -0 {worker}"], user=65534, text=True,
                                capture_output=True)
         assert "not permitted" in asked.stderr
+
+
+@needs_root
+def test_a_process_in_thousands_of_groups_has_its_figures():
+    program = Program(build("counting.c", "-fno-builtin"), "keep", 1000, 6400,
+                      extra_groups=range(1_000_000, 1_020_000))
+    program.next()
+    program.go()
+
+    def judge(process):
+        assert process["heap"]["in_use_bytes"] >= 6_400_000
+        assert process["footprint"]["page_table_bytes"] == status_bytes(program.pid, "VmPTE")
+    watch(program).until(judge)

@@ -1,10 +1,11 @@
+#include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/commands.h"
 #include "collect/elf/fetcher.h"
 #include "collect/elf/saved_frames.h"
 #include "output/difference.h"
-#include "output/formats/formats.h"
 #include "output/formats/reader/reader.h"
 #include "output/save.h"
 #include "snapshot/sites.h"
@@ -29,7 +30,7 @@ static int print(const struct options *options, struct snapshot *run)
 {
 	EACH (process, run->processes, run->process_count)
 		sites_keep_top(process, options->observer.top_sites);
-	int status = options->json ? format_json(stdout, run) : format_table(stdout, run);
+	int status = options_format(options)(stdout, run);
 	if (!status && fflush(stdout))
 		status = -errno;
 	if (!status || status == -EPIPE)
@@ -47,7 +48,7 @@ static int deliver(const struct options *options, struct snapshot *run)
 			log_line("%s", error.text);
 			status = EXIT_FAILED;
 		}
-	if (!options->output_count || options->json || options->batch)
+	if (!options->output_count || options->json || options->batch || options->full)
 		status = print(options, run) ? EXIT_FAILED : status;
 	return status;
 }

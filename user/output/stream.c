@@ -111,7 +111,7 @@ int stream_write(struct stream *stream, int (*format)(FILE *, const struct snaps
 		memory_exhausted();
 	if (stream->wrote_table)
 		fputc('\n', buffer);
-	stream->wrote_table = format == format_table;
+	stream->wrote_table = format != format_json;
 	if (format(buffer, snapshot) | fclose(buffer))
 		memory_exhausted();
 	int result = write_all(stream->fd, text, size, stop_fd);

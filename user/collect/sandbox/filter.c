@@ -5,6 +5,7 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -68,6 +69,18 @@ static int (*answer_open)(const char *path);
 #define RESULT(context) (context).regs[0]
 #endif
 
+/* FUSE tells only the user who mounted it about a file, even an open one. Its size is enough. */
+static int describe(int fd, struct stat *status)
+{
+	if (!syscall(SYS_fstat, fd, status))
+		return 0;
+	off_t size = errno == EACCES ? lseek(fd, 0, SEEK_END) : -1;
+	if (size < 0)
+		return -errno;
+	*status = (struct stat){.st_mode = S_IFREG, .st_size = size};
+	return 0;
+}
+
 static void emulate(int signal, siginfo_t *info, void *context)
 {
 	(void)signal;
@@ -79,9 +92,8 @@ static void emulate(int signal, siginfo_t *info, void *context)
 		result = answer_open(path);
 	/* glibc's fstat() is a newfstatat() of the empty path. */
 	if (info->si_syscall == SYS_newfstatat && !*path)
-		result = syscall(SYS_fstat, FIRST_ARGUMENT(*registers), THIRD_ARGUMENT(*registers))
-				 ? -errno
-				 : 0;
+		result = describe((int)FIRST_ARGUMENT(*registers),
+				  (void *)THIRD_ARGUMENT(*registers));
 	RESULT(*registers) = result;
 	errno = saved_errno;
 }
