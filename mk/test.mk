@@ -52,4 +52,4 @@ $(BUILD)/memwatch-tsan: $$(THREAD_SANITIZED)
 
 $(BUILD)/tsan/%.o: %.c | $$(GENERATED)
 	@mkdir -p $(@D)
-	$(CLANG) $(SOURCE_FLAGS) -O1 -g -fsanitize=thread -MD -MP -c $< -o $@
+	$(CLANG) $(SOURCE_FLAGS) -g -fsanitize=thread -MD -MP -c $< -o $@
