@@ -42,13 +42,14 @@ $(BUILD)/seeds/elf/allocator.so: tests/fuzz/elf_seed.c
 	$(CC) -O2 -g -fPIC -fno-builtin -shared -nostdlib -Wl,-z,noseparate-code $< -o $@
 
 # The whole program under each sanitizer, for tests/e2e/test_sanitized.py.
-PLAIN_CHILDREN := tests/e2e/programs/plain_children.c -Wl,--wrap=posix_spawn
+SHIMS := -D_GNU_SOURCE tests/e2e/programs/sanitizer_shims.c \
+	-Wl,--wrap=posix_spawn,--wrap=pthread_clockjoin_np
 
 $(BUILD)/memwatch-asan: $(BUILD)/sanitized/user/main.o $(BUILD)/sanitized/memwatch.a
-	$(CLANG) $(SANITIZE) $^ $(PLAIN_CHILDREN) $(LINK_FLAGS) -o $@
+	$(CLANG) $(SANITIZE) $^ $(SHIMS) $(LINK_FLAGS) -o $@
 
 $(BUILD)/memwatch-tsan: $$(THREAD_SANITIZED)
-	$(CLANG) -fsanitize=thread $^ $(PLAIN_CHILDREN) $(LINK_FLAGS) -o $@
+	$(CLANG) -fsanitize=thread $^ $(SHIMS) $(LINK_FLAGS) -o $@
 
 $(BUILD)/tsan/%.o: %.c | $$(GENERATED)
 	@mkdir -p $(@D)

@@ -18,7 +18,7 @@ def run(sanitizer, *arguments):
         ["setarch", "-R", BUILD / f"memwatch-{sanitizer}", "--json", "-i", "100ms",
          *map(str, arguments)], capture_output=True, text=True, timeout=120 * PATIENCE,
         env={**os.environ, "PLAIN_MEMWATCH": MEMWATCH})
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and not done.stderr, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 
 
