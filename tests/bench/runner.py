@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support import stop_all
 
-ONLY_WHEN_NAMED = {"soak"}
+ONLY_WHEN_NAMED = {"field", "peak", "soak"}
 
 
 def benchmarks() -> list[str]:

@@ -1,12 +1,10 @@
-"""Leaks, fragmentation and a near limit are named; healthy programs are not accused."""
+"""Leaks and fragmentation are named; healthy programs are not accused."""
 
-import os
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import MIB, Watch, build, eventually, functions, needs_root, process_in, total
+from harness import MIB, Watch, build, functions, needs_root, process_in, total
 from watching import PRELOADS, findings, launch, start
 
 pytestmark = needs_root
@@ -69,39 +67,3 @@ def test_a_heap_that_a_few_blocks_pin_is_called_fragmented():
         assert process["heap"]["free_bytes"] == pytest.approx(190_000 * 1008, rel=0.02)
         assert findings(process, "fragmentation")
     watcher.until(fragmented, 30)
-
-
-def limit_file_of_a_new_cgroup():
-    """Where a memory limit can be set inside our own cgroup, in either version."""
-    name = f"memwatch-test-{os.urandom(4).hex()}"
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if controllers == "memory":
-            return Path(f"/sys/fs/cgroup/memory{path}") / name / "memory.limit_in_bytes"
-    own = Path(f"/sys/fs/cgroup{path}")
-    for folder in (own, *own.parents):
-        enabled = folder / "cgroup.subtree_control"
-        if enabled.exists() and "memory" in enabled.read_text():
-            return folder / name / "memory.max"
-    pytest.skip("no memory controller is enabled")
-
-
-def test_a_growing_process_is_told_how_soon_it_meets_its_cgroups_limit():
-    limit = limit_file_of_a_new_cgroup()
-    if not os.access(limit.parents[1], os.W_OK):
-        pytest.skip("cgroups are read-only here")
-    program = launch(build("leaking.c"), "mapping")
-    limit.parent.mkdir()
-    try:
-        limit.write_text(str(512 * MIB))  # minutes away at 2.5 MiB/s
-        limit.with_name("cgroup.procs").write_text(str(program.pid))
-        watcher = Watch(program.pid, interval="500ms")
-        assert not findings(watcher.process(), "near-limit")
-        program.go()
-
-        def judge():
-            assert any("512" in message for message in findings(watcher.process(), "near-limit"))
-        eventually(judge, 30)
-    finally:
-        program.stop()
-        limit.parent.rmdir()

@@ -22,6 +22,10 @@
 #define SITES_PER_CAUSE 8
 /* How long one size is watched before the next has a turn. */
 #define AIM_TURN_NS (10 * SECOND)
+/* Counting calls settles nothing where this many are made for each block that stays. */
+#define MOST_CALLS_PER_KEPT 4
+/* Samples this recent count even if the growth has changed its pace since. */
+#define RECENT_NS (45 * SECOND)
 #define Z_90 1.645
 
 enum source {
@@ -275,7 +279,8 @@ static void claim_survivors(const struct trial *trial, struct claims *claims, si
 static void weigh_samples(struct trial *trial)
 {
 	const struct heap_evidence *evidence = trial->evidence;
-	int64_t since_ns = MAX(evidence->growth.since_ns, evidence->first_sample_ns);
+	int64_t since_ns = MAX(MIN(evidence->growth.since_ns, evidence->last_sample_ns - RECENT_NS),
+			       evidence->first_sample_ns);
 	size_t count = evidence->last_sample_ns > since_ns ? evidence->site_count : 0;
 	struct survival(*survivals)[STANDARD_COUNT] = memory_new(count, sizeof(*survivals));
 	double tested = 0;
@@ -303,6 +308,14 @@ static void weigh_samples(struct trial *trial)
 	free(survivals);
 }
 
+static bool is_churned(const struct trial *trial, const struct aim *aim, size_t bin)
+{
+	double kept = trial->bins->list[bin].growth.high / (double)aim->size_bytes *
+		      (double)aim->open_ns / SECOND;
+	return aim->latest_ns > trial->evidence->growth.since_ns &&
+	       (double)aim->calls > MOST_CALLS_PER_KEPT * (kept + UNSEEN_CALLS);
+}
+
 /* The size with the most unexplained growth for the turns that it has had. */
 static int64_t choose_aim(const struct trial *trial)
 {
@@ -314,6 +327,7 @@ static int64_t choose_aim(const struct trial *trial)
 		int64_t turns = aim ? aim->open_ns / AIM_TURN_NS : 0;
 		double worth = trial->left[bin] / (double)(1 + turns);
 		if (trial->bins->list[bin].size_bytes && worth > best &&
+		    !(aim && is_churned(trial, aim, bin)) &&
 		    trial->left[bin] >= 2 * CANDIDATE_SHARE * whole) {
 			best = worth;
 			size_bytes = trial->bins->list[bin].size_bytes;

@@ -10,7 +10,6 @@
 #define SMALLEST_MAPPED_BYTES (128 * KIB)
 /* A figure accuses nobody, so it needs far less evidence than a verdict. */
 #define LEAST_ODDS 3
-#define FEWEST_SURVIVORS 2
 
 struct tally {
 	double bytes, blocks;
@@ -58,8 +57,8 @@ static bool claim_samples(struct division *division, size_t index)
 {
 	const struct callsite *site = division->evidence->sites[index];
 	struct survival survival = survival_overall(&site->samples);
-	bool scales = survival.count >= FEWEST_SURVIVORS &&
-		      (survival.true_share == 1 || survival.odds >= LEAST_ODDS);
+	bool scales =
+		survival.count > 0 && (survival.true_share == 1 || survival.odds >= LEAST_ODDS);
 	bool has_mapped = !division->evidence->is_exact && site->ranges.whole_blocks.bytes;
 	bool has_windows = false;
 	EACH (each, site->samples.list, site->samples.count) {

@@ -1,5 +1,8 @@
 #include "analysis/peak.h"
 
+/* The accuracy that is promised of a peak. */
+#define PEAK_TOLERANCE 1.05
+
 bool peak_is_exact(const struct image *image)
 {
 	return image->began_under_watch && image->profile.exact.epoch &&
@@ -10,6 +13,14 @@ static const struct heap_record *census_of(const struct image *image)
 {
 	const struct heap_record *heap = heaps_malloc(&image->heaps);
 	return heap && !heap->unavailable && !peak_is_exact(image) ? heap : NULL;
+}
+
+bool peak_is_lower_bound(const struct image *image)
+{
+	return !peak_is_exact(image) &&
+	       (!census_of(image) ||
+		(double)image->process->record.peak_pages >
+			PEAK_TOLERANCE * (double)image->sizes.peak.resident_pages);
 }
 
 static int64_t traced_bytes(const struct image *image, const struct verdicts *verdicts)
@@ -70,5 +81,8 @@ struct heap_peak peak_of(const struct image *image, const struct verdicts *verdi
 		peak.bytes = heap->highest_bytes;
 		peak.time_ns = heap->highest_ns;
 	}
+	const struct process_record *record = &image->process->record;
+	if (peak.bytes > image->sizes.peak.bytes)
+		peak.resident_pages = record->anon_pages + record->file_pages + record->shmem_pages;
 	return peak;
 }

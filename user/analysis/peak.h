@@ -13,6 +13,8 @@ enum peak_parts {
 /* True if every block is known, by the size that was asked for. Otherwise the census gives the
  * heap's size, and may miss a brief peak. */
 bool peak_is_exact(const struct image *image);
+/* True if the heap may well have been larger than at the peak that was seen. */
+bool peak_is_lower_bound(const struct image *image);
 /* The size of the heap by the best measure that there is, or UNKNOWN. */
 int64_t peak_heap_now(const struct image *image, const struct verdicts *verdicts);
 /* The image's peak once the latest figures are taken in. */

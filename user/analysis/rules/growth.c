@@ -15,6 +15,8 @@
 #define PATIENT_NS (20 * SECOND)
 /* Past this share, what else grows is worth no finding of its own. */
 #define MOSTLY 0.5
+/* The fragmentation rule speaks from here on. */
+#define LEAST_FRAGMENTED_BYTES (32 * MIB)
 
 static const char *bytes_text(struct pool *pool, double bytes)
 {
@@ -101,7 +103,7 @@ static const char *candidates(const struct subject *subject)
 	return names ? pool_format(pool, " Candidates, on weak evidence only: %s.", names) : "";
 }
 
-static const char *why_no_site(const struct subject *subject)
+static const char *why_no_site(const struct subject *subject, bool is_heap)
 {
 	const struct tracing *tracing = &subject->process->tracing;
 	if (tracing->mode == TRACING_OFF)
@@ -109,7 +111,7 @@ static const char *why_no_site(const struct subject *subject)
 				   tracing->reason);
 	if (subject->now_ns - subject->image->profile.began_ns < PATIENT_NS)
 		return "it has not been traced for long enough to name a stack; keep watching";
-	if (!verdicts_of(subject->image)->heap.growing)
+	if (!is_heap)
 		return "not in blocks of malloc's or in new mappings: it is touching memory that "
 		       "it "
 		       "already had, such as a pool, a stack or the allocator's free space";
@@ -124,12 +126,11 @@ static const char *why_no_site(const struct subject *subject)
 static bool has_other_rule(const struct subject *subject, const struct growth *growth)
 {
 	const struct heap_record *heap = heaps_malloc(&subject->image->heaps);
-	if (verdicts_of(subject->image)->heap.growing)
-		return false;
 	return subject->image->runtime.allocator ||
 	       (heap && !heap->unavailable && heap->advice &&
 		(double)heap->totals.resident_free_bytes >
-			fmax(MOSTLY * growth->rate.per_second * growth->seconds, 32 * MIB));
+			fmax(MOSTLY * growth->rate.per_second * growth->seconds,
+			     LEAST_FRAGMENTED_BYTES));
 }
 
 static void report_growth(const struct subject *subject)
@@ -137,18 +138,16 @@ static void report_growth(const struct subject *subject)
 	struct pool *pool = &subject->snapshot->pool;
 	const struct verdicts *verdicts = verdicts_of(subject->image);
 	bool is_heap =
-		verdicts->heap.growing &&
-		(subject->image->runtime.name ||
-		 verdicts->heap.rate.per_second > MOSTLY * verdicts->process.rate.per_second);
+		verdicts->heap.rate.per_second > MOSTLY / 2 * verdicts->process.rate.per_second;
 	const struct growth *growth = is_heap ? &verdicts->heap : &verdicts->process;
-	if (!growth->growing || has_other_rule(subject, growth))
+	if (!growth->growing || (!is_heap && has_other_rule(subject, growth)))
 		return;
 	struct finding *finding = rules_report(
 		subject, FINDING_GROWTH,
 		"Memory has grown by %s a second for at least %s%s, but %s.%s",
 		bytes_text(pool, growth->rate.per_second), text_duration(growth->seconds).text,
 		growing_size(pool, heaps_malloc(&subject->image->heaps), &verdicts->heap),
-		why_no_site(subject), candidates(subject));
+		why_no_site(subject, is_heap), candidates(subject));
 	set_rate(subject, finding, growth->rate, growth->since_ns);
 }
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/managed_heap.h"
-#include "analysis/verdicts.h"
+#include "analysis/peak.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "snapshot/sites.h"
@@ -179,6 +179,7 @@ static void add_history(const struct copy *copy, size_t top)
 	out->peak.time_ms =
 		(clock_unix_ns() - (clock_monotonic_ns() - sizes->peak.time_ns)) / MILLISECOND;
 	out->peak.heap_bytes = sizes->peak.bytes;
+	out->peak.is_lower_bound = peak_is_lower_bound(copy->image);
 	out->peak.sites = list_sites(copy, top, true, &out->peak.site_count);
 }
 
