@@ -234,15 +234,23 @@ static void claim_aimed(const struct trial *trial, struct claims *claims, const 
 					  .requested = per_call * unknown});
 }
 
+/* Ten or more of the calls that stay should have been seen. If fewer calls were seen than blocks
+ * stayed, some are made where the probes do not reach. */
+static bool saw_enough(const struct trial *trial, const struct aim *aim, size_t bin)
+{
+	double kept = trial->bins->list[bin].growth.per_second / (double)aim->size_bytes *
+		      (double)aim->open_ns / SECOND;
+	return aim->latest_ns > trial->evidence->growth.since_ns && kept >= 2 * UNSEEN_CALLS &&
+	       (double)aim->calls * CENSUS_SLACK * CENSUS_SLACK >= kept;
+}
+
 static void weigh_aims(struct trial *trial)
 {
 	struct claims claims = {0};
 	for (size_t bin = 0; bin < trial->bins->count; bin++) {
-		const struct size_bin *watched = &trial->bins->list[bin];
-		const struct aim *aim = aims_find(trial->evidence->aims, watched->size_bytes);
-		if (aim && aim->latest_ns > trial->evidence->growth.since_ns &&
-		    watched->growth.per_second * (double)aim->open_ns / SECOND >=
-			    2 * UNSEEN_CALLS * (double)aim->size_bytes)
+		const struct aim *aim =
+			aims_find(trial->evidence->aims, trial->bins->list[bin].size_bytes);
+		if (aim && saw_enough(trial, aim, bin))
 			claim_aimed(trial, &claims, aim, bin);
 	}
 	memset(trial->is_accusable, true, trial->evidence->site_count);

@@ -112,9 +112,8 @@ static const char *why_no_site(const struct subject *subject, bool is_heap)
 	if (subject->now_ns - subject->image->profile.began_ns < PATIENT_NS)
 		return "it has not been traced for long enough to name a stack; keep watching";
 	if (!is_heap)
-		return "not in blocks of malloc's or in new mappings: it is touching memory that "
-		       "it "
-		       "already had, such as a pool, a stack or the allocator's free space";
+		return "no call accounts for it: it may be touching memory that it already had, "
+		       "such as a pool, a stack or the allocator's free space";
 	if (tracing->mode == TRACING_SAMPLED)
 		return "there are too few samples to name a stack; watch for longer, or get more "
 		       "with "
