@@ -14,7 +14,8 @@ from serving import Daemon
 pytestmark = needs_root
 DEPLOY = ROOT / "deploy"
 HOSTS = {"web-1": "192.0.2.2", "web-2": "192.0.2.6", "web-3": "192.0.2.10"}
-VARIABLES = {"$instance": ".*", "$name": ".*", "$__rate_interval": "10s", "$__range": "1m"}
+VARIABLES = {"$instance": ".*", "$name": ".*", "$cgroup": ".*", "$__rate_interval": "10s",
+             "$__range": "1m"}
 
 
 class Machine(Program):
@@ -54,15 +55,18 @@ def machines():
 def show_a_memory_limit(machine):
     """Covers the machine's cgroup files with ones that state a limit; nothing is limited."""
     files = {"memory.max": 1 << 34, "memory.current": 1 << 30,
-             "memory.limit_in_bytes": 1 << 34, "memory.usage_in_bytes": 1 << 30}
+             "memory.limit_in_bytes": 1 << 34, "memory.usage_in_bytes": 1 << 30,
+             "memory.stat": f"anon {1 << 30}\ntotal_rss {1 << 30}"}
     machine.run("mount", "-t", "tmpfs", "limits", "/sys/fs/cgroup")
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers in ("", "memory"):
             folder = Path(f"/proc/{machine.pid}/root/sys/fs/cgroup/{controllers}")
-            (folder / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
-            for name, size in files.items():
-                (folder / name).write_text(f"{size}\n")
+            # The root is no cgroup to show, and may be the machine's own.
+            for cgroup in folder, folder / "app", folder / path.lstrip("/"):
+                cgroup.mkdir(parents=True, exist_ok=True)
+                for name, content in files.items():
+                    (cgroup / name).write_text(f"{content}\n")
 
 
 def start_prometheus(monitor, folder):

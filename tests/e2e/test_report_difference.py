@@ -114,8 +114,8 @@ def test_each_heap_and_each_holder_is_subtracted(compare):
     [changed] = compare([old], [new])
     assert [each["in_use_bytes"] for each in [changed["heap"], *changed["heaps"]]] == [50, 80, 50]
     assert changed["heaps"][0]["types"][0]["bytes"] == 80
-    assert [(each["path"], each["bytes"]) for each in changed["holders"]] == [
-        (["cache"], 5760), ([], 128)]
+    assert [(each["path"], each["bytes"], each["block_bytes"]) for each in changed["holders"]] == [
+        (["cache"], 5760, None), ([], 128, 48)]
     [changed] = compare([service(100, 10)], [new])
     assert changed["holders"] is None and "--holders always" in changed["unavailable"]["holders"]
 

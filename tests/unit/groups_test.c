@@ -175,12 +175,12 @@ static void cgroups_with_findings_and_then_the_largest_get_series(void **state)
 	struct finding finding = finding_new(FINDING_NEAR_LIMIT, "");
 	struct cgroup_info cgroups[] = {
 		{.path = "/a", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 99},
-		{.path = "/a-small", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 2},
 		{.path = "/a/large", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 90},
+		{.path = "/a-small", .limit_bytes = UNKNOWN, .unreclaimable_bytes = 2},
 		{.path = "/full", .limit_bytes = 1, .findings = &finding, .finding_count = 1},
 	};
-	cgroups[2].part_bytes[CGROUP_SHARED] = 80;
-	cgroups[2].part_bytes[CGROUP_SOCKETS] = UNKNOWN;
+	cgroups[1].part_bytes[CGROUP_SHARED] = 80;
+	cgroups[1].part_bytes[CGROUP_SOCKETS] = UNKNOWN;
 	host->snapshot->cgroups = cgroups;
 	host->snapshot->cgroup_count = COUNT_OF(cgroups);
 	scrape(host, 0);

@@ -40,6 +40,8 @@ struct heap totals_heap(const struct process *process)
 	EACH (heap, heaps.all, heaps.count) {
 		sum.in_use_bytes = add_known(sum.in_use_bytes, heap->in_use_bytes);
 		sum.free_bytes = add_known(sum.free_bytes, heap->free_bytes);
+		if (sum.in_use_bytes != UNKNOWN && heap->nested_bytes != UNKNOWN)
+			sum.in_use_bytes = amount_subtract(sum.in_use_bytes, heap->nested_bytes);
 		sum.estimated |= heap->estimated;
 		sum.age_seconds = fmax(sum.age_seconds, heap->age_seconds);
 		sum.growth_bytes_per_second =
@@ -76,10 +78,18 @@ const struct cgroup_info *totals_limiting_cgroup(const struct snapshot *snapshot
 	return tightest;
 }
 
+int totals_compare_paths(const char *a, const char *b)
+{
+	a = a ? a : "";
+	b = b ? b : "";
+	for (; *a && *a == *b; b++)
+		a++;
+	return (*a == '/' ? 1 : (uint8_t)*a) - (*b == '/' ? 1 : (uint8_t)*b);
+}
+
 static int by_path(const void *path, const void *cgroup)
 {
-	const char *other = ((const struct cgroup_info *)cgroup)->path;
-	return strcmp(path, other ? other : "");
+	return totals_compare_paths(path, ((const struct cgroup_info *)cgroup)->path);
 }
 
 const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, const char *path)
@@ -102,16 +112,10 @@ const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, co
 /* It has no limit or finding of its own, and there are cgroups below it. */
 static bool only_groups_others(const struct snapshot *snapshot, const struct cgroup_info *cgroup)
 {
-	if (cgroup->finding_count || cgroup->limit_bytes != UNKNOWN || !cgroup->path)
-		return false;
-	/* They are sorted by path, so those below it are among the next that start as it does. */
-	const struct cgroup_info *end = snapshot->cgroups + snapshot->cgroup_count;
-	size_t length = strlen(cgroup->path);
-	for (const struct cgroup_info *next = cgroup + 1;
-	     next < end && next->path && strncmp(next->path, cgroup->path, length) == 0; next++)
-		if (next->path[length] == '/')
-			return true;
-	return false;
+	const struct cgroup_info *next = cgroup + 1;
+	return !cgroup->finding_count && cgroup->limit_bytes == UNKNOWN &&
+	       next < snapshot->cgroups + snapshot->cgroup_count &&
+	       cgroup_path_is_within(next->path, cgroup->path);
 }
 
 static int by_importance(const void *left, const void *right)

@@ -75,7 +75,7 @@ static void explain(const struct pair *pair, const char *field, const char *reas
 
 static void make_unknown(struct heap *heap)
 {
-	heap->in_use_bytes = heap->free_bytes = UNKNOWN;
+	heap->in_use_bytes = heap->free_bytes = heap->nested_bytes = UNKNOWN;
 	heap->size_count = heap->type_count = 0;
 }
 
@@ -239,7 +239,7 @@ static int64_t cgroup_change(const void *row)
 static int by_path(const void *left, const void *right)
 {
 	const struct cgroup_info *a = left, *b = right;
-	return strcmp(a->path ? a->path : "", b->path ? b->path : "");
+	return totals_compare_paths(a->path, b->path);
 }
 
 static void subtract_host(struct snapshot *run, const struct snapshot *base)
