@@ -194,6 +194,8 @@ def test_rows_with_the_same_inner_frames_show_where_they_differ(browser, tmp_pat
                                            site(10, *shared, frame("handle", 55), "main"))))
     assert browser.texts(SITE_ROWS) == [f"grow app.c:7 ← insert ← … ← handle app.c:{line}"
                                         for line in (40, 55)]
+    browser.open(page_of(tmp_path, process(site(20, "xmalloc", "put"), site(10, "strdup", "put"))))
+    assert browser.texts(SITE_ROWS) == ["put app.c:7 via xmalloc", "put app.c:7 via strdup"]
 
 
 @pytest.mark.parametrize("text", ["app.c:12", "libdb", "put (app.c:12)", "put (app.c:12) leaks."])
@@ -231,7 +233,8 @@ def test_holders_heaps_and_cgroups_are_there(browser, tmp_path):
     browser.open(convert(write_shop(tmp_path / "saved.json"), "run.html"))
     assert browser.text("h1").strip() == "gunicorn" and "python 3.11.2" in browser.text("main header")
     assert browser.texts("#holders tbody tr") == [
-        "80.0 MiB 1.31 M +25.0 KiB/s app.SEEN runtime Session", "3.00 MiB 49.2 k – lostblocks of 48 B"]
+        "80.0 MiB 1.31 M +25.0 KiB/s app.SEEN (runtime): Session",
+        "3.00 MiB 49.2 k – lost blocks of 48 B"]
     assert "Heap in use 110 MiB read 42 s earlier" in browser.texts(".tile")
     assert "80.0 MiB 1.00 MiB – pymalloc read 42 s earlier" in browser.texts("#heaps tr")
     assert "60.0 MiB 400 k +400 blocks/s Session pymalloc" in browser.texts("#types tr")

@@ -106,15 +106,12 @@ static void leaks_and_failures_have_a_bounded_number_of_series(void **state)
 	struct pool *pool = &host->snapshot->pool;
 	for (int pid = 1; pid <= SUMS_MAX_ENTRIES + 10; pid++) {
 		struct process *process = start(host, pid, "/app");
-		struct frame frame = {.function = pool_format(pool, "f%d", pid)};
-		struct site site = {.frames = pool_copy(pool, &frame, 1, sizeof(frame)),
-				    .frame_count = 1,
-				    .suspect = true,
-				    .growth_bytes_per_second = 100};
-		struct failure failures[] = {{"mmap", frame.function, "one cause", 1},
-					     {"mmap", frame.function, "another", 2}};
-		process->sites = pool_copy(pool, &site, 1, sizeof(site));
-		process->site_count = 1;
+		struct finding leak = finding_new(FINDING_LEAK, "");
+		leak.function = pool_format(pool, "f%d", pid);
+		leak.bytes_per_second = 100;
+		snapshot_add_finding(host->snapshot, process, leak);
+		struct failure failures[] = {{"mmap", leak.function, "one cause", 1},
+					     {"mmap", leak.function, "another", 2}};
 		process->failures = pool_copy(pool, failures, 2, sizeof(*failures));
 		process->failure_count = 2;
 	}

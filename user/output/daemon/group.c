@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "output/totals.h"
-#include "snapshot/headline.h"
 
 #define OTHER_FAILURE "call=\"" LABEL_OTHER "\",errno=\"" LABEL_OTHER "\""
 #define OTHER_ALLOCATOR "allocator=\"" LABEL_OTHER "\""
@@ -124,16 +123,13 @@ static void add_gauges(struct group *group, const struct process *process)
 
 static void add_leaks(struct group *group, const struct process *process)
 {
-	EACH (site, process->sites, process->site_count) {
-		if (!site->suspect)
-			break;
-		const struct frame *frame = headline_frame(site);
-		if (!frame || !isfinite(site->growth_bytes_per_second))
+	EACH (finding, process->findings, process->finding_count) {
+		if (finding->kind != FINDING_LEAK || !finding->function ||
+		    !isfinite(finding->bytes_per_second))
 			continue;
-		char name[LABEL_VALUE_BYTES];
 		struct labels labels = {0};
-		labels_add(&labels, "function", headline_frame_name(name, sizeof(name), frame));
-		*sums_find(&group->leaks, labels.text, OTHER_LEAK) += site->growth_bytes_per_second;
+		labels_add(&labels, "function", finding->function);
+		*sums_find(&group->leaks, labels.text, OTHER_LEAK) += finding->bytes_per_second;
 	}
 }
 

@@ -175,6 +175,7 @@ static struct site change_of(const struct match *match, const struct attaches *a
 	struct site change = match->now ? *match->now : *absent_now;
 	change.frames = shown->frames;
 	change.frame_count = shown->frame_count;
+	change.wrapper_frames = shown->wrapper_frames;
 	change.truncated = shown->truncated;
 	if (attaches) {
 		attaches_estimate(attaches, &change, then);

@@ -27,8 +27,8 @@ const heapsSection = ({heaps}) => heaps.length > 1 && section('heaps', 'Heaps',
 function holderText({root, module, path, types, block_bytes: size}) {
   const steps = path.map((step, index) => step[0] === '+' ? `[${step}]` : index ? `.${step}` : step);
   const held = types.join(', ') || (size !== null && `blocks of ${blockSizeText(size)}`);
-  return [root === 'none' ? badge('lost') : [nameText(steps.join('')), ' ',
-    quiet(`${root}${module ? ` in ${module}` : ''} `)], held && nameText(held)];
+  return [root === 'none' ? [badge('lost'), ' '] : [nameText(steps.join('')), ' ',
+    quiet(`(${root}${module ? ` in ${module}` : ''})${held ? ': ' : ''}`)], held && nameText(held)];
 }
 
 function holdersSection(process) {

@@ -32,18 +32,28 @@ function copyButton(text) {
   return button;
 }
 
-// The index of the first frame that tells `site` from all of `others`, or -1.
-function firstOwnFrame(site, others) {
-  const alike = (a, b) => a === b || b !== undefined && frameLabel(frames[a]) === frameLabel(frames[b]);
-  let deepest = -1;
-  for (const other of others) {
-    if (other === site) continue;
-    const shift = other.headline - site.headline;
-    let index = site.headline;
-    while (index < site.stack.length && alike(site.stack[index], other.stack[index + shift])) index++;
-    if (index < site.stack.length) deepest = Math.max(deepest, index);
-  }
-  return deepest;
+// The index at which `site`, read from its headline outwards, stops reading as `other` does.
+function sharedEnd(site, other) {
+  const alike = (a, b) => b !== undefined && frameLabel(frames[a]) === frameLabel(frames[b]);
+  const shift = other.headline - site.headline;
+  let index = site.headline;
+  while (index < site.stack.length && alike(site.stack[index], other.stack[index + shift])) index++;
+  return index;
+}
+
+// The index of the first caller that tells `site` from all of `others`, or -1.
+const firstOwnFrame = (site, others) => others.reduce((deepest, other) => {
+  const end = sharedEnd(site, other);
+  return end < site.stack.length ? Math.max(deepest, end) : deepest;
+}, -1);
+
+// Sites with the same headline and callers differ in what the headline calls.
+function calleeText(site, others) {
+  const isTwin = other => other !== site && sharedEnd(site, other) === site.stack.length;
+  if (!site.headline || !others.some(isTwin)) return null;
+  const name = withoutParameters(frames[site.stack[site.headline - 1]].name);
+  return element('span', {class: 'caller own'}, quiet('via'),
+    element('span', {class: 'function'}, name));
 }
 
 // The nearest callers, then the one where it parts from the sites that have the same headline.
@@ -54,7 +64,7 @@ function callersLine(site, others, search) {
   const shown = new Set([...nearest.map(step => site.headline + step), own, found]);
   const indices = [...shown].filter(index => index > site.headline && index < site.stack.length)
     .sort((a, b) => a - b);
-  return element('span', {class: 'callers'}, indices.map((index, position) => {
+  return element('span', {class: 'callers'}, calleeText(site, others), indices.map((index, position) => {
     const id = site.stack[index], name = withoutParameters(frames[id].name);
     const arrow = index - (indices[position - 1] ?? site.headline) > 1 ? '← … ←' : '←';
     return element('span', {class: index === own ? 'caller own' : 'caller'}, quiet(arrow),

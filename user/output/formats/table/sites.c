@@ -64,6 +64,8 @@ static void print_callers(const struct table *table, const struct site *site)
 		if (used && used + strlen(" < ") + strlen(name) > PARAGRAPH_COLUMNS - STACK_INDENT)
 			break;
 		snprintf(line + used, sizeof(line) - used, "%s %s", used ? " <" : "from", name);
+		if (strcmp(name, "main") == 0)
+			break;
 	}
 	if (*line)
 		print_indented(table, line);
