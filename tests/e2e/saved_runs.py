@@ -95,6 +95,15 @@ def write_shop(path):
                 "slab_caches": [{"name": "dentry", "bytes": 90 * MIB}]})
 
 
+def holds(new, old):
+    """Whether `new` has all that `old` has: later versions may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
 def report(*arguments, **options):
     result = memwatch("report", *arguments, **options)
     assert (result.returncode, result.stderr) == (0, "")

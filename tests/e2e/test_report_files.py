@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import MEMWATCH, ROOT, memwatch
-from saved_runs import FIXTURE, OUTPUTS, frame, process, refusal, report, site, view, write_run
+from saved_runs import (FIXTURE, OUTPUTS, frame, holds, process, refusal, report, site, view,
+                        write_run, write_shop)
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing owners and mounting need root")
 SOMEONE = 61001
@@ -22,15 +23,6 @@ SOMEONE = 61001
 def reread(path, folder):
     report(path, "-o", folder / "again.json")
     return json.loads((folder / "again.json").read_text())
-
-
-def holds(new, old):
-    """Whether `new` has all that `old` has: later versions may add fields."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
 
 
 def keys(value):
@@ -45,7 +37,8 @@ def test_the_schema_1_fixture_loses_nothing(tmp_path):
 
 def test_the_manual_names_every_field(tmp_path):
     manual = (ROOT / "docs/file-formats.md").read_text()
-    assert {key for key in keys(reread(FIXTURE, tmp_path)) if f"`{key}`" not in manual} == set()
+    fields = keys([reread(FIXTURE, tmp_path), reread(write_shop(tmp_path / "shop.json"), tmp_path)])
+    assert {field for field in fields if f"`{field}`" not in manual} == set()
 
 
 def windows(text):

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import Program, Watch, build, memwatch, needs_root, process_in, sites_in, total
+from harness import MIB, Program, Watch, build, memwatch, needs_root, process_in, sites_in, total
 from saved_runs import OUTPUTS, ms_print_peak, pprof_top, report, view
 
 pytestmark = needs_root
@@ -46,6 +46,24 @@ def test_base_matches_stacks_across_runs(flags, tmp_path):
         report(tmp_path / "new.json", "--base", tmp_path / "old.json", "--json"))["processes"]
     [grown] = [site for site in changed["sites"] if site["kind"] == "heap"]
     assert total(sites_in(changed, "keep_records"), "live_bytes") == grown["live_bytes"] == 300_000
+
+
+def test_between_two_attaches_a_leak_gains_what_the_heap_gains(tmp_path):
+    target = Program(build("service.c"), "leak", 20000)
+    target.next()
+    target.go()
+
+    def has_a_rate(process):
+        [leak] = sites_in(process, "remember_request")
+        assert leak["growth_bytes_per_second"] > 0 and leak["live_bytes"] > 4 * MIB
+    for name in "old.json", "new.json":
+        watch = Watch(target.pid, "--exact", "-o", tmp_path / name)
+        watch.until(has_a_rate, 90)
+        assert watch.stop() == 0
+    [changed] = json.loads(
+        report(tmp_path / "new.json", "--base", tmp_path / "old.json", "--json"))["processes"]
+    assert total(sites_in(changed, "remember_request"), "live_bytes") == pytest.approx(
+        changed["heap"]["in_use_bytes"], rel=0.35)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])

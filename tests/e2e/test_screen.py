@@ -9,13 +9,14 @@ import subprocess
 import termios
 import time
 import unicodedata
+from pathlib import Path
 
 import pytest
 
-from harness import (MEMWATCH, MIB, PATIENCE, build, eventually, needs_root, process_in,
+from harness import (MEMWATCH, MIB, PATIENCE, Program, build, eventually, needs_root, process_in,
                      status_bytes)
 from tenants import Cgroup, line_of, named_copy, tenant
-from terminal import Terminal
+from terminal import Terminal, size_of
 from watching import breakpoints, children, launch
 
 pytestmark = needs_root
@@ -237,6 +238,28 @@ def test_one_pid_opens_its_page_which_outlives_it(terminal):
     terminal.expect(row(program) + ".* killed")
     terminal.press("q")
     terminal.expect_status(0)
+
+
+def test_a_key_finds_who_holds_the_heap(terminal):
+    program = Program(build("service.c"), "hold", 20)
+    program.next()
+    terminal.start("-p", program.pid, "--overhead", 0)
+    terminal.press("7")
+    terminal.expect("HELD BY", "^Not known: ")
+    terminal.press("w")
+    terminal.expect(r"^X +2\d\.\dM +2\d\.\dk .* lost: blocks of 10\d\d B", seconds=90)
+
+
+def test_the_host_has_a_bar_and_a_page(terminal):
+    tenant("t-one")
+    total = int(Path("/proc/meminfo").read_text().split()[1]) * 1024
+    terminal.start("--name", "^t-")
+    shown = terminal.expect(r"^host ▇{40,} \S+ available of (\S+)$", r"^■ .* ■ ")
+    assert size_of(shown[1]) == pytest.approx(total, rel=0.01)
+    terminal.press("C")
+    terminal.expect(rf"UNRECL.*\n.* {shown[1]} .*\(the host\)", "^── the host", "■ page tables ")
+    terminal.press("Enter")
+    terminal.expect(" t-one ")
 
 
 def test_the_page_says_why_a_figure_is_not_known(terminal):
