@@ -38,6 +38,10 @@ def resident(*programs):
     return sum(status_bytes(program.pid, "VmRSS") for program in programs)
 
 
+def proportional(*programs):
+    return sum(status_bytes(program.pid, "Pss", "smaps_rollup") for program in programs)
+
+
 def test_the_list_has_true_figures_and_fits_its_columns_to_the_width(terminal):
     program = tenant("t-one", 40)
     terminal.start()
@@ -116,7 +120,7 @@ def test_grouping_by_name_and_by_tree(terminal):
     crowd = launch(build("crowd.c"), 2)
     terminal.start("--name", "^(t-|crowd$)", "--group", "name")
     terminal.expect(r"BY NAME.*\n. +×2 ▸ t-twin .*\n" + row(single))
-    terminal.expect_size(". +×2 ", "RES", resident(*twins), 2 * MIB)
+    terminal.expect_size(". +×2 ", "RES", proportional(*twins), 2 * MIB)
     terminal.press("Enter")
     terminal.expect(rf"▾ t-twin .*\n{row(twins[1])}├ t-twin .*\n{row(twins[0])}└ t-twin")
     terminal.expect_selected(twins[1].pid)
@@ -144,7 +148,7 @@ def test_grouping_by_cgroup_shows_the_unit_or_the_container(terminal):
         terminal.start("--name", "^t-")
         terminal.press("c")
         terminal.expect(rf"×2 ▸ {unit} .*\n. +×1 ▸ docker {container_id[:12]} ")
-        terminal.expect_size(". +×2 ", "RES", resident(*members), 2 * MIB)
+        terminal.expect_size(". +×2 ", "RES", proportional(*members), 2 * MIB)
         terminal.press("Enter", "Enter")
         terminal.expect(rf"^t-web  PID {members[0].pid} .* {unit}")
 

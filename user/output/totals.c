@@ -78,18 +78,9 @@ const struct cgroup_info *totals_limiting_cgroup(const struct snapshot *snapshot
 	return tightest;
 }
 
-int totals_compare_paths(const char *a, const char *b)
-{
-	a = a ? a : "";
-	b = b ? b : "";
-	for (; *a && *a == *b; b++)
-		a++;
-	return (*a == '/' ? 1 : (uint8_t)*a) - (*b == '/' ? 1 : (uint8_t)*b);
-}
-
 static int by_path(const void *path, const void *cgroup)
 {
-	return totals_compare_paths(path, ((const struct cgroup_info *)cgroup)->path);
+	return cgroup_path_compare(path, ((const struct cgroup_info *)cgroup)->path);
 }
 
 const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, const char *path)

@@ -23,8 +23,6 @@ int64_t totals_lost_bytes(const struct process *process);
 /* The cgroup that holds `process` and has the least room under its limit, or null. */
 const struct cgroup_info *totals_limiting_cgroup(const struct snapshot *snapshot,
 						 const struct process *process);
-/* The order of snapshot.cgroups. */
-int totals_compare_paths(const char *a, const char *b);
 /* The deepest listed cgroup that holds the one at `path`, or null. `path` may be null. */
 const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, const char *path);
 /* The cgroups with the most urgent findings first, then by unreclaimable bytes. Unless `all` are

@@ -69,7 +69,7 @@ static const struct group_metric group_metrics[] = {
 	{"anonymous_bytes", "Resident memory that no file backs.", GAUGE(anon_bytes)},
 	{"swap_bytes", "Memory in swap.", GAUGE(swap_bytes)},
 	{"mapped_bytes", "Mapped address space.", GAUGE(mapped_bytes)},
-	{"growth_bytes_per_second", "Estimated growth of resident plus swapped memory.",
+	{"growth_bytes_per_second", "Estimated growth of anonymous memory, swapped or not.",
 	 GAUGE(growth_bytes_per_second)},
 	{"heap_measured_processes", "Processes that the heap sums cover.",
 	 GAUGE(heap_measured_processes)},

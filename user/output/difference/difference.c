@@ -239,7 +239,7 @@ static int64_t cgroup_change(const void *row)
 static int by_path(const void *left, const void *right)
 {
 	const struct cgroup_info *a = left, *b = right;
-	return totals_compare_paths(a->path, b->path);
+	return cgroup_path_compare(a->path, b->path);
 }
 
 static void subtract_host(struct snapshot *run, const struct snapshot *base)

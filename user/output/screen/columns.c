@@ -11,6 +11,7 @@
 
 #define NOTABLE_GROWTH_BYTES_PER_SECOND (1.0 * KIB)
 #define NOTABLE_LIMIT_PERCENT 90
+#define MAX_DRIFT_SHARE 0.1 /* about what counting shared pages twice would add */
 
 static double mark_of(const struct process *process)
 {
@@ -29,9 +30,13 @@ static double resident_of(const struct process *process)
 	return totals_real(process->footprint.resident_bytes);
 }
 
+/* Its pages are counted only now and then, and a process that grows would outrun the count. */
 static double proportional_of(const struct process *process)
 {
-	return totals_real(process->footprint.proportional_bytes);
+	const struct footprint *footprint = &process->footprint;
+	double bytes = totals_real(footprint->proportional_bytes);
+	double drift_bytes = fabs(footprint->growth_bytes_per_second) * footprint->age_seconds;
+	return drift_bytes > MAX_DRIFT_SHARE * bytes ? NAN : bytes;
 }
 
 static double growth_of(const struct process *process)
@@ -245,7 +250,7 @@ const struct column columns[COLUMN_COUNT] = {
 	[COLUMN_RESIDENT] = {"RES", "resident memory; a sum counts shared pages once, or has a <",
 		.width = 6, .rank = 1, .is_number = true, .from_baseline = true,
 		.value = resident_of, .value_in_sum = proportional_of, .draw = draw_bytes},
-	[COLUMN_GROWTH] = {"GROW/s", "growth of resident plus swapped memory, per second",
+	[COLUMN_GROWTH] = {"GROW/s", "growth of anonymous memory, swapped or not, per second",
 		.width = 6, .rank = 2, .is_number = true, .value = growth_of, .draw = draw_growth},
 	[COLUMN_TREND] = {"TREND", "the last minute of RES, from its lowest to its highest",
 		.width = 8, .widest = 16, .rank = 5, .draw = draw_trend},
@@ -311,6 +316,7 @@ struct figure columns_figure_in_sum(const struct column *column, const struct hi
 				    const struct process *process)
 {
 	struct figure figure = figure_of(column, history, process, column->value_in_sum);
+	figure.estimated = process->footprint.estimated;
 	if (isnan(figure.value)) {
 		figure = columns_figure(column, history, process);
 		figure.overcounted = column->value_in_sum && !isnan(figure.value);

@@ -9,9 +9,10 @@ const BREAKDOWN = [
   ['shared_bytes', 'Shared memory', '#d874a8'],
   ['other_bytes', 'Other, or not known', '#9aa3b1'],
 ];
+// Some are counted page by page, now and then.
 const FOOTPRINT_DETAILS = [
-  ['private_bytes', 'private'], ['proportional_bytes', 'proportional'],
-  ['huge_page_bytes', 'in huge pages'], ['lazy_free_bytes', 'lazily freed'],
+  ['private_bytes', 'private', true], ['proportional_bytes', 'proportional', true],
+  ['huge_page_bytes', 'in huge pages', true], ['lazy_free_bytes', 'lazily freed', true],
   ['page_table_bytes', 'page tables'], ['open_file_bytes', 'in open files'],
 ];
 // Mapped bytes can be a thousand times the others, so they have a panel and a scale of their own.
@@ -66,13 +67,13 @@ function timelineSection({timeline = [], peak}) {
 function breakdownSection(process) {
   const {footprint, resident_breakdown: parts} = process, {estimated} = heapTotal(process);
   const details = FOOTPRINT_DETAILS.filter(([key]) => footprint[key])
-    .map(([key, name]) => `${name} ${amount(footprint[key])}`);
+    .map(([key, name, byPage]) => `${name} ${amount(footprint[key], byPage && footprint.estimated)}`);
   return section('breakdown', 'What is resident',
     parts ? partsTable(BREAKDOWN.map(([key, name, colour]) => ({
       name, colour, bytes: parts[key], estimated: estimated && key.startsWith('heap'),
     })), footprint.resident_bytes)
       : note(sentence(reasonFor(process, 'resident_breakdown') ?? 'Not measured')),
-    note(joined(...details)));
+    note(joined(...details, ageText(footprint.age_seconds))));
 }
 
 const failuresSection = ({failures}) => failures.length > 0 && section('failures', 'Failed calls',

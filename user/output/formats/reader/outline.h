@@ -1,4 +1,7 @@
-/* What can be told of JSON text from its brackets alone, before it is given to the parser. */
+/* What can be told of JSON text from its brackets alone, before it is given to the parser.
+ * Jansson parses and checks all of it. But its tree of a whole large run takes three times the time
+ * and the memory of reading the run this way, and it can neither bound that tree nor skip to the
+ * last line of a stream. */
 #pragma once
 
 #include "base/error.h"

@@ -43,20 +43,24 @@ static void print_footprint(const struct table *table, const struct process *pro
 	const struct {
 		const char *name;
 		int64_t bytes;
+		bool estimated;
 	} parts[] = {
-		{"anonymous", footprint->anon_bytes},
-		{"files", footprint->file_bytes},
-		{"shared", footprint->shmem_bytes},
-		{"proportional", footprint->proportional_bytes},
-		{"private", footprint->private_bytes},
-		{"huge pages", footprint->huge_page_bytes},
-		{"lazily freed", footprint->lazy_free_bytes},
-		{"page tables", footprint->page_table_bytes},
-		{"in open files", footprint->open_file_bytes},
+		{"anonymous", footprint->anon_bytes, false},
+		{"files", footprint->file_bytes, false},
+		{"shared", footprint->shmem_bytes, false},
+		{"proportional", footprint->proportional_bytes, footprint->estimated},
+		{"private", footprint->private_bytes, footprint->estimated},
+		{"huge pages", footprint->huge_page_bytes, footprint->estimated},
+		{"lazily freed", footprint->lazy_free_bytes, footprint->estimated},
+		{"page tables", footprint->page_table_bytes, false},
+		{"in open files", footprint->open_file_bytes, false},
 	};
 	EACH (part, parts, COUNT_OF(parts))
 		if (part->bytes)
-			table_add_bytes(table, &kinds, part->name, part->bytes, false);
+			table_add_bytes(table, &kinds, part->name, part->bytes, part->estimated);
+	if (footprint->age_seconds >= DESCRIBE_OLD_READING_SECONDS)
+		paragraph_add(&kinds, "pages read %s ago",
+			      text_duration(footprint->age_seconds).text);
 	paragraph_print(table->out, "", "%s", kinds.text);
 	if (process->limit_bytes != UNKNOWN)
 		paragraph_print(table->out, "Limit",
