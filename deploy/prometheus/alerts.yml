@@ -49,7 +49,8 @@ groups:
           summary: >-
             {{ or $labels.pod $labels.unit $labels.cgroup }} on {{ $labels.instance }} grows by
             {{ $value | humanize1024 }}B/s
-          description: /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} names the part that grows.
+          description: >-
+            /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} names the part that grows.
 
       - alert: CgroupNearLimit
         expr: memwatch_cgroup_findings{kind="near-limit"} > 0
@@ -59,7 +60,8 @@ groups:
           summary: >-
             {{ or $labels.pod $labels.unit $labels.cgroup }} on {{ $labels.instance }} is about to
             reach its memory limit
-          description: /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} says when, and what grows.
+          description: >-
+            /api/v1/snapshot?cgroup={{ $labels.cgroup | urlquery }} says when, and what grows.
 
       - alert: HostMemoryLow
         expr: memwatch_host_available_bytes / memwatch_host_memory_bytes < 0.05

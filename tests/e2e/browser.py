@@ -204,7 +204,10 @@ class Firefox(Browser):
 
     RELAY = """ip link set lo up
         HOME=$1 "$0" --headless --marionette --no-remote --profile "$1" </dev/null &>/dev/null &
-        until { exec 3<>/dev/tcp/127.0.0.1/2828; } 2>/dev/null; do kill -0 $! || exit; sleep 0.1; done
+        until { exec 3<>/dev/tcp/127.0.0.1/2828; } 2>/dev/null; do
+            kill -0 $! || exit
+            sleep 0.1
+        done
         cat <&3 &
         cat >&3"""
     PREFERENCES = {"network.captive-portal-service.enabled": False,

@@ -90,8 +90,9 @@ def write_shop(path):
         cgroups=[cgroup("/kubepods", 15 * MIB, 200 * MIB, 30 * MIB), filling,
                  cgroup("/system.slice/shop.service", 125 * MIB, name="shop.service")],
         system={"total_bytes": 4096 * MIB, "available_bytes": 3072 * MIB,
-                "parts": {"anon_bytes": 512 * MIB, "shared_bytes": 256 * MIB, "other_bytes": 256 * MIB,
-                          "page_cache_bytes": 1024 * MIB, "free_bytes": 2048 * MIB},
+                "parts": {"anon_bytes": 512 * MIB, "shared_bytes": 256 * MIB,
+                          "other_bytes": 256 * MIB, "page_cache_bytes": 1024 * MIB,
+                          "free_bytes": 2048 * MIB},
                 "slab_caches": [{"name": "dentry", "bytes": 90 * MIB}]})
 
 

@@ -12,9 +12,11 @@ from saved_runs import OUTPUTS, holds, report
 from serving import Daemon, Metrics
 
 RELEASED = Path(__file__).with_name("released")
-CONFIG = """name = ^sleep$\ncgroup = /\nexclude = ^vault$\noverhead = 1\nexact = false
-max-blocks = 1000\nmax-stacks = 1000\nmax-processes = 1000\ninterval = 200ms\ntop = 5\ngroup = name
-listen = 127.0.0.1:0\nstate-limit = 1M\nmax-groups = 9\n"""
+CONFIG = {"pid": 1, "name": "^app$", "cgroup": "/", "exclude": "^vault$", "overhead": 1,
+          "exact": "false", "max-blocks": 1000, "max-stacks": 1000, "max-processes": 1000,
+          "interval": "200ms", "top": 5, "group": "name", "listen": "127.0.0.1:0",
+          "state-dir": "/nowhere", "state-limit": "1M", "max-groups": 9, "token-file": "/nowhere",
+          "tls-cert": "/nowhere", "tls-key": "/nowhere"}
 
 
 def usages(text):
@@ -40,9 +42,9 @@ def test_a_saved_file_opens_whole(name, tmp_path):
 
 def test_every_config_key_is_read(tmp_path):
     """A bad last line shows that each key before it was accepted, and starts no daemon."""
-    paths = "".join(f"{key} = /nowhere\n" for key in ("state-dir", "token-file", "tls-cert", "tls-key"))
     config = tmp_path / "memwatch.conf"
-    config.write_text(f"{CONFIG}{paths}pid = 1\nthe-end = 1\n")
+    lines = [f"{key} = {value}" for key, value in CONFIG.items()]
+    config.write_text("\n".join([*lines, "the-end = 1"]))
     assert "unknown key 'the-end'" in memwatch("serve", "--config", config).stderr
 
 
@@ -54,7 +56,8 @@ def test_every_route_metric_and_label_is_served(tmp_path):
         assert daemon.get(route, daemon.token())
     released = Metrics((RELEASED / "metrics.txt").read_text())
     current = daemon.until(lambda metrics: metrics.series("heap_in_use_bytes"))
-    types = [set(re.findall(r"^# TYPE .*", page.text, re.MULTILINE)) for page in (released, current)]
+    types = [set(re.findall(r"^# TYPE .*", page.text, re.MULTILINE))
+             for page in (released, current)]
     assert len(types[0]) > 25 and types[0] <= types[1]
     for name, labels, _ in released.samples:
         assert all(labels.keys() <= now.keys() for now, _ in current.series(name)), name

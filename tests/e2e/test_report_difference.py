@@ -142,7 +142,8 @@ def between(folder, *runs):
 def test_a_heap_that_was_not_read_again_has_no_known_change(tmp_path):
     changed = between(tmp_path, (process(heap={"in_use_bytes": 9, "age_seconds": 5}), 0, 10),
                       (process(heap={"in_use_bytes": 9, "age_seconds": 25}), 0, 30))
-    assert changed["heap"]["in_use_bytes"] is None and "not been read" in changed["unavailable"]["heap"]
+    assert changed["heap"]["in_use_bytes"] is None
+    assert "not been read" in changed["unavailable"]["heap"]
 
 
 def watched(seconds, heap_bytes):

@@ -58,11 +58,13 @@ def test_the_page_shows_the_run(browser, run):
     browser.open(convert(run, "run.html"))
     assert "cache_put leaks." in browser.text(".finding")
     parts = browser.texts("#breakdown tr")
-    assert "~40.0 MiB 80.0% Heap in use, the resident part" in parts and "– – Thread stacks" in parts
+    assert "~40.0 MiB 80.0% Heap in use, the resident part" in parts
+    assert "– – Thread stacks" in parts
     assert "~2.00 KiB ~32 – 64 B" in browser.texts("#sizes tr")
     assert "It is not a C++ program" in browser.text("#types")
     assert browser.evaluate("document.querySelectorAll('path[data-series]').length") == 3
-    browser.click("#timeline svg", browser.evaluate("document.getElementById('timeline').clientWidth") - 50, 50)
+    width = browser.evaluate("document.getElementById('timeline').clientWidth")
+    browser.click("#timeline svg", width - 50, 50)
     assert "Resident: 8.00 MiB\nHeap in use: 8.00 KiB\nMapped: 1.00 TiB" in browser.text("#tooltip")
 
 
@@ -231,7 +233,8 @@ def test_a_difference_shows_gains_and_losses_together(browser, tmp_path):
 
 def test_holders_heaps_and_cgroups_are_there(browser, tmp_path):
     browser.open(convert(write_shop(tmp_path / "saved.json"), "run.html"))
-    assert browser.text("h1").strip() == "gunicorn" and "python 3.11.2" in browser.text("main header")
+    assert browser.text("h1").strip() == "gunicorn"
+    assert "python 3.11.2" in browser.text("main header")
     assert browser.texts("#holders tbody tr") == [
         "80.0 MiB 1.31 M +25.0 KiB/s app.SEEN (runtime): Session",
         "3.00 MiB 49.2 k – lost blocks of 48 B"]

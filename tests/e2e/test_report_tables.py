@@ -8,9 +8,12 @@ from saved_runs import holder, moment, process, report, site, write_run, write_s
 
 def test_estimates_and_unknowns_are_marked(tmp_path):
     tables = report(write_run(tmp_path / "saved.json", process(
-        site(2000, "xmalloc", "cache_put", estimated=True, suspect=True), site(None, "unknown_fate"),
+        site(2000, "xmalloc", "cache_put", estimated=True, suspect=True),
+        site(None, "unknown_fate"),
         site(1 << 30, "map_arena", kind="mapping", resident_bytes=4096),
-        peak={"time": moment(2), "heap_bytes": 10_000, "sites": [site(6000, "load")]})))
+        peak={"time": moment(2), "heap_bytes": 10_000, "lower_bound": True,
+              "sites": [site(6000, "load")]})))
+    assert "Heap peak  at least 9.77 KiB at 2026-01-31T12:00:02" in tables
     assert re.search(r"~1.95 KiB .* SUSPECT cache_put \(app.c:7\)", tables)
     assert re.search(r"^ +- +10 .* unknown_fate", tables, re.MULTILINE)
     assert re.search(r"1.00 GiB +4.00 KiB .* map_arena", tables)
@@ -26,7 +29,8 @@ def test_the_callers_of_minor_sites_are_left_out(tmp_path):
 
 def backend(pid, leaks):
     callers = [f"layer_{depth}" for depth in range(30)]
-    finding = {"kind": "leak", "function": "f0", "bytes_per_second": pid, "message": "It leaks. " * 30}
+    finding = {"kind": "leak", "function": "f0", "bytes_per_second": pid,
+               "message": "It leaks. " * 30}
     return process(
         *(site(900 - n, f"f{n}", *callers, suspect=leaks and not n) for n in range(40)),
         pid=pid, footprint={"resident_bytes": pid * MIB}, findings=[finding] if leaks else [],
@@ -35,13 +39,14 @@ def backend(pid, leaks):
 
 
 def test_findings_come_first_and_a_crowd_fits_two_screens(tmp_path):
-    run = write_run(tmp_path / "saved.json", *(backend(pid, pid in (3, 5, 7)) for pid in range(1, 61)))
-    lines = report(run).splitlines()
+    crowd = [backend(pid, pid in (3, 5, 7)) for pid in range(1, 61)]
+    lines = report(write_run(tmp_path / "saved.json", *crowd)).splitlines()
     assert len(lines) <= 100 and max(map(len, lines)) <= 100
     assert lines[2] == "FINDING    leak in app (PID 7), and in 2 more of that name"
     assert lines[7].split() == ["f0", "(app.c:7)"]
     tables = "\n".join(lines)
-    assert re.findall(r"^ +(\d+) +[\d.]+ MiB", tables, re.MULTILINE)[:5] == ["7", "5", "3", "60", "59"]
+    listed = re.findall(r"^ +(\d+) +[\d.]+ MiB", tables, re.MULTILINE)
+    assert listed[:5] == ["7", "5", "3", "60", "59"]
     assert re.search(r"64 B +1 +- +lost$", tables, re.MULTILINE) and "--full" in tables
 
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "snapshot/snapshot.h"
 
-/* A heap reading that is this old is shown with its age. */
+/* A reading that is this old is shown with its age. */
 #define DESCRIBE_OLD_READING_SECONDS 5
 
 /* Its service, or else its `comm`. */

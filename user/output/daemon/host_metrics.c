@@ -94,6 +94,7 @@ static const struct metric cgroup_metrics[] = {
 	{"cgroup_pressure_ratio",
 	 "The share of the last 10 s in which a task of it waited for memory.",
 	 CGROUP(pressure_percent), write_percent},
+	{"cgroup_age_seconds", "The age of its figures.", CGROUP(age_seconds), write_real},
 	{"cgroup_part_bytes", "Its charge, in parts that add up.", CGROUP(part_bytes),
 	 write_cgroup_parts},
 	{"cgroup_findings", "Current findings about it, by kind.", 0, write_cgroup_findings},

@@ -159,6 +159,11 @@ static void subtract_process(struct frame_numbers *numbers, const struct pair *p
 	else
 		stacks_subtract(numbers, pair, NULL, &now->peak.sites, &now->peak.site_count,
 				then.peak.sites, then.peak.site_count);
+	/* The change from a lower bound is no bound at all. */
+	if (now->peak.is_lower_bound || then.peak.is_lower_bound) {
+		now->peak.heap_bytes = UNKNOWN;
+		now->peak.is_lower_bound = false;
+	}
 	stacks_subtract(numbers, pair, attached_twice ? &attaches : NULL, &now->sites,
 			&now->site_count, then.sites, then.site_count);
 	if (attached_twice) {

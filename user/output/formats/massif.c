@@ -218,6 +218,8 @@ static void put_heading(FILE *out, const struct snapshot *snapshot, const struct
 	fprintf(out, "desc: memwatch, PID %d", process->pid);
 	if (snapshot->process_count > 1)
 		fprintf(out, ", the largest of %zu processes", snapshot->process_count);
+	if (process->peak.is_lower_bound)
+		fputs("; the true peak may be higher", out);
 	if (snapshot->base)
 		fputs("; only what grew since the base run", out);
 	fprintf(out, "%s%s\ncmd: ", estimated ? "; sites are estimated" : "",

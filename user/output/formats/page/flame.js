@@ -167,9 +167,10 @@ function flameGraph(describe, zoom) {
   }
   function press(event) {
     if (!selected || event.altKey) return;
-    if (event.key === 'Enter' || event.key === ' ') zoom(selected.node);
-    else if (event.key === 'Escape') zoom(shown.focus.parent ?? shown.focus);
-    else if (event.key.startsWith('Arrow')) select(neighbour(boxes, selected, event.key) ?? selected);
+    const {key} = event;
+    if (key === 'Enter' || key === ' ') zoom(selected.node);
+    else if (key === 'Escape') zoom(shown.focus.parent ?? shown.focus);
+    else if (key.startsWith('Arrow')) select(neighbour(boxes, selected, key) ?? selected);
     else return;
     event.preventDefault();
   }

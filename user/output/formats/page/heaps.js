@@ -16,7 +16,8 @@ function heapTotal(process) {
   };
 }
 
-const ageText = seconds => seconds >= data.oldReadingSeconds && `read ${durationText(seconds)} earlier`;
+const ageText = seconds =>
+  seconds >= data.oldReadingSeconds && `read ${durationText(seconds)} earlier`;
 const blockSizeText = size => size < 65536 ? `${size} B` : bytes(size);
 
 const heapsSection = ({heaps}) => heaps.length > 1 && section('heaps', 'Heaps',
@@ -25,7 +26,8 @@ const heapsSection = ({heaps}) => heaps.length > 1 && section('heaps', 'Heaps',
     rate(heap.growth_bytes_per_second), [heap.allocator, ' ', quiet(ageText(heap.age_seconds))]]));
 
 function holderText({root, module, path, types, block_bytes: size}) {
-  const steps = path.map((step, index) => step[0] === '+' ? `[${step}]` : index ? `.${step}` : step);
+  const steps = path.map(
+    (step, index) => step[0] === '+' ? `[${step}]` : index ? `.${step}` : step);
   const held = types.join(', ') || (size !== null && `blocks of ${blockSizeText(size)}`);
   return [root === 'none' ? [badge('lost'), ' '] : [nameText(steps.join('')), ' ',
     quiet(`(${root}${module ? ` in ${module}` : ''})${held ? ': ' : ''}`)], held && nameText(held)];
@@ -50,7 +52,8 @@ function blocksSection(process, id, title, heading, describe) {
   const heaps = heapsOf(process);
   const rows = heaps.flatMap(heap => (heap[id] ?? []).map(item => [item, heap, ...describe(item)]))
     .sort((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
-  if (!rows.length) return section(id, title, note(sentence(reasonFor(process, `heap.${id}`) ?? 'None')));
+  const reason = reasonFor(process, `heap.${id}`);
+  if (!rows.length) return section(id, title, note(sentence(reason ?? 'None')));
   return section(id, title, table(['Bytes', 'Blocks', 'Growth', heading], rows,
     ([item, heap, size, name]) => [
       amount(size, heap.estimated), amount(item.blocks, heap.estimated, count),
@@ -61,5 +64,6 @@ function blocksSection(process, id, title, heading, describe) {
 const blocksSections = process => [
   blocksSection(process, 'sizes', 'Heap blocks by size', 'Block size', size =>
     [size.blocks === null ? null : size.blocks * size.size_bytes, blockSizeText(size.size_bytes)]),
-  blocksSection(process, 'types', 'Objects by type', 'Type', type => [type.bytes, nameText(type.name)]),
+  blocksSection(process, 'types', 'Objects by type', 'Type', type =>
+    [type.bytes, nameText(type.name)]),
 ];

@@ -7,7 +7,7 @@ const PART_COLOURS = {
   slab_reclaimable: '#f2cb8a', page_cache: '#5aa7dd', free: 'var(--line)', other: '#9aa3b1',
 };
 const cgroups = snapshot.cgroups;
-const hasHost = snapshot.system.total_bytes !== null;
+const hasHost = snapshot.system.total_bytes !== null || cgroups.length > 0;
 const cgroupName = cgroup => cgroup.name ?? cgroup.path ?? '–';
 const isWithin = (path, {path: ancestor}) => `${path}/`.startsWith(`${ancestor}/`);
 
@@ -34,12 +34,14 @@ const cgroupSection = cgroup => section('cgroup', ['Cgroup ', nameText(cgroupNam
   note(joined(cgroup.name && cgroup.path, `used ${amount(cgroup.used_bytes)}`,
     `unreclaimable ${amount(cgroup.unreclaimable_bytes)}`,
     cgroup.limit_bytes === null ? 'no limit' : `limit ${bytes(cgroup.limit_bytes)}`,
-    cgroup.oom_kills > 0 && plural(cgroup.oom_kills, 'OOM kill'))),
-  columns(partsTable(partsOf(cgroup, data.partNames.cgroup), cgroup.used_bytes), cgroupChart(cgroup)));
+    cgroup.oom_kills > 0 && plural(cgroup.oom_kills, 'OOM kill'), ageText(cgroup.age_seconds))),
+  columns(partsTable(partsOf(cgroup, data.partNames.cgroup), cgroup.used_bytes),
+    cgroupChart(cgroup)));
 
 // The one with a finding, or else with the least room under its limit, or else its own.
 function cgroupOf(process) {
-  const room = ({limit_bytes: limit, unreclaimable_bytes: used}) => limit === null ? 2 ** 64 : limit - used;
+  const room = ({limit_bytes: limit, unreclaimable_bytes: used}) =>
+    limit === null ? 2 ** 64 : limit - used;
   return cgroups.filter(cgroup => isWithin(process.cgroup, cgroup)).reverse()
     .sort((a, b) => urgency(b) - urgency(a) || room(a) - room(b))[0];
 }
@@ -72,6 +74,7 @@ function hostView() {
     const chosen = order.find(({path}) => path === address.get('cgroup')) ?? order[0];
     details.replaceChildren(...chosen ? [cgroupSection(chosen)] : []);
   }
-  const parts = [hasHost && hostSection(), list];
-  return [element('main', {}, urgency(order[0] ?? {findings: []}) ? [details, parts] : [parts, details]), update];
+  const parts = [snapshot.system.total_bytes !== null && hostSection(), list];
+  const hasFinding = order.some(urgency);
+  return [element('main', {}, hasFinding ? [details, parts] : [parts, details]), update];
 }

@@ -3,7 +3,8 @@
 const HOST_KEY = 'host';
 const processes = snapshot.processes;
 const SORTS = [
-  {key: 'peak', name: 'Peak resident', figure: each => peakResident(each) ?? each.footprint.resident_bytes},
+  {key: 'peak', name: 'Peak resident',
+    figure: each => peakResident(each) ?? each.footprint.resident_bytes},
   {key: 'resident', name: 'Resident', figure: each => each.footprint.resident_bytes},
   {key: 'growth', name: 'Growth', figure: each => each.footprint.growth_bytes_per_second,
     format: value => rate(value), signed: true},
@@ -21,10 +22,13 @@ for (const process of processes) {
   pidUses.set(process.pid, uses + 1);
 }
 
+const processUrgency = process => process.state === 'oom-killed' ? 100 : urgency(process);
+const DEFAULT_SORT = SORTS[isDifference ? 1 : 0];
+
 // By default those with findings come first; a sort that was asked for is strict.
 function sortedProcesses(key) {
-  const asked = SORTS.find(sort => sort.key === key), sort = asked ?? SORTS[isDifference ? 1 : 0];
-  const rank = process => asked ? 0 : process.state === 'oom-killed' ? 100 : urgency(process);
+  const asked = SORTS.find(sort => sort.key === key), sort = asked ?? DEFAULT_SORT;
+  const rank = process => asked ? 0 : processUrgency(process);
   const size = value => value === null ? -(2 ** 64) : sort.signed ? value : Math.abs(value);
   const rows = processes.map(process => ({process, value: sort.figure(process)}));
   rows.sort((a, b) => rank(b.process) - rank(a.process) || size(b.value) - size(a.value));
@@ -35,7 +39,7 @@ const hostUrgency = Math.max(...[snapshot.system, ...cgroups].map(urgency));
 
 function firstKey() {
   const first = sortedProcesses('').rows[0]?.process;
-  return !first || hostUrgency && !urgency(first) && first.state !== 'oom-killed' ? HOST_KEY : first.key;
+  return !first || hostUrgency && !processUrgency(first) ? HOST_KEY : first.key;
 }
 
 const choice = (key, ...content) => element('button', {
@@ -58,11 +62,11 @@ function processList(sortKey, shownKey) {
 function navigation() {
   const sorter = element('select', {
     'aria-label': 'Sort processes by', onchange: () => address.set({sort: sorter.value}),
-  }, element('option', {value: ''}, `Findings, then ${sortedProcesses('').sort.name.toLowerCase()}`),
+  }, element('option', {value: ''}, `Findings, then ${DEFAULT_SORT.name.toLowerCase()}`),
   SORTS.map(({key, name}) => element('option', {value: key}, name)));
   const list = element('div', {class: 'scroller'});
   const node = element('nav', {id: 'processes'},
-    (hasHost || cgroups.length > 0) && choice(HOST_KEY,
+    hasHost && choice(HOST_KEY,
       element('span', {}, 'Host and cgroups ', hostUrgency > 0 && badge('finding'))),
     element('h2', {}, plural(processes.length, 'process', 'processes')),
     processes.length > 1 && sorter, list);
@@ -106,8 +110,7 @@ fill(document.body, {}, [
     isDifference && element('p', {class: 'notice'},
       `Sizes and counts are changes since ${snapshot.base}. Rates are the newer run's.`),
     !processes.length && note('This run holds no process.')),
-  element('div', {class: 'layout'}, nav.querySelector('.choice') || processes.length > 1 ? nav : null,
-    shown.node),
+  element('div', {class: 'layout'}, (hasHost || processes.length > 1) && nav, shown.node),
   tooltip,
 ]);
 addEventListener('popstate', showAddress);

@@ -51,7 +51,8 @@ function tiles(process) {
       growth(heap.growth_bytes_per_second), ageText(heap.age_seconds)),
     tile('Heap held free', amount(heap.free_bytes, heap.estimated),
       ...heapsOf(process).map(each => each.allocator)),
-    peak && tile('Heap peak', amount(peak.heap_bytes), `at ${dateText(peak.time).slice(11)}`),
+    peak && tile('Heap peak', amount(peak.heap_bytes), peak.lower_bound && 'or more',
+      `at ${dateText(peak.time).slice(11)}`),
     tile('Peak resident', amount(peakResident(process))),
     tile('Mapped', amount(footprint.mapped_bytes)),
     tile('Swapped', amount(footprint.swap_bytes)));
@@ -60,14 +61,16 @@ function tiles(process) {
 function timelineSection({timeline = [], peak}) {
   const chart = timelineChart(timeline, PROCESS_PANELS, peak && {
     time: peak.time, heap_bytes: peak.heap_bytes,
-    label: `heap peak, ${bytes(peak.heap_bytes)} at ${peakTimeText({peak, timeline})}`});
+    label: `heap peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
+      peakTimeText({peak, timeline})});
   return chart && section('timeline', 'Over time', chart);
 }
 
 function breakdownSection(process) {
   const {footprint, resident_breakdown: parts} = process, {estimated} = heapTotal(process);
   const details = FOOTPRINT_DETAILS.filter(([key]) => footprint[key])
-    .map(([key, name, byPage]) => `${name} ${amount(footprint[key], byPage && footprint.estimated)}`);
+    .map(([key, name, byPage]) =>
+      `${name} ${amount(footprint[key], byPage && footprint.estimated)}`);
   return section('breakdown', 'What is resident',
     parts ? partsTable(BREAKDOWN.map(([key, name, colour]) => ({
       name, colour, bytes: parts[key], estimated: estimated && key.startsWith('heap'),

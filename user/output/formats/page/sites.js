@@ -65,7 +65,8 @@ function sitesSection(process) {
   if (!first) {
     const why = isDifference ? 'No site is known to have changed'
       : reasonFor(process, 'sites') ?? process.tracing.reason ?? 'No allocation was seen';
-    return [section('sites', 'Call sites', note(sentence(why)), unknownSitesNote(process)), () => {}];
+    const empty = section('sites', 'Call sites', note(sentence(why)), unknownSitesNote(process));
+    return [empty, () => {}];
   }
   let view = {};
   const flame = flameGraph(({node, hidden}) => hidden
@@ -79,7 +80,8 @@ function sitesSection(process) {
   }, measure.name));
   const invert = element(
     'button', {onclick: () => address.set({inverted: view.inverted ? '' : 1})}, 'Innermost first');
-  const reset = element('button', {onclick: () => address.set({outer: '', inner: ''})}, 'Reset zoom');
+  const reset = element(
+    'button', {onclick: () => address.set({outer: '', inner: ''})}, 'Reset zoom');
   const input = element('input', {
     type: 'search', placeholder: 'Function, file:line or module', 'aria-label': 'Search',
     oninput: () => address.set({search: input.value}, {replace: Boolean(address.get('search'))}),
@@ -88,12 +90,14 @@ function sitesSection(process) {
   const status = element('p', {id: 'selection', role: 'status'});
 
   function readAddress() {
-    const measure = measures.find(({key, sites}) => key === address.get('measure') && sites.length) ?? first;
+    const measure = measures.find(
+      ({key, sites}) => key === address.get('measure') && sites.length) ?? first;
     const inverted = Boolean(address.get('inverted'));
     const [path, otherPath] = (inverted ? ['inner', 'outer'] : ['outer', 'inner']).map(readPath);
     const treeKey = [measure.key, inverted, otherPath].join();
-    const tree = treeKey === view.treeKey ? view.tree : flameTree(
-      measure.sites.filter(site => startsWith(site, otherPath, !inverted)), measure.weigh, inverted);
+    const inOtherZoom = site => startsWith(site, otherPath, !inverted);
+    const tree = treeKey === view.treeKey ? view.tree
+      : flameTree(measure.sites.filter(inOtherZoom), measure.weigh, inverted);
     const focus = tree.find(path);
     return {
       measure, inverted, treeKey, tree, focus, signed: measure.signed,

@@ -64,20 +64,22 @@ function callersLine(site, others, search) {
   const shown = new Set([...nearest.map(step => site.headline + step), own, found]);
   const indices = [...shown].filter(index => index > site.headline && index < site.stack.length)
     .sort((a, b) => a - b);
-  return element('span', {class: 'callers'}, calleeText(site, others), indices.map((index, position) => {
+  const callers = indices.map((index, position) => {
     const id = site.stack[index], name = withoutParameters(frames[id].name);
     const arrow = index - (indices[position - 1] ?? site.headline) > 1 ? '← … ←' : '←';
     return element('span', {class: index === own ? 'caller own' : 'caller'}, quiet(arrow),
       index === own || index === found ? frameLine(id, search, name)
         : element('span', {class: 'function'}, name));
-  }));
+  });
+  return element('span', {class: 'callers'}, calleeText(site, others), callers);
 }
 
 function siteRow(site, others, search) {
   const ids = [...site.stack, ...site.truncated ? [TRUNCATED] : []];
   const whole = element('div');
   const listFrames = () => whole.replaceChildren(
-    element('ol', {class: 'stack', start: 0}, ids.map(id => element('li', {}, frameLine(id, search)))),
+    element('ol', {class: 'stack', start: 0},
+      ids.map(id => element('li', {}, frameLine(id, search)))),
     copyButton(stackText(ids)));
   const summary = element('summary', {},
     element('span', {class: 'headline'}, site.suspect && badge('suspect'),

@@ -100,6 +100,7 @@ function timelineChart(timeline, panels, mark) {
   const chart = element('div');
   onWidth(chart, width => chart.replaceChildren(drawTimeline(points, panels, mark, width)));
   const legend = element('div', {class: 'legend'}, panels.flatMap(panel => panel.series).map(
-    ({name, colour}) => element('span', {}, swatch(colour), name)), mark && quiet(`┆ ${mark.label}`));
+    ({name, colour}) => element('span', {}, swatch(colour), name)),
+  mark && quiet(`┆ ${mark.label}`));
   return element('div', {}, legend, chart);
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "output/describe.h"
 #include "output/formats/table/table.h"
 
 #define BAR_COLUMNS 30
@@ -41,6 +42,12 @@ void table_add_growth(struct paragraph *line, double bytes_per_second)
 {
 	if (!isnan(bytes_per_second))
 		paragraph_add(line, "growth %s", text_rate(bytes_per_second).text);
+}
+
+void table_add_age(struct paragraph *line, const char *label, double seconds)
+{
+	if (seconds >= DESCRIBE_OLD_READING_SECONDS)
+		paragraph_add(line, "%s %s ago", label, text_duration(seconds).text);
 }
 
 void table_print_share(const struct table *table, int64_t part, int64_t whole)

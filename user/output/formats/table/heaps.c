@@ -22,12 +22,12 @@ void table_heaps_print_totals(const struct table *table, const struct process *p
 		table_add_bytes(table, &line, "in use", heap->in_use_bytes, heap->estimated);
 		table_add_growth(&line, heap->growth_bytes_per_second);
 		table_add_bytes(table, &line, "free but held", heap->free_bytes, heap->estimated);
-		if (heap->age_seconds >= DESCRIBE_OLD_READING_SECONDS)
-			paragraph_add(&line, "read %s ago", text_duration(heap->age_seconds).text);
+		table_add_age(&line, "read", heap->age_seconds);
 		paragraph_print(table->out, "Heap", "%s", line.text);
 	}
 	if (process->peak.time_ms != UNKNOWN)
-		paragraph_print(table->out, "Heap peak", "%s at %s",
+		paragraph_print(table->out, "Heap peak", "%s%s at %s",
+				process->peak.is_lower_bound ? "at least " : "",
 				table_bytes(table, process->peak.heap_bytes, false).text,
 				text_time(process->peak.time_ms).text);
 }

@@ -111,6 +111,7 @@ void table_host_print_cgroup(const struct table *table, const struct cgroup_info
 		paragraph_add(&line, "limit %s", text_bytes(cgroup->limit_bytes).text);
 	if (cgroup->oom_kills > 0)
 		table_add_count(table, &line, "OOM kills", cgroup->oom_kills);
+	table_add_age(&line, "read", cgroup->age_seconds);
 	fputc('\n', table->out);
 	paragraph_print(table->out, "Cgroup", "%s", name.text);
 	paragraph_print(table->out, "", "%s", line.text);

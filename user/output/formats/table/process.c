@@ -58,9 +58,7 @@ static void print_footprint(const struct table *table, const struct process *pro
 	EACH (part, parts, COUNT_OF(parts))
 		if (part->bytes)
 			table_add_bytes(table, &kinds, part->name, part->bytes, part->estimated);
-	if (footprint->age_seconds >= DESCRIBE_OLD_READING_SECONDS)
-		paragraph_add(&kinds, "pages read %s ago",
-			      text_duration(footprint->age_seconds).text);
+	table_add_age(&kinds, "pages read", footprint->age_seconds);
 	paragraph_print(table->out, "", "%s", kinds.text);
 	if (process->limit_bytes != UNKNOWN)
 		paragraph_print(table->out, "Limit",

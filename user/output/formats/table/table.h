@@ -21,6 +21,8 @@ void table_add_bytes(const struct table *table, struct paragraph *line, const ch
 void table_add_count(const struct table *table, struct paragraph *line, const char *label,
 		     int64_t value);
 void table_add_growth(struct paragraph *line, double bytes_per_second);
+/* Adds nothing for a fresh reading. */
+void table_add_age(struct paragraph *line, const char *label, double seconds);
 /* Continues a line with the share, and a bar as long. Nothing, in a difference. */
 void table_print_share(const struct table *table, int64_t part, int64_t whole);
 /* How many of `count` rows to print, if `brief` are enough by default. */
