@@ -1,5 +1,5 @@
-"""What version 0.1.0 offered is all still there. The files in released/ are its output, and are
-never made again."""
+"""What version 0.1.0 offered is all still there. The files in released/ are its own output,
+but for the name of the source folder, and are never made again."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def usages(text):
 
 def test_every_command_and_flag_is_there():
     released, current = (RELEASED / "help.txt").read_text(), memwatch("--help").stdout
-    assert len(usages(released)) == 27 and usages(released) <= usages(current)
+    assert len(usages(released)) == 28 and usages(released) <= usages(current)
     for command in re.findall(r"^  memwatch [a-z]+", released, re.MULTILINE):
         assert command in current
 
