@@ -13,7 +13,7 @@ test: ## Install what the tests need, then lint and run every test
 	$(MAKE) -s check
 
 check: test-programs ## Run the tests, or those that TESTS names, in a PID namespace of their own
-	PYTHON=$(PYTHON) scripts/isolated-pytest $(TESTS)
+	PYTHON=$(PYTHON) $(if $(TESTS),scripts/isolated-pytest $(TESTS),scripts/run-tests)
 
 test-programs: $(BUILD)/memwatch $(BUILD)/memwatch-asan $(BUILD)/memwatch-tsan $(UNIT_TESTS) $(FUZZERS)
 

@@ -8,7 +8,7 @@ import pytest
 from harness import Watch, functions, needs_root, sites_in
 from watching import PRELOADS, only_on_x86, start
 
-pytestmark = [needs_root, only_on_x86]
+pytestmark = [needs_root, only_on_x86, pytest.mark.alone]
 # Windows see a few thousand calls a second, so they would need minutes for one of these.
 ONE_IN = 1_000_000
 
