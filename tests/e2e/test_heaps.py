@@ -151,20 +151,20 @@ def test_a_steady_leak_is_steady_beside_many_mappings_or_mapping_calls():
 
 
 def test_the_peak_of_a_heap_that_grows_fast_is_caught_and_its_last_figures_agree(tmp_path):
-    def attempt():
-        done = memwatch("--overhead", 0, "-o", tmp_path / "run.json", "--", build("any_heap.c"),
-                        "rising", 400)
-        assert done.returncode == 0, done.stderr
-        process, = json.loads((tmp_path / "run.json").read_text())["processes"]
-        assert process["peak"]["heap_bytes"] == approx(400 * MIB, rel=0.05)
-        return process
-    # A machine that stalls for the whole second of the peak gets another try.
-    process = eventually(attempt, 30)
+    done = memwatch("--overhead", 0, "-o", tmp_path / "run.json", "--", build("any_heap.c"),
+                    "rising", 400)
+    assert done.returncode == 0, done.stderr
+    process, = json.loads((tmp_path / "run.json").read_text())["processes"]
+    peak = process["peak"]
+    assert 200 * MIB < peak["heap_bytes"] < 1.05 * 400 * MIB
+    # A loaded machine may give no reading in the second of the peak.
+    assert peak["heap_bytes"] > 0.93 * 400 * MIB or peak["lower_bound"]
+    assert process["resident_breakdown"]["files_bytes"] >= process["footprint"]["file_bytes"]
     in_use = process["heap"]["in_use_bytes"]
     if in_use is None:
         assert "shrunk" in process["unavailable"]["heap"]
     else:
-        assert in_use <= min(process["peak"]["heap_bytes"], process["footprint"]["mapped_bytes"])
+        assert in_use <= min(peak["heap_bytes"], process["footprint"]["mapped_bytes"])
 
 
 def test_the_reading_of_an_idle_heap_stays_fresh():

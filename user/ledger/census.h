@@ -3,11 +3,10 @@
 
 #include "base/basics.h"
 
-/* The kernel's three resident sizes, and what the first holds beside heaps. */
+/* Resident anonymous memory, and two parts of it that are no heap. */
 struct resident_parts {
 	int64_t taken_ns; /* 0 before the first census */
-	int64_t anon_bytes, file_bytes, shared_bytes;
-	int64_t stacks_bytes, file_data_bytes;
+	int64_t anon_bytes, stacks_bytes, file_data_bytes;
 };
 
 struct census_pace {

@@ -77,18 +77,10 @@ static int read_status(struct pass *pass, struct resident_parts *resident)
 	int failure = status_read(&status, pass->request->task);
 	if (failure)
 		return failure;
-	const struct {
-		const char *key;
-		int64_t *bytes;
-	} fields[] = {{"RssAnon:", &resident->anon_bytes},
-		      {"RssFile:", &resident->file_bytes},
-		      {"RssShmem:", &resident->shared_bytes}};
-	EACH (field, fields, COUNT_OF(fields)) {
-		int64_t kibibytes = file_field(status.text, field->key);
-		if (kibibytes == UNKNOWN)
-			return -ESRCH;
-		*field->bytes = kibibytes * KIB;
-	}
+	int64_t kibibytes = file_field(status.text, "RssAnon:");
+	if (kibibytes == UNKNOWN)
+		return -ESRCH;
+	resident->anon_bytes = kibibytes * KIB;
 	pass->threaded = file_field(status.text, "Threads:") > 1;
 	resident->taken_ns = clock_monotonic_ns();
 	return 0;

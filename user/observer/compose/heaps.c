@@ -36,60 +36,6 @@ static int64_t take(int64_t *left, int64_t wanted)
 	return bytes;
 }
 
-/* Divides the anonymous memory that the census saw. If a heap could not be read, what is left may
- * be heap or mapping. */
-static struct resident_breakdown break_down(const struct resident_parts *resident,
-					    const struct heaps *heaps, bool malloc_is_known)
-{
-	int64_t left = resident->anon_bytes, in_use = 0, free_bytes = 0;
-	bool any = false;
-	EACH (heap, heaps->records, heaps->count) {
-		if (heap->totals.resident_in_use_bytes == UNKNOWN)
-			continue;
-		any |= heap->totals.resident_in_use_bytes > 0 ||
-		       (heap->is_malloc && malloc_is_known);
-		in_use += heap->totals.resident_in_use_bytes -
-			  MAX(heap->totals.resident_nested_bytes, 0);
-		free_bytes += MAX(heap->totals.resident_free_bytes, 0);
-	}
-	struct resident_breakdown parts = {UNKNOWN, UNKNOWN, UNKNOWN,
-					   .shared_bytes = resident->shared_bytes};
-	parts.files_bytes = resident->file_bytes + take(&left, resident->file_data_bytes);
-	parts.stacks_bytes = take(&left, resident->stacks_bytes);
-	if (!any)
-		return parts;
-	double scale = MIN((double)left / (double)MAX(in_use + free_bytes, 1), 1);
-	parts.heap_in_use_bytes = take(&left, llround(scale * (double)in_use));
-	parts.heap_free_bytes = take(&left, llround(scale * (double)free_bytes));
-	parts.mappings_bytes = malloc_is_known ? left : UNKNOWN;
-	return parts;
-}
-
-/* The census is older than the resident size. What has come or gone since is not known. */
-static void fill_breakdown(const struct copy *copy)
-{
-	struct resident_breakdown *parts = &copy->out->breakdown;
-	int64_t *const known[] = {&parts->heap_in_use_bytes, &parts->heap_free_bytes,
-				  &parts->mappings_bytes,    &parts->stacks_bytes,
-				  &parts->files_bytes,	     &parts->shared_bytes};
-	int64_t resident = copy->out->footprint.resident_bytes, sum = 0;
-	if (resident == UNKNOWN)
-		return;
-	*parts = break_down(&copy->image->census.resident, &copy->image->heaps,
-			    copy->out->heap.in_use_bytes != UNKNOWN);
-	EACH (part, known, COUNT_OF(known))
-		sum += MAX(**part, 0);
-	double scale = sum > resident ? (double)resident / (double)sum : 1;
-	parts->other_bytes = resident;
-	EACH (part, known, COUNT_OF(known))
-		if (**part != UNKNOWN)
-			parts->other_bytes -= **part = (int64_t)((double)**part * scale);
-	if (parts->heap_in_use_bytes == UNKNOWN)
-		copy_unavailable(
-			copy, "resident_breakdown.heap_in_use_bytes",
-			"without a census of the heap, anonymous memory is all under other");
-}
-
 /* Why the heap's figures cannot be given, or null. */
 static const char *why_unknown(const struct copy *copy, const struct heap_record *record)
 {
@@ -103,6 +49,60 @@ static const char *why_unknown(const struct copy *copy, const struct heap_record
 	    record->totals.in_use_bytes > footprint->mapped_bytes)
 		return "the process has shrunk since its heap was last read";
 	return NULL;
+}
+
+/* Over the heaps whose resident bytes are known; UNKNOWN if there is none. */
+static struct resident_breakdown sum_heaps(const struct copy *copy)
+{
+	const struct heaps *heaps = &copy->image->heaps;
+	struct resident_breakdown sums = {0};
+	bool any = copy->out->heap.in_use_bytes != UNKNOWN;
+	EACH (heap, heaps->records, heaps->count) {
+		const struct heap_totals *totals = &heap->totals;
+		if (why_unknown(copy, heap) || totals->resident_in_use_bytes == UNKNOWN)
+			continue;
+		any |= totals->resident_in_use_bytes > 0;
+		sums.heap_in_use_bytes +=
+			totals->resident_in_use_bytes - MAX(totals->resident_nested_bytes, 0);
+		sums.heap_free_bytes += MAX(totals->resident_free_bytes, 0);
+	}
+	return any ? sums
+		   : (struct resident_breakdown){.heap_in_use_bytes = UNKNOWN,
+						 .heap_free_bytes = UNKNOWN};
+}
+
+/* The census is older than the resident size. Anonymous memory that has come since is "other", and
+ * what has gone is taken from heaps and mappings alike. */
+static void fill_breakdown(const struct copy *copy)
+{
+	const struct resident_parts *census = &copy->image->census.resident;
+	const struct footprint *now = &copy->out->footprint;
+	struct resident_breakdown *parts = &copy->out->breakdown;
+	if (now->resident_bytes == UNKNOWN)
+		return;
+	*parts = sum_heaps(copy);
+	int64_t left = now->anon_bytes;
+	parts->shared_bytes = now->shmem_bytes;
+	parts->files_bytes = now->file_bytes + take(&left, census->file_data_bytes);
+	parts->stacks_bytes = take(&left, census->stacks_bytes);
+	parts->mappings_bytes = UNKNOWN;
+	if (parts->heap_in_use_bytes == UNKNOWN) {
+		copy_unavailable(
+			copy, "resident_breakdown.heap_in_use_bytes",
+			"without a census of the heap, anonymous memory is all under other");
+		parts->other_bytes = left;
+		return;
+	}
+	int64_t heap_bytes = parts->heap_in_use_bytes + parts->heap_free_bytes;
+	int64_t seen = MAX(census->anon_bytes - census->file_data_bytes - census->stacks_bytes,
+			   heap_bytes);
+	double scale = MIN((double)left / (double)MAX(seen, 1), 1);
+	parts->heap_in_use_bytes = take(&left, llround(scale * (double)parts->heap_in_use_bytes));
+	parts->heap_free_bytes = take(&left, llround(scale * (double)parts->heap_free_bytes));
+	/* Without malloc's heap, the rest may be heap or mapping. */
+	if (copy->out->heap.in_use_bytes != UNKNOWN)
+		parts->mappings_bytes = take(&left, llround(scale * (double)(seen - heap_bytes)));
+	parts->other_bytes = left;
 }
 
 static struct heap unknown_heap(const char *allocator)
