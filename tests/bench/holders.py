@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import losses
+from census import stalls
 from scenario import Server
 from scenarios.caches import Redis
 from scenarios.databases import MariaDb, Postgres
 from scenarios.web import Nginx
-from support import (Program, Watch, build, cpu_seconds, family, mib, process_in, progress,
+from support import (Program, Watch, build, cpu_seconds, family, mib, progress,
                      status_bytes, stop_all, table)
 
-# The largest takes some minutes, at a quarter of a core.
-HEAPS = os.environ.get("HOLDERS_HEAPS", "table:100 tree:100 list:100 table:1000 table:10000")
+# HOLDERS_HEAPS=table:10000 takes some ten minutes, at a quarter of a core.
+HEAPS = os.environ.get("HOLDERS_HEAPS", "table:100 tree:100 list:100 table:1000")
 SERVERS: list[type[Server]] = [Redis, Postgres, MariaDb, Nginx]
-LOAD_SECONDS = 20
+LOAD_SECONDS = 10
 
 
 def marker_of(watch: Any) -> int | None:
@@ -42,11 +43,6 @@ def follow_marker(watch: Any) -> tuple[float, float, int]:
     return time.monotonic() - began, cpu, peak
 
 
-def with_holders(process: Any) -> Any:
-    assert process["holders"], process["unavailable"]
-    return process
-
-
 def lost_bytes(process: Any) -> int:
     return sum(holder["bytes"] for holder in losses.lost(process))
 
@@ -57,7 +53,7 @@ def cost(shape: str, megabytes: int) -> list[object]:
     truth = work.next(600)
     watch = Watch(work.pid, "--holders", "always")
     seconds, cpu, peak = follow_marker(watch)
-    process = watch.until(with_holders)
+    process = watch.until(losses.with_holders)
     stop_all()
     heap = truth["in_use"]
     return [shape, f"{heap / 1e6:.0f} MB", f"{seconds:.1f} s", f"{cpu:.2f} s",
@@ -74,6 +70,21 @@ def costs() -> list[str]:
     return [*lines, "One whole search, with all its passes, of a glibc heap whose blocks average 80"
             " bytes and are linked in random order. A hundredth is lost. Heaps that do not fit in"
             " this machine's memory are left out.", ""]
+
+
+def held_up() -> list[str]:
+    progress("holders: stalls")
+    work = Program(build("heaps.c"), "large", 256)
+    work.next(60)
+    row = []
+    for policy in ("never", "always"):
+        watch = Watch(work.pid, "--holders", policy)
+        row.append(stalls(work))
+        watch.stop()
+    stop_all()
+    return [*table(["Stalls when watched", "Stalls when searched too"], [row]),
+            "The share of time lost, and the longest pause, in a thread that calls mmap and munmap"
+            " nonstop: the worst case.", ""]
 
 
 def agreement() -> list[str]:
@@ -96,19 +107,23 @@ def agreement() -> list[str]:
             " does; and in bytes as they were asked for.", ""]
 
 
+def is_searched(watch: Any, server: Server) -> bool:
+    return bool(watch.process(server.pid)["holders"])
+
+
 def healthy(kind: type[Server]) -> list[object]:
     progress(f"holders: {kind.__name__} under load")
     with contextlib.ExitStack() as cleanup:
         server = kind(cleanup)
         watch = Watch(server.pid, "--holders", "always", interval="1s")
-        deadline, tick = time.monotonic() + LOAD_SECONDS, 0
-        while time.monotonic() < deadline:
+        began, tick = time.monotonic(), 0
+        while time.monotonic() < began + LOAD_SECONDS or not is_searched(watch, server):
+            assert time.monotonic() < began + 120, "it was not searched"
             server.serve(tick := tick + 1)
         snapshot = watch.fresh()
         watch.stop()
         processes = [process for process in snapshot["processes"] if process["holders"]]
         judged = [process for process in processes if "holders.lost" not in process["unavailable"]]
-        assert process_in(snapshot, server.pid) in processes, "it was not searched"
     largest = max((holder for process in processes for holder in process["holders"]),
                   key=lambda holder: int(holder["bytes"]))
     alarms = sum(finding["kind"] == "lost" for process in processes
@@ -118,6 +133,6 @@ def healthy(kind: type[Server]) -> list[object]:
 
 
 def run() -> list[str]:
-    return [*costs(), *agreement(),
+    return [*costs(), *held_up(), *agreement(),
             *table(["Healthy server", "Processes judged", "Most bytes lost in one",
                     "`lost` findings", "Largest holder"], [healthy(kind) for kind in SERVERS])]

@@ -20,6 +20,11 @@ def lost(process):
     return [holder for holder in process["holders"] if holder["root"] == "none"]
 
 
+def with_holders(process):
+    assert process["holders"], process["unavailable"]
+    return process
+
+
 def sanitizer_sizes(mode):
     """The size asked for of each block that LeakSanitizer finds lost."""
     done = subprocess.run([build("holders/losses.cpp", "-fsanitize=leak", *LIBRARIES), mode],
@@ -51,9 +56,7 @@ def found_lost(watcher, pids):
     """Lost blocks and bytes of each mode."""
     def judge():
         snapshot = watcher.fresh()
-        processes = {mode: process_in(snapshot, pid) for mode, pid in pids.items()}
-        for mode, process in processes.items():
-            assert process["holders"], (mode, process["unavailable"])
+        processes = {mode: with_holders(process_in(snapshot, pid)) for mode, pid in pids.items()}
         return {mode: (total(lost(process), "blocks"), total(lost(process), "bytes"))
                 for mode, process in processes.items()}
     return eventually(judge, 180)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import losses
-from harness import Watch, build, needs_root, status_bytes, stop_all, total
+from harness import MIB, Watch, build, needs_root, status_bytes, stop_all, total
 from losses import lost
 from redis_server import Redis
 from watching import findings, launch
@@ -18,12 +18,8 @@ def keepers(mode, *flags, **environment):
     return launch(build("holders/keepers.cpp", *flags), mode, **environment)
 
 
-def searched(program, judge=lambda process: None, policy="always"):
-    def whole_judge(process):
-        assert process["holders"], process["unavailable"]
-        judge(process)
-        return process
-    return Watch(program.pid, "--holders", policy).until(whole_judge, SECONDS)
+def searched(program):
+    return Watch(program.pid, "--holders", "always").until(losses.with_holders, SECONDS)
 
 
 def by_path(process):
@@ -67,15 +63,25 @@ def test_blocks_passed_from_hand_to_hand_are_not_lost():
     assert not findings(process, "lost")
 
 
-def test_the_target_gets_no_larger():
-    program = launch(build("holders/shapes.c"), "tree", 30)
-    before = [status_bytes(program.pid, field) for field in ("RssAnon", "VmPTE")]
-    watcher = Watch(program.pid, "--holders", "always", "--overhead", 0)
+def test_the_target_gets_no_larger_and_stays_shared():
+    program = launch(build("holders/shapes.c"), "tree", 30, "fork")
+
+    def sizes():
+        return [status_bytes(program.pid, field, "smaps_rollup")
+                for field in ("Anonymous", "Private_Dirty")]
+    before = sizes()
+    assert before[1] < MIB < before[0]
 
     def judge(process):
         assert total(lost(process), "bytes") == pytest.approx(program.greeting["lost"], rel=0.01)
-    watcher.until(judge, SECONDS)
-    assert [status_bytes(program.pid, field) for field in ("RssAnon", "VmPTE")] == before
+    Watch(program.pid, "--holders", "always", "--overhead", 0).until(judge, SECONDS)
+    assert sizes() == pytest.approx(before, abs=64 * 1024)
+
+
+def test_nothing_is_lost_beside_a_heap_that_is_not_scanned():
+    node = launch("node", "-e", "console.log('{}'); process.stdin.resume()")
+    process = searched(node)
+    assert "runtime" in process["unavailable"]["holders.lost"] and not lost(process)
 
 
 @pytest.mark.parametrize("policy, reason", [("never", "never"), ("auto", "once a heap grows")])

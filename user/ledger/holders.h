@@ -15,7 +15,9 @@ struct holder_list {
 	const char *unavailable;      /* why it found nothing */
 	const char *lost_unavailable; /* why nothing may be called lost */
 	int64_t heap_bytes;	      /* in use, of the heaps that were searched */
-	struct holder *items;	      /* most bytes first */
+	/* The file of a runtime whose objects may be blocks of malloc, or null. */
+	const char *interpreter;
+	struct holder *items; /* most bytes first */
 	size_t count;
 	struct pool pool; /* for all of the above */
 };
@@ -28,6 +30,7 @@ struct holders_record {
 	int64_t asked_ns; /* a list that was taken before this is due again */
 	/* Of the marking. */
 	bool is_running;
+	int searches;
 	int64_t next_ns;
 };
 

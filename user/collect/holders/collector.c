@@ -27,11 +27,9 @@
 /* Several times what the slowest shape of heap takes: one long list in random order. */
 #define BASE_CPU_NS (20 * SECOND)
 #define CPU_NS_PER_BYTE 100
-/* The second search comes soon, since it gives the growth of each holder. Later ones leave at least
- * as much time idle as they take. */
-#define SECOND_SEARCH_AFTER_NS (3 * SECOND)
-#define SPACING_NS (15 * SECOND)
-#define DAEMON_SPACING_NS (600 * SECOND)
+#define FIRST_PAUSE_NS (3 * SECOND)
+#define PAUSE_NS (15 * SECOND)
+#define LONGEST_PAUSE_NS (600 * SECOND)
 /* With `auto`, searches go on for so long after the heap's finding has gone. */
 #define GROWTH_MEMORY_NS (10 * SECOND)
 
@@ -44,21 +42,24 @@ struct search {
 };
 
 static const char *const doubt_texts[DOUBT_COUNT] = {
-	[DOUBT_NOT_ASKED] = "its runtime's own heap is not scanned, and may point to any block",
+	[DOUBT_OPAQUE_HEAP] = "its runtime's own heap is not scanned, and may point to any block",
 	[DOUBT_SWAPPED] = "pages that might hold pointers are swapped out",
 	[DOUBT_UNREADABLE] = "pages that might hold pointers cannot be read",
 	[DOUBT_REGISTERS] = "its threads' registers cannot be read",
 	[DOUBT_HEAP_CHANGING] = "its heap changes too fast to be read whole",
 };
 
-/* These keep their objects in blocks or in plain mappings, with pointers as they are. */
-static bool is_runtime_scanned(const char *name)
+/* The other runtimes keep their objects in blocks or in small mappings, with pointers as they are.
+ */
+static bool has_opaque_heap(const struct program *program)
 {
-	static const char *const scanned[] = {"python", "ruby", "perl", "php"};
-	EACH (other, scanned, COUNT_OF(scanned))
-		if (name && strcmp(name, *other) == 0)
+	EACH (file, program->files, program->file_count) {
+		enum runtime_kind kind = file->module->summary.runtime.kind;
+		if (kind == RUNTIME_GO || kind == RUNTIME_JVM || kind == RUNTIME_NODE ||
+		    file->module->summary.is_go)
 			return true;
-	return !name;
+	}
+	return false;
 }
 
 /* With what is free in them, since that too must be covered. */
@@ -107,8 +108,7 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 
 static struct marker_job job_for(const struct image *image)
 {
-	struct marker_job job = {.root_count = MIN(image->heaps.root_count, HEAPS_MAX),
-				 .settings.finds_lost = is_runtime_scanned(image->runtime.name)};
+	struct marker_job job = {.root_count = MIN(image->heaps.root_count, HEAPS_MAX)};
 	memcpy(job.roots, image->heaps.roots, job.root_count * sizeof(*job.roots));
 	return job;
 }
@@ -179,6 +179,14 @@ static const char *failure_text(const struct search *search, struct pool *pool)
 	}
 }
 
+static const char *python_file(const struct program *program, struct pool *pool)
+{
+	EACH (file, program->files, program->file_count)
+		if (file->module->summary.runtime.kind == RUNTIME_PYTHON)
+			return pool_text(pool, file->module->path);
+	return NULL;
+}
+
 static int find_holders(struct search *search, struct sources *sources)
 {
 	struct session *session = &search->session;
@@ -193,10 +201,12 @@ static int find_holders(struct search *search, struct sources *sources)
 	program_read(&program, &sources->modules, &maps,
 		     sources_live_task(sources, session->image));
 	maps_free(&maps);
+	session->job.settings.has_opaque_heap = has_opaque_heap(&program);
 	search->list.taken_ns = clock_monotonic_ns();
 	int result = session_run(session, &program.layout);
 	if (!result) {
 		naming_fill(&search->list, session, &program, &sources->modules);
+		search->list.interpreter = python_file(&program, &search->list.pool);
 		search->list.heap_bytes = session->report.heap_bytes;
 		search->list.lost_unavailable = doubt_texts[session->report.doubt];
 	}
@@ -214,16 +224,28 @@ static void read_holders(const struct collection *collection, void *reading)
 		search->list.unavailable = failure_text(search, &search->list.pool);
 }
 
+/* The second search comes soon, since it gives the growth of each holder. Later ones leave at least
+ * as much time idle as they take, and come ever more seldom unless they are always wanted. */
+static int64_t pause_ns(const struct collector_settings *settings, int searches, int64_t took_ns,
+			bool has_failed)
+{
+	if (searches == 1 && !has_failed)
+		return FIRST_PAUSE_NS;
+	int64_t pause = settings->long_running ? LONGEST_PAUSE_NS : PAUSE_NS;
+	for (int i = 2;
+	     i < searches && settings->holders != HOLDERS_ALWAYS && pause < LONGEST_PAUSE_NS; i++)
+		pause = MIN(2 * pause, LONGEST_PAUSE_NS);
+	return MAX(pause, took_ns);
+}
+
 static void apply(const struct collection *collection, void *reading)
 {
 	struct search *search = reading;
 	struct holders_record *record = &search->image->holders;
-	bool is_first = !record->lists[HOLDERS_OF_MALLOC].taken_ns && !search->failure;
 	int64_t now = clock_monotonic_ns();
-	int64_t spacing_ns =
-		collection->sources->settings.long_running ? DAEMON_SPACING_NS : SPACING_NS;
-	record->next_ns =
-		now + (is_first ? SECOND_SEARCH_AFTER_NS : MAX(spacing_ns, now - search->began_ns));
+	record->searches++;
+	record->next_ns = now + pause_ns(&collection->sources->settings, record->searches,
+					 now - search->began_ns, search->failure);
 	record->is_running = false;
 	/* What an ended process last held is still worth showing. */
 	if (search->failure != -ECANCELED &&

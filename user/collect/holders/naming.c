@@ -10,6 +10,8 @@
 
 #define MOST_STEPS 24
 #define MOST_LOST_HOLDERS 10
+/* The standard library's lists, trees and hash tables are no larger. */
+#define CONTAINER_BYTES 64
 /* Each costs a question to the worker, which reads the file's relocations. */
 #define MOST_VTABLES_ASKED 256
 /* An allocator rounds a request up to 16 bytes, to glibc's least, or by less than a fifth. */
@@ -146,10 +148,19 @@ static uint64_t block_bytes(const struct node *node)
 	return node->block.end - node->block.start;
 }
 
-/* With no types to go by, a block of the size of one before it is taken for a link of a list. */
+/* With no types to go by, a block of its parent's size is taken for a link of a list. So are blocks
+ * of one size at the start of a variable: the head and tail, or the root and ends of a tree. */
 static bool is_link(const struct search_report *report, const struct node *node)
 {
-	return block_bytes(node) && block_bytes(node) == block_bytes(&report->nodes[node->parent]);
+	const struct node *parent = &report->nodes[node->parent];
+	if (!block_bytes(node) || node->kind == NODE_MEMBER)
+		return block_bytes(node) && block_bytes(node) == block_bytes(parent);
+	EACH (other, report->nodes, report->node_count)
+		if (other != node && other->parent == node->parent &&
+		    block_bytes(other) == block_bytes(node) &&
+		    MAX(other->place, node->place) - parent->place < CONTAINER_BYTES)
+			return true;
+	return false;
 }
 
 static void name_child(struct naming *naming, struct named *named, const struct node *node)

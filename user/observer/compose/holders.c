@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -13,6 +14,15 @@ static const char **copy_texts(struct pool *pool, const char **texts, size_t cou
 	return copies;
 }
 
+/* The walk of a runtime's objects has counted, under better names, what the interpreter holds. */
+static bool is_counted_by_runtime(const struct holders_record *record,
+				  const struct holder_list *list, const struct holder *holder)
+{
+	return list->interpreter && record->lists[HOLDERS_OF_RUNTIME].count &&
+	       holder->root == ROOT_GLOBAL &&
+	       (!holder->module || strcmp(holder->module, list->interpreter) == 0);
+}
+
 static void copy_list(const struct copy *copy, const struct holder_list *list)
 {
 	if (list->count)
@@ -20,6 +30,8 @@ static void copy_list(const struct copy *copy, const struct holder_list *list)
 			fmax(copy->out->holders_age_seconds,
 			     (double)(clock_monotonic_ns() - list->taken_ns) / SECOND);
 	EACH (holder, list->items, list->count) {
+		if (is_counted_by_runtime(&copy->image->holders, list, holder))
+			continue;
 		struct holder *out = &copy->out->holders[copy->out->holder_count++];
 		*out = *holder;
 		out->module = pool_text(copy->pool, holder->module);

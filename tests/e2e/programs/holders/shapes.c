@@ -1,4 +1,5 @@
-/* shapes table|tree|list MEGABYTES: a heap of one shape, of which a hundredth is lost. */
+/* shapes table|tree|list MEGABYTES [fork]: a heap of one shape, of which a hundredth is lost, and
+ * perhaps a child that shares it. */
 #include <malloc.h>
 #include <stdint.h>
 
@@ -69,7 +70,7 @@ static void fill_table(size_t count)
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
+	if (argc < 3)
 		return 2;
 	size_t count = strtoul(argv[2], NULL, 10) * 1000000 / NODE_BYTES;
 	if (strcmp(argv[1], "table") == 0) {
@@ -83,7 +84,8 @@ int main(int argc, char **argv)
 		free(nodes);
 	}
 	struct mallinfo2 heap = mallinfo2();
-	say("{\"in_use\":%zu,\"lost\":%zu}", heap.uordblks + heap.hblkhd, lost_bytes);
+	if (argc == 3 || fork())
+		say("{\"in_use\":%zu,\"lost\":%zu}", heap.uordblks + heap.hblkhd, lost_bytes);
 	for (;;)
 		await_line();
 }

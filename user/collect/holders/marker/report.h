@@ -11,7 +11,7 @@
 /* Why nothing may be called lost. */
 enum doubt {
 	DOUBT_NONE,
-	DOUBT_NOT_ASKED,
+	DOUBT_OPAQUE_HEAP,
 	DOUBT_SWAPPED,
 	DOUBT_UNREADABLE,
 	DOUBT_REGISTERS,

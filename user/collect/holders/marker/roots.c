@@ -218,7 +218,8 @@ void roots_mark_others(const struct root_scan *scan)
 	EACH (global, globals->items, globals->count)
 		spans_add(&done, global->start, global->end);
 	spans_join(&done);
-	scan_mappings(scan, &done);
+	if (!scan->skips_mappings)
+		scan_mappings(scan, &done);
 	spans_free(&done);
 	marker_scan_words(scan->marker, view->deposits, view->deposit_count, &(struct claimant){0});
 	marker_flood(scan->marker);

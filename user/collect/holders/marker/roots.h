@@ -10,6 +10,7 @@ struct root_scan {
 	/* Follow each pointer at once, before it goes stale. Otherwise every root first takes the
 	 * blocks that it points to directly. */
 	bool is_eager;
+	bool skips_mappings;
 };
 
 void roots_mark_globals(const struct root_scan *scan);

@@ -94,7 +94,8 @@ static void mark(struct search *search)
 void search_run(struct search_report *report, const struct subject *subject,
 		const struct search_settings *settings)
 {
-	struct search search = {.roots = {&search.marker, .heap = &search.heap}};
+	struct search search = {.roots = {&search.marker, .heap = &search.heap,
+					  .skips_mappings = settings->has_opaque_heap}};
 	struct marker *marker = &search.marker;
 	memset(report, 0, sizeof(*report));
 	marker_init(marker, subject, settings->frontier_bytes);
@@ -103,8 +104,8 @@ void search_run(struct search_report *report, const struct subject *subject,
 	report->passes = search.passes;
 	report->heap_bytes = marker->blocks.bytes;
 	report_set_kept(report, &marker->tree, &marker->kept);
-	if (!settings->finds_lost)
-		report->doubt = DOUBT_NOT_ASKED;
+	if (settings->has_opaque_heap)
+		report->doubt = DOUBT_OPAQUE_HEAP;
 	else if (!marker->fetcher.failure)
 		confirm_lost(marker, report);
 	report->failure = marker->fetcher.failure;

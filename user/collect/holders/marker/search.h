@@ -6,7 +6,8 @@
 
 struct search_settings {
 	int64_t frontier_bytes; /* more lets a wide graph be read in fewer calls */
-	bool finds_lost;
+	bool has_opaque_heap; /* a runtime's, among its mappings: they are not scanned, and nothing
+				 is lost */
 };
 
 void search_run(struct search_report *report, const struct subject *subject,
