@@ -4,6 +4,8 @@
 
 #include "snapshot/amount.h"
 
+#define FRESH_USAGE_NS (10 * SECOND)
+
 /* Most of these figures stay 0 for ever, which then takes no room. */
 static void add_once_used(struct series *series, int64_t time_ns, int64_t value)
 {
@@ -22,21 +24,19 @@ struct page_usage footprint_unknown_usage(void)
 				   .unused_huge_page_bytes = UNKNOWN};
 }
 
-int64_t footprint_lazy_free_bytes(const struct footprint_record *footprint)
-{
-	return MAX(footprint->usage.lazy_free_bytes, 0);
-}
-
 void footprint_note_record(struct footprint_record *footprint, int64_t time_ns,
 			   const struct process_record *record)
 {
 	int64_t page = getpagesize();
 	if (!record->has_memory)
 		return;
-	/* Lazily freed pages can only be taken from a size that was read along with them. */
-	if (!footprint_lazy_free_bytes(footprint))
-		series_add(&footprint->kept, time_ns,
-			   (int64_t)(record->anon_pages + record->swap_pages) * page);
+	/* Lazily freed pages are best taken from a size that was read along with them. Where that
+	 * is seldom done, they are taken to have stayed the same. */
+	int64_t lazy = MAX(footprint->usage.lazy_free_bytes, 0);
+	if (!lazy || time_ns - footprint->usage.time_ns > FRESH_USAGE_NS)
+		series_add(
+			&footprint->kept, time_ns,
+			MAX((int64_t)(record->anon_pages + record->swap_pages) * page - lazy, 0));
 	series_add(&footprint->mapped, time_ns, (int64_t)record->mapped_pages * page);
 	add_once_used(&footprint->shared, time_ns, (int64_t)record->shmem_pages * page);
 	/* Only a listing has these; the record of a fork or exec does not. */

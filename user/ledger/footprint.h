@@ -32,10 +32,11 @@ struct footprint_record {
 	char service[SERVICE_NAME_BYTES]; /* empty unless its arguments name it */
 	bool arguments_read;
 
-	/* When its page tables may next be read, and how long it had run when they last were. */
+	/* When its page tables may next be read, and how much it had done when they last were. */
 	int64_t next_ns;
-	uint64_t run_ns;
-	int failure; /* the errno of the last reading */
+	uint64_t run_ns, mapping_calls;
+	int failure;	    /* the errno of the last reading */
+	int64_t held_up_ns; /* the most that its mapping calls can have waited for all of them */
 
 	/* Anonymous bytes, swapped or not, less those lazily freed: its growth, if it has any. */
 	struct series kept;
@@ -51,6 +52,4 @@ void footprint_note_record(struct footprint_record *footprint, int64_t time_ns,
 void footprint_note_usage(struct footprint_record *footprint, const struct page_usage *usage);
 void footprint_note_open_files(struct footprint_record *footprint, int64_t time_ns,
 			       const struct open_files open[OPEN_KIND_COUNT]);
-/* 0 until it is known. */
-int64_t footprint_lazy_free_bytes(const struct footprint_record *footprint);
 void footprint_free(struct footprint_record *footprint);

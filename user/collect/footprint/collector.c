@@ -10,8 +10,8 @@
 
 /* A process's mapping calls may wait for our reading. This is the most of its time that they can
  * lose so, if it makes them without a pause. */
-#define HELD_UP_SHARE 0.002
-#define MOST_AT_ONCE 8
+#define HELD_UP_SHARE 0.001
+#define MOST_AT_ONCE 32
 
 /* Traced processes, and the rest, each have a pace and an allowance. */
 static const struct pace {
@@ -30,7 +30,7 @@ struct state {
 struct visit {
 	struct image_handle image;
 	double urgency;
-	bool may_touch;
+	bool may_touch, makes_calls;
 	char *interpreter; /* set if its arguments are wanted */
 
 	int failure;
@@ -40,7 +40,7 @@ struct visit {
 };
 
 struct pass {
-	bool attended;
+	bool attended, names_only;
 	struct visit visits[MOST_AT_ONCE]; /* most urgent first */
 	size_t count;
 	int64_t began_cpu_ns;
@@ -100,6 +100,11 @@ static void prepare(struct visit *visit, struct tracked *process)
 	}
 	visit->may_touch = !cgroups_is_reclaiming(process->identity.cgroup);
 	footprint->run_ns = process->run_ns;
+	uint64_t calls = 0;
+	EACH (count, process->record.counts.syscalls, CALL_COUNT)
+		calls += *count;
+	visit->makes_calls = calls != footprint->mapping_calls;
+	footprint->mapping_calls = calls;
 }
 
 static void choose(struct pass *pass, struct ledger *ledger)
@@ -113,7 +118,7 @@ static void choose(struct pass *pass, struct ledger *ledger)
 		    !service_is_interpreter(process->identity.executable))
 			process->image->footprint.arguments_read = true;
 		double urgency = urgency_of(process, now_ns);
-		if (urgency > 0)
+		if (pass->names_only ? isinf(urgency) : urgency > 0)
 			offer(pass, process, urgency);
 	}
 	EACH (visit, pass->visits, pass->count)
@@ -124,10 +129,11 @@ static void *plan(const struct collection *collection)
 {
 	struct state *state = collection->state;
 	for (int attended = true; attended >= false; attended--) {
-		if (!allowance_is_left(&state->allowances[attended], share_of(collection, attended),
-				       paces[attended].credit_ns))
-			continue;
 		struct pass pass = {attended, .began_cpu_ns = clock_thread_cpu_ns()};
+		/* A name cannot wait for the allowance: metrics are labelled with it. */
+		pass.names_only = !allowance_is_left(&state->allowances[attended],
+						     share_of(collection, attended),
+						     paces[attended].credit_ns);
 		choose(&pass, collection->ledger);
 		if (pass.count)
 			return memcpy(memory_new(1, sizeof(pass)), &pass, sizeof(pass));
@@ -165,6 +171,7 @@ static void enter(struct footprint_record *footprint, const struct visit *visit,
 	footprint->next_ns =
 		clock_monotonic_ns() +
 		MAX(pace->period_ns, (int64_t)((double)visit->locked_ns / HELD_UP_SHARE));
+	footprint->held_up_ns += visit->makes_calls ? visit->locked_ns : 0;
 	if (!visit->failure)
 		footprint_note_usage(footprint, &visit->usage);
 }

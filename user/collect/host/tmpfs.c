@@ -1,14 +1,17 @@
 #include "collect/host/tmpfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libmount/libmount.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -72,6 +75,16 @@ static bool is_on(int folder, const char *name, dev_t device, struct statx *stat
 	       makedev(status->stx_dev_major, status->stx_dev_minor) == device;
 }
 
+/* Follows no link, and from Linux 5.12 asks no file system anything. */
+static int open_cached(int root, const char *path)
+{
+	struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_CACHED};
+	long fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
+	how.resolve = RESOLVE_NO_SYMLINKS;
+	return (int)(fd < 0 && errno == EINVAL ? syscall(SYS_openat2, root, path, &how, sizeof(how))
+					       : fd);
+}
+
 /* -1 if the way there may stall, or something else is mounted over it. */
 static int open_mount(const struct mounts *mounts, const struct mount *mount)
 {
@@ -79,8 +92,7 @@ static int open_mount(const struct mounts *mounts, const struct mount *mount)
 		if (cgroup_path_is_within(mount->target, slow->target))
 			return -1;
 	struct statx status;
-	int fd = openat(mounts->root, mount->target[1] ? mount->target + 1 : ".",
-			O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = open_cached(mounts->root, mount->target[1] ? mount->target + 1 : ".");
 	if (fd >= 0 && !is_on(fd, "", mount->device, &status))
 		file_close(&fd);
 	return fd;
