@@ -31,17 +31,6 @@ static void mark_reported(struct ledger *ledger)
 		}
 }
 
-/* Holders are sought for a process that grows, and only its findings say so. */
-static void note_growth(struct ledger *ledger, const struct process *shown)
-{
-	bool grows = false;
-	EACH (finding, shown->findings, shown->finding_count)
-		grows |= finding->kind == FINDING_LEAK || finding->kind == FINDING_GROWTH;
-	struct tracked *process = grows ? ledger_running_process(ledger, shown->pid) : NULL;
-	if (process)
-		process->image->holders.grew_ns = clock_monotonic_ns();
-}
-
 static void publish(struct observer *observer)
 {
 	pthread_mutex_lock(&observer->lock);
@@ -52,8 +41,6 @@ static void publish(struct observer *observer)
 	struct snapshot *snapshot = compose(observer, COMPOSE_LIVE);
 	pthread_mutex_lock(&observer->lock);
 	mark_reported(&observer->ledger);
-	EACH (process, snapshot->processes, snapshot->process_count)
-		note_growth(&observer->ledger, process);
 
 	observer->queue[observer->queued++] = snapshot;
 	observer->finished = observer->settings.pid_count && !observer->ledger.running &&

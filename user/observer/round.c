@@ -1,5 +1,6 @@
 #include "observer/round.h"
 
+#include "analysis/verdicts.h"
 #include "base/clock.h"
 #include "observer/attention.h"
 #include "observer/judge.h"
@@ -60,6 +61,14 @@ static void check_ranges(struct ledger *ledger, struct tracked *process)
 	ledger_line_up(ledger, image);
 }
 
+/* Holders are sought while a heap grows. A runtime's heap shows in the growth of the process. */
+static void note_growth(struct image *image, int64_t now)
+{
+	const struct verdicts *verdicts = verdicts_of(image);
+	if (verdicts->heap.growing || (image->runtime.name && verdicts->process.growing))
+		image->holders.grew_ns = now;
+}
+
 static void judge_all(struct observer *observer)
 {
 	int64_t now = observer->round_ns = clock_monotonic_ns();
@@ -71,6 +80,7 @@ static void judge_all(struct observer *observer)
 				overhead_note(process, now);
 			check_ranges(&observer->ledger, process);
 			judge_process(observer, process, now, unix_ms);
+			note_growth(process->image, now);
 		}
 		process->settled = process->ending;
 	}
