@@ -11,6 +11,30 @@
 #define TEXT_PIECE 256
 #define LONGEST_TEXT 65535
 
+/* The verifier refuses a pointer into the middle of a program's context, which the compiler may
+ * make of a register that is read in two branches. So they are all read at the start. */
+struct registers {
+	const struct pt_regs *all;
+	__u64 pc, sp, fp, second, third;
+	__u64 link_or_flags;
+};
+
+static __always_inline struct registers read_registers(const volatile struct pt_regs *regs)
+{
+	return (struct registers){(const struct pt_regs *)regs,
+				  regs->REG_PC,
+				  regs->REG_SP,
+				  regs->REG_FP,
+				  regs->REG_ARG1,
+				  regs->REG_ARG2,
+#ifdef REG_LINK
+				  regs->REG_LINK
+#else
+				  regs->REG_FLAGS
+#endif
+	};
+}
+
 struct hit {
 	struct trace *trace;
 	struct watched *process;
@@ -53,14 +77,14 @@ static __always_inline int end_hit(struct hit *hit, bool stepped)
 }
 
 /* The caller's registers, seen from a function's first instructions. */
-static __always_inline struct cursor caller_of(const struct pt_regs *regs)
+static __always_inline struct cursor caller_of(const struct registers *regs)
 {
 #ifdef REG_LINK
-	return (struct cursor){(regs->REG_LINK & ADDRESS_MASK) - 1, regs->REG_SP, regs->REG_FP, 0};
+	return (struct cursor){(regs->link_or_flags & ADDRESS_MASK) - 1, regs->sp, regs->fp, 0};
 #else
 	__u64 return_address = 0;
-	read_user_word(regs->REG_SP, &return_address);
-	return (struct cursor){return_address - 1, regs->REG_SP + 8, regs->REG_FP, 0};
+	read_user_word(regs->sp, &return_address);
+	return (struct cursor){return_address - 1, regs->sp + 8, regs->fp, 0};
 #endif
 }
 
@@ -108,21 +132,20 @@ static __always_inline __u64 requested_size(__u32 role, __u64 first, __u64 secon
 	}
 }
 
-static __always_inline void begin_call(struct hit *hit, const struct pt_regs *regs, __u32 role,
+static __always_inline void begin_call(struct hit *hit, const struct registers *regs, __u32 role,
 				       __u64 first)
 {
 	struct pending_call *call = &hit->thread->call;
 	bool resizes = role == ROLE_REALLOC || role == ROLE_REALLOCARRAY;
 	/* After a tail call from one resizing function to another, the block is already held. */
-	bool held =
-		call->slot == regs->REG_SP && call->epoch == hit->trace->epoch && call->old_address;
+	bool held = call->slot == regs->sp && call->epoch == hit->trace->epoch && call->old_address;
 
-	call->slot = regs->REG_SP;
+	call->slot = regs->sp;
 	call->caller = caller_of(regs);
 	call->epoch = hit->trace->epoch;
 	call->entered_ns = hit->began_ns;
 	call->result_at = role == ROLE_POSIX_MEMALIGN ? first : 0;
-	call->size = requested_size(role, first, regs->REG_ARG1, regs->REG_ARG2);
+	call->size = requested_size(role, first, regs->second, regs->third);
 	if (held)
 		return;
 	call->old_address = resizes ? first : 0;
@@ -149,12 +172,12 @@ static __always_inline void begin_free(struct hit *hit, __u64 address)
 	call->epoch = hit->trace->epoch;
 }
 
-static __always_inline void on_entry(struct hit *hit, const struct pt_regs *regs, __u32 role,
+static __always_inline void on_entry(struct hit *hit, const struct registers *regs, __u32 role,
 				     __u64 first)
 {
 	if (hit->thread->call.epoch != hit->trace->epoch)
 		hit->thread->last_address = 0;
-	if (is_within_call(&hit->thread->call, hit->trace, regs->REG_SP))
+	if (is_within_call(&hit->thread->call, hit->trace, regs->sp))
 		return;
 	if (role == ROLE_FREE)
 		begin_free(hit, first);
@@ -181,18 +204,18 @@ static __always_inline void end_call(struct hit *hit, __u64 result)
 		note_allocation(hit->process, hit->trace, hit->thread, address, hit->began_ns);
 }
 
-static __always_inline __u64 read_register(const struct pt_regs *regs, __u8 number)
+static __always_inline __u64 read_register(const struct registers *regs, __u8 number)
 {
 	__u64 value = 0;
-	bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs + number % 32);
+	bpf_probe_read_kernel(&value, sizeof(value), (const __u64 *)regs->all + number % 32);
 	return value;
 }
 
 /* Conditions come in pairs, and the odd one of each negates the even one. */
-static __always_inline bool meets_condition(const struct pt_regs *regs, __u8 condition)
+static __always_inline bool meets_condition(const struct registers *regs, __u8 condition)
 {
 #ifdef REG_FLAGS
-	__u64 flags = regs->REG_FLAGS;
+	__u64 flags = regs->link_or_flags;
 	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
 	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
 	__u64 even = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
@@ -205,7 +228,7 @@ static __always_inline bool meets_condition(const struct pt_regs *regs, __u8 con
 }
 
 /* The exits of nested calls are known by their deeper frames. */
-static __always_inline bool ends_pending_call(const struct hit *hit, const struct pt_regs *regs,
+static __always_inline bool ends_pending_call(const struct hit *hit, const struct registers *regs,
 					      struct probe probe)
 {
 	const struct pending_call *call = &hit->thread->call;
@@ -222,13 +245,14 @@ static __always_inline void note_point(struct trace *trace, __u64 address, __u8 
 		*word |= HIT_BIT(address);
 }
 
-static __always_inline int on_probe(const struct pt_regs *regs, __u64 cookie)
+static __always_inline int on_probe(const struct pt_regs *context, __u64 cookie)
 {
+	const struct registers registers = read_registers(context), *regs = &registers;
 	struct probe probe = (union probe_cookie){.bits = cookie}.probe;
 	struct hit hit;
 	bool recorded = begin_hit(&hit);
 	if (hit.trace)
-		note_point(hit.trace, regs->REG_PC, probe.file_tag);
+		note_point(hit.trace, regs->pc, probe.file_tag);
 	if (recorded) {
 		__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
 		if (probe.role != ROLE_EXIT)

@@ -85,6 +85,13 @@ const char *features_explain(int code)
 
 int features_probe(struct features *features, struct error *error)
 {
+	char lockdown[64] = "";
+	file_read(lockdown, sizeof(lockdown), "/sys/kernel/security/lockdown");
+	if (strstr(lockdown, "[confidentiality]"))
+		return error_set(
+			error, EPERM,
+			"the kernel is locked down for confidentiality, so BPF may not read "
+			"it; boot with lockdown=integrity");
 	int program = load_empty_program(BPF_PROG_TYPE_KPROBE, 0, 0);
 	if (program < 0)
 		return error_set(error, -program, "cannot load BPF programs: %s",

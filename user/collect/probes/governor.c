@@ -16,6 +16,9 @@
 #define BURST_SHARE 0.16
 /* With the time that the probes take to go in and out, a pause of about 2 ms. */
 #define WINDOW_NS (1400 * MICROSECOND)
+/* Among many processes that map the allocator, arming costs more than that. A window then lasts as
+ * long as its arming, up to this, or most of the budget would buy no samples. */
+#define LONGEST_BUSY_WINDOW_NS (5 * MILLISECOND)
 /* A process that runs for less than this share of the time is seldom at work at the moment when a
  * window opens. Its windows last as long as a burst, so that they reach the end of a request. */
 #define SLEEPER_CPU_SHARE 0.25
@@ -42,7 +45,8 @@ static int64_t short_window_ns(const struct target *target)
 
 static int64_t window_ns(const struct target *target)
 {
-	return target->long_windows ? burst_ns(target) : short_window_ns(target);
+	int64_t busy_ns = MIN(MAX(WINDOW_NS, target->arming_ns), LONGEST_BUSY_WINDOW_NS);
+	return target->long_windows ? burst_ns(target) : MIN(busy_ns, burst_ns(target));
 }
 
 /* How long it takes to pay for `cost_ns`. */

@@ -12,10 +12,7 @@
 
 struct plan_point {
 	uint64_t offset; /* in the file */
-	union {
-		struct probe probe;
-		uint8_t role;
-	};
+	struct probe probe;
 };
 
 struct plan {
