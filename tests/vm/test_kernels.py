@@ -12,10 +12,13 @@ from guest import ROOT
 QUICK = ["whole_through_recursion", "overlays_holes_moves", "a_forked_child", "seccomp_filter",
          "swapped_out", "doctor_finds", "kernel_thread", "windows_are_short", "after_sigkill"]
 FURTHER = ["nested_aligned", "main_thread_has_ended", "terabyte_of_aliased", "stacks_inside_new",
-           "share_a_lower_libc", "two_memwatches", "unshares_nothing"]
+           "share_a_lower_libc", "two_memwatches_each", "unshares_nothing", "moves_its_code",
+           "signals_that_interrupt", "threads_before_it", "loaded_again", "kinds_of_failure",
+           "for_a_debugger"]
 WORDS = QUICK + FURTHER if "KERNELS" in os.environ else QUICK
 FILES = ["vm/inside.py", *(f"e2e/test_{name}.py" for name in (
-    "counting stacks mappings descendants harmlessness allocators faults census".split()))]
+    "counting stacks mappings descendants harmlessness allocators faults census governor "
+    "neighbours").split())]
 
 
 @pytest.fixture(scope="session")

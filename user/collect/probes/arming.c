@@ -6,7 +6,10 @@
 /* Most windows leave out the files in which no probe was ever hit, such as a libc whose malloc is
  * replaced. Where arming is slower than this, they leave out every such probe. */
 #define SLOW_ARMING_NS (175 * MICROSECOND)
-#define FULL_WINDOW_EVERY 8
+/* A window with every probe comes as often as adds this much to the arming of each window. */
+#define FULL_ARMING_SHARE_NS (800 * MICROSECOND)
+#define FEWEST_WINDOWS_APART 8
+#define MOST_WINDOWS_APART 32
 
 #define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
 #define BUSIEST_ROLES (ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
@@ -34,13 +37,22 @@ static int arm_roles(struct prober *prober, struct target *target, struct roles 
 	return result;
 }
 
+static bool is_full_window_due(struct target *target)
+{
+	int64_t apart = MAX(target->arming_ns / FULL_ARMING_SHARE_NS, FEWEST_WINDOWS_APART);
+	if (++target->windows < MIN(apart, MOST_WINDOWS_APART))
+		return false;
+	target->windows = 0;
+	return true;
+}
+
 int arming_arm(struct prober *prober, struct target *target, enum trace_mode mode)
 {
 	bool fresh = !target->armed.count;
 	if (fresh)
 		target->busy = target->trace->hit;
 	bool window = mode == TRACE_WINDOW, knows_busy = target->busy.files;
-	bool full = !window || !knows_busy || ++target->windows % FULL_WINDOW_EVERY == 0;
+	bool full = !window || !knows_busy || is_full_window_due(target);
 	bool slow = target->arming_ns > SLOW_ARMING_NS, partial = slow && !full;
 	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
 	const struct arming all = arming_of(target, (struct roles){roles, roles});

@@ -1,0 +1,82 @@
+"""How much longer work takes that is bound by syscalls or by starting processes.
+
+Each workload runs unwatched and watched in alternating rounds.
+"""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import PROGRAMS, Meter, Program, Redis, Watch, build, progress, table
+
+ROUNDS = 5
+SHELL_LOOP = 'i=0; while [ $i -lt 3000 ]; do /bin/true; i=$((i + 1)); done'
+OBJECTS = 30
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    watched_pid: int
+    work: Callable[[], object]
+
+
+def shell(command: str) -> Program:
+    """Runs `command` for each line."""
+    return Program("sh", "-c", f'while read -r _; do {command}; echo "{{}}"; done')
+
+
+def workloads(folder: Path) -> Iterator[Workload]:
+    echo = Program(build("echo.c"), 1_500_000)
+    echo.next()
+    yield Workload("A syscall-bound target", echo.pid, echo.go)
+    yield Workload("A syscall-bound bystander", Program("sleep", 3600).pid, echo.go)
+
+    server = Redis()
+    load = server.benchmark("-t", "set", "-r", 100_000, "-d", 200, "-c", 4, "-n", 150_000)
+    yield Workload("redis, unpipelined", server.pid,
+                   lambda: subprocess.run(load, check=True, capture_output=True))
+
+    loop = shell(SHELL_LOOP)
+    yield Workload("A shell loop", loop.pid, loop.go)
+
+    (folder / "Makefile").write_text(
+        f"all: {' '.join(f'{number}.o' for number in range(OBJECTS))}\n"
+        f"%.o:\n\tgcc -O2 -D_GNU_SOURCE -c {PROGRAMS}/stalls.c -o /dev/null\n")
+    make = shell(f"make -s -j2 -C {folder} </dev/null")
+    yield Workload("`make -j2`", make.pid, make.go)
+
+
+def seconds_of(workload: Workload) -> float:
+    began = time.monotonic()
+    workload.work()
+    return time.monotonic() - began
+
+
+def row(workload: Workload) -> list[str]:
+    progress(workload.name)
+    alone, slowdowns, own_cpu = [], [], []
+    for _ in range(ROUNDS):
+        alone.append(seconds_of(workload))
+        watch = Watch(workload.watched_pid, interval="1s")
+        meter = Meter(watch.pid)
+        slowdowns.append(seconds_of(workload) / alone[-1] - 1)
+        own_cpu.append(meter.read().cpu_percent)
+        watch.stop()
+    return [workload.name, f"{statistics.median(alone):.1f} s",
+            f"{statistics.stdev(alone) / statistics.mean(alone):.1%}",
+            f"{statistics.median(slowdowns):+.1%}",
+            f"{min(slowdowns):+.1%} to {max(slowdowns):+.1%}", f"{statistics.median(own_cpu):.1f}%"]
+
+
+def run() -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [row(workload) for workload in workloads(Path(folder))]
+    return [f"At the default budget, in {ROUNDS} rounds. Each is short and starts as memwatch "
+            "attaches, so it pays the bursts that the budget allows in 10 s.", "",
+            *table(["Workload", "Unwatched", "Its deviation", "Median slowdown", "Range",
+                    "Own CPU"], rows)]
