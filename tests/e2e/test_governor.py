@@ -66,6 +66,7 @@ def share_lost(program):
     return program.go()["share"]
 
 
+@pytest.mark.alone
 def test_a_hot_target_loses_no_more_than_the_budget_and_is_shown_what_it_loses():
     program = start("probed_share.c")
     watcher = watch(program, "--overhead", 10)
@@ -76,6 +77,7 @@ def test_a_hot_target_loses_no_more_than_the_budget_and_is_shown_what_it_loses()
     assert watcher.process()["tracing"]["overhead_percent"] / 100 > 0.8 * share
 
 
+@pytest.mark.alone
 def test_two_memwatches_share_one_budget_and_doctor_tells_of_them():
     program = start("probed_share.c")
     for watcher in [watch(program, "--overhead", 10) for _ in range(2)]:

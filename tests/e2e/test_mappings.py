@@ -9,7 +9,8 @@ from harness import MIB, Watch, needs_root, sites_in, status_bytes, total
 from watching import (compiled, expect_true_footprint, findings, launch, live, only_on_x86, start,
                       watch)
 
-pytestmark = needs_root
+# Without fexit, most failures go unseen while another test makes very many syscalls.
+pytestmark = [needs_root, pytest.mark.alone]
 
 
 def mapped(process, function):

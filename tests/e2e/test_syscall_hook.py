@@ -8,7 +8,7 @@ from harness import eventually, needs_root
 from probing import guard_of, tracepoints_of
 from watching import exactly, live, start, watch
 
-pytestmark = needs_root
+pytestmark = [needs_root, pytest.mark.alone]
 
 
 def hook_of(watcher):
