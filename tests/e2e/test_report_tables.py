@@ -50,6 +50,13 @@ def test_findings_come_first_and_a_crowd_fits_two_screens(tmp_path):
     assert re.search(r"64 B +1 +- +lost$", tables, re.MULTILINE) and "--full" in tables
 
 
+def test_full_leaves_nothing_out(tmp_path):
+    run = write_run(tmp_path / "saved.json", *(backend(pid, pid < 9) for pid in range(1, 21)))
+    tables = report(run, "--full", "--top", 40)
+    assert (tables.count("FINDING"), tables.count("\nProcess ")) == (8, 20)
+    assert (tables.count("table_19"), tables.count("layer_29")) == (20, 20 * 40 + 8)
+
+
 def test_holders_heaps_runtimes_and_cgroups_are_there(tmp_path):
     tables = report(write_shop(tmp_path / "saved.json"))
     for expected in [

@@ -38,8 +38,12 @@ const char *describe_holder(char *out, size_t size, const struct holder *holder)
 		snprintf(out, size, "lost");
 	} else {
 		holder_path_text(out, size, holder);
+		/* A variable with no name already goes by its module and offset. */
+		const char *module = holder->module ? text_base_name(holder->module) : "";
+		bool says_more =
+			*module && !(text_starts_with(out, module) && out[strlen(module)] == '+');
 		snprintf(detail, sizeof(detail), "(%s%s%s)", holder_root_names[holder->root],
-			 holder->module ? " in " : "", holder->module ? holder->module : "");
+			 says_more ? " in " : "", says_more ? module : "");
 		append(out, size, " ", detail);
 	}
 	if (!holder->type_count && holder->block_bytes != UNKNOWN) {

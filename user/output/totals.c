@@ -25,6 +25,11 @@ struct heap_list totals_heaps(const struct process *process)
 	return (struct heap_list){&process->heap, 1};
 }
 
+bool totals_has_runtime_heap(const struct process *process)
+{
+	return process->heap_count > (process->heap.allocator != NULL);
+}
+
 static int64_t add_known(int64_t a, int64_t b)
 {
 	return a == UNKNOWN ? b : b == UNKNOWN ? a : amount_add(a, b);

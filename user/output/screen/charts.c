@@ -4,6 +4,7 @@
 
 #include "output/screen/breakdown.h"
 #include "output/screen/pages.h"
+#include "output/totals.h"
 
 #define LABEL_WIDTH 8
 #define FIGURE_WIDTH 5
@@ -95,7 +96,8 @@ static void draw_curve(const struct process *process, const struct curve *one, s
 	}
 	struct pen pen = paint_pen(area, area.height - 1);
 	struct pen cell = paint_cell(&pen, LABEL_WIDTH);
-	paint_text(&cell, STYLE_LABEL, one->name);
+	bool is_only_malloc = one->offset == POINT(heap_bytes) && totals_has_runtime_heap(process);
+	paint_text(&cell, STYLE_LABEL, is_only_malloc ? "malloc" : one->name);
 	cell = paint_cell(&pen, FIGURE_WIDTH);
 	paint_right(&cell, STYLE_FAINT,
 		    paint_compact(text_bytes(highest == UNKNOWN ? UNKNOWN : lowest), false).text);

@@ -80,6 +80,9 @@ static void draw_memory(struct definitions *list, const struct process *process)
 	struct heap_list heaps = totals_heaps(process);
 	EACH (heap, heaps.all, heaps.count)
 		draw_heap(list, heap);
+	if (isfinite(process->holders_age_seconds) && process->holder_count)
+		definitions_add(list, "holders", "found %s ago",
+				text_duration(process->holders_age_seconds).text);
 	if (process->limit_bytes != UNKNOWN)
 		definitions_add(list, "cgroup limit", "%s, of which %s is used",
 				text_bytes(process->limit_bytes).text,

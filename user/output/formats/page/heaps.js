@@ -3,6 +3,9 @@
 // A run that was saved before `heaps` existed has only malloc's.
 const heapsOf = process => process.heaps.length ? process.heaps : [process.heap];
 
+// The timeline and the peak are of malloc's heap alone, and must say so if there is another.
+const hasRuntimeHeap = ({heap, heaps}) => heaps.some(each => each.allocator !== heap.allocator);
+
 // What a heap has in another's blocks counts once.
 function heapTotal(process) {
   const heaps = heapsOf(process);
@@ -29,8 +32,9 @@ function holderText({root, module, path, types, block_bytes: size}) {
   const steps = path.map(
     (step, index) => step[0] === '+' ? `[${step}]` : index ? `.${step}` : step);
   const held = types.join(', ') || (size !== null && `blocks of ${blockSizeText(size)}`);
-  return [root === 'none' ? [badge('lost'), ' '] : [nameText(steps.join('')), ' ',
-    quiet(`(${root}${module ? ` in ${module}` : ''})${held ? ': ' : ''}`)], held && nameText(held)];
+  const where = `(${root}${module ? ` in ${baseName(module)}` : ''})${held ? ':' : ''}`;
+  return [root === 'none' ? badge('lost') : [nameText(steps.join('')), ' ', quiet(where)], ' ',
+    held && nameText(held)];
 }
 
 function holdersSection(process) {

@@ -10,7 +10,7 @@ const SORTS = [
     format: value => rate(value), signed: true},
   {key: 'heap', name: 'Heap in use', figure: each => heapTotal(each).in_use_bytes,
     format: (value, each) => amount(value, heapTotal(each).estimated)},
-  {key: 'heap-peak', name: 'Heap peak', figure: each => each.peak?.heap_bytes ?? null},
+  {key: 'heap-peak', name: 'malloc\'s peak', figure: each => each.peak?.heap_bytes ?? null},
   {key: 'mapped', name: 'Mapped', figure: each => each.footprint.mapped_bytes},
 ];
 

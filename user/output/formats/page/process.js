@@ -16,10 +16,11 @@ const FOOTPRINT_DETAILS = [
   ['page_table_bytes', 'page tables'], ['open_file_bytes', 'in open files'],
 ];
 // Mapped bytes can be a thousand times the others, so they have a panel and a scale of their own.
-const PROCESS_PANELS = [
+const processPanels = process => [
   {top: 10, height: 160, series: [
     {key: 'resident_bytes', name: 'Resident', colour: 'var(--resident)'},
-    {key: 'heap_bytes', name: 'Heap in use', colour: 'var(--heap)'}]},
+    {key: 'heap_bytes', name: hasRuntimeHeap(process) ? 'malloc\'s heap' : 'Heap in use',
+      colour: 'var(--heap)'}]},
   {top: 194, height: 50, series: [
     {key: 'mapped_bytes', name: 'Mapped', colour: 'var(--mapped)'}]},
 ];
@@ -27,7 +28,7 @@ const PROCESS_PANELS = [
 const processName = process => process.service ?? process.name ?? '?';
 
 // "2026-01-31 12:00:02 UTC, 2 s into the watch".
-function peakTimeText({peak, timeline}) {
+function peakTimeText(process) {
   const seconds = (Date.parse(peak.time) - Date.parse(timeline?.[0]?.time)) / 1000;
   return dateText(peak.time) + (seconds >= 0 ? `, ${durationText(seconds)} into the watch` : '');
 }
@@ -51,17 +52,18 @@ function tiles(process) {
       growth(heap.growth_bytes_per_second), ageText(heap.age_seconds)),
     tile('Heap held free', amount(heap.free_bytes, heap.estimated),
       ...heapsOf(process).map(each => each.allocator)),
-    peak && tile('Heap peak', amount(peak.heap_bytes), peak.lower_bound && 'or more',
-      `at ${dateText(peak.time).slice(11)}`),
+    peak && tile(hasRuntimeHeap(process) ? 'malloc\'s peak' : 'Heap peak', amount(peak.heap_bytes),
+      peak.lower_bound && 'or more', `at ${dateText(peak.time).slice(11)}`),
     tile('Peak resident', amount(peakResident(process))),
     tile('Mapped', amount(footprint.mapped_bytes)),
     tile('Swapped', amount(footprint.swap_bytes)));
 }
 
-function timelineSection({timeline = [], peak}) {
-  const chart = timelineChart(timeline, PROCESS_PANELS, peak && {
+function timelineSection(process) {
+  const {timeline = [], peak} = process;
+  const chart = timelineChart(timeline, processPanels(process), peak && {
     time: peak.time, heap_bytes: peak.heap_bytes,
-    label: `heap peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
+    label: `peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
       peakTimeText({peak, timeline})});
   return chart && section('timeline', 'Over time', chart);
 }
