@@ -44,8 +44,8 @@ def container():
 def test_from_the_image_it_names_the_lines_of_a_process_outside(container, tmp_path):
     program = Program(make(tmp_path / "app", f"{CC} -g -o app && {LINKED}"))
     program.next()
-    watcher = Program(*buildah("run", "--isolation", "chroot", "--cap-add", "ALL", "-v", "/sys:/sys",
-                               container, "--", "memwatch", "-p", program.pid, "--exact", "--json"))
+    run = buildah("run", "--isolation", "chroot", "--cap-add", "ALL", "-v", "/sys:/sys", container)
+    watcher = Program(*run, "--", "memwatch", "-p", program.pid, "--exact", "--json")
     assert process_in(watcher.next(120), program.pid)["tracing"]["mode"] == "exact"
     program.go()
 

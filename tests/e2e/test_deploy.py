@@ -30,6 +30,7 @@ def test_systemd_finds_no_fault_in_the_unit(tmp_path):
     unit = tmp_path / "memwatch.service"
     unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/bin/memwatch", MEMWATCH))
     assert output_of("systemd-analyze", "verify", "--man=no", unit) == ""
+    assert "\nRestrictSUIDSGID" not in unit.read_text(), "it blocks openat2"
     output_of("systemd-analyze", "security", "--offline=true", "--threshold=45", unit)
 
 

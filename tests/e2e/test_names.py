@@ -33,7 +33,8 @@ FORMS = {
     "symbols only": (f"{CC} -o app", ONLY_THE_FUNCTION, "build it with -g"),
     "MiniDebugInfo": (
         f"{CC} -o app && {SEPARATE} && xz app.debug && "
-        "objcopy --add-section .gnu_debugdata=app.debug.xz app", ONLY_THE_FUNCTION, "no debug info"),
+        "objcopy --add-section .gnu_debugdata=app.debug.xz app",
+        ONLY_THE_FUNCTION, "no debug info"),
     "zlib": (f"{CC} -g -gz -o app", WHOLE_NAMES, None),
     "zstd": (f"{CC} -g -o app && objcopy --compress-debug-sections=zstd app", WHOLE_NAMES, None),
     "split DWARF 4": (f"{CC} -gdwarf-4 -gsplit-dwarf -o app", WHOLE_NAMES, None),
@@ -43,6 +44,9 @@ FORMS = {
     "split DWARF, built elsewhere": (
         f"{CC} -g -gsplit-dwarf -ffile-prefix-map=$PWD=build -o app", WHOLE_NAMES, None),
     "split DWARF, lost": (f"{CC} -g -gsplit-dwarf -o app && rm *.dwo", UNTOLD_INLINING, ".dwo"),
+    "split DWARF, in another build's package": (
+        f"{CC} -gdwarf-4 -gsplit-dwarf -O0 -o app && dwp *.dwo -o app.dwp && "
+        f"{CC} -gdwarf-4 -gsplit-dwarf -o app && rm *.dwo", UNTOLD_INLINING, ".dwp"),
     "dwz": (f"{DWZ} shared.debug app twin && {LINKED}", WHOLE_NAMES, None),
     "dwz, lost": (f"{DWZ} /nowhere app twin", [WHOLE_NAMES[1]], "dwz"),
     "damaged": (f"{CC} -g -o app && echo x >x && objcopy --update-section .debug_info=x app",

@@ -8,9 +8,9 @@
 #include "base/memory.h"
 
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which older headers lack */
-/* A header may claim any size. These are far above those of a browser's symbols and sections. */
+/* A header may claim any size. These are far above what real symbols and debug info reach. */
 #define MOST_SYMBOL_BYTES (256 * MIB)
-#define MOST_SECTION_BYTES (2 * GIB)
+#define MOST_RATIO 1000
 #define MOST_DECODER_BYTES (128 * MIB) /* xz -9 needs 65 MiB */
 
 /* Unlike the rest of memwatch, this goes on if memory runs out: only names are lost. */
@@ -50,12 +50,14 @@ static void unpack_section(Elf *elf, Elf_Scn *section, struct unpacked *unpacked
 	GElf_Shdr header;
 	GElf_Chdr packing;
 	if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing) ||
-	    packing.ch_type != COMPRESSED_WITH_ZSTD || packing.ch_size > MOST_SECTION_BYTES)
+	    packing.ch_type != COMPRESSED_WITH_ZSTD ||
+	    packing.ch_size / MOST_RATIO > header.sh_size)
 		return;
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-	void *bytes =
-		data && data->d_size > skipped ? keep(unpacked, malloc(packing.ch_size)) : NULL;
+	void *bytes = data && data->d_buf && data->d_size > skipped
+			      ? keep(unpacked, malloc(packing.ch_size))
+			      : NULL;
 	if (!bytes || ZSTD_decompress(bytes, packing.ch_size, (char *)data->d_buf + skipped,
 				      data->d_size - skipped) != packing.ch_size)
 		return;
