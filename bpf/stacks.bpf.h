@@ -152,13 +152,12 @@ __noinline int take_stack(__u64 image, __u64 code_version, __u32 epoch, __u32 st
 		return 0;
 
 	/* The stack goes first, so that whoever sees the site can name it. */
-	static const struct site_totals zero;
 	if (provisional)
 		copy_stack(image, walk->stack, walk->cursor.sp);
 	bool sent = send_stack(walk);
 	if (sent && provisional && !epoch)
 		return 0;
-	int error = sent ? (int)bpf_map_update_elem(&sites, &key, &zero, BPF_NOEXIST) : -ENOMEM;
+	int error = sent ? add_site(&key) : -ENOMEM;
 	if (error && error != -EEXIST) {
 		ADD(lost.stacks, 1);
 		walk->stack = STACK_LOST;
