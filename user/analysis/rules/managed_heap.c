@@ -5,8 +5,13 @@
 #include <string.h>
 
 #include "analysis/managed_heap.h"
+#include "analysis/runtime_advice.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
+
+#define LEAST_CLASS_SHARE 0.1
+/* A large application loads this much as it starts. */
+#define LEAST_METASPACE_BYTES (32 * MIB)
 
 /* The growing sites that have one headline. */
 struct cause {
@@ -89,14 +94,6 @@ static void describe(const struct subject *subject, struct finding *finding,
 	finding->high_bytes_per_second = growth->rate.high;
 }
 
-static const char *advice_for(const struct subject *subject)
-{
-	const char *advice = subject->image->runtime.advice, *pid = strstr(advice, "PID");
-	return pid ? pool_format(&subject->snapshot->pool, "%.*s%d%s", (int)(pid - advice), advice,
-				 subject->process->pid, pid + strlen("PID"))
-		   : advice;
-}
-
 static void report_goroutines(const struct subject *subject, const struct cause *cause)
 {
 	double bytes_each =
@@ -128,18 +125,14 @@ static const char *holder_text(struct pool *pool, const struct cause *holder)
 }
 
 static void report_site(const struct subject *subject, const struct growth *heap,
-			const struct cause *site, const struct cause *holder)
+			const struct cause *site)
 {
-	struct pool *pool = &subject->snapshot->pool;
 	struct finding *finding = rules_report(
 		subject, FINDING_LEAK,
-		"%s keeps about %s more each second in the %s, and now holds about %s%s; drop what "
+		"%s keeps about %s more each second in the %s, and now holds about %s; drop what "
 		"is no longer needed, or bound it if it is a cache.",
 		site->headline, rate_text(&site->growth).text, subject->image->runtime.heap_name,
-		text_bytes(site->amount.live_bytes).text,
-		holder->site ? pool_format(pool, "; %s holds %s", holder_text(pool, holder),
-					   text_bytes(holder->amount.live_bytes).text)
-			     : "");
+		text_bytes(site->amount.live_bytes).text);
 	describe(subject, finding, &site->growth, site->function);
 	finding->share = fmin(site->growth.rate.per_second / heap->rate.per_second, 1);
 }
@@ -155,10 +148,30 @@ static void report_holder(const struct subject *subject, const struct growth *he
 		"or bound it if it is a cache%s%s.",
 		record->heap_name, holder_text(&subject->snapshot->pool, holder),
 		text_bytes(holder->amount.live_bytes).text, rate_text(&holder->growth).text,
-		record->sample_bytes ? "" : "; ", record->sample_bytes ? "" : advice_for(subject));
+		record->sample_bytes ? "" : "; ",
+		record->sample_bytes ? "" : runtime_advice_text(subject));
 	describe(subject, finding, &holder->growth,
 		 holder->site->kind == RUNTIME_VARIABLE ? holder->function : NULL);
 	finding->share = fmin(holder->growth.rate.per_second / heap->rate.per_second, 1);
+}
+
+/* The class that has most of the growth, where a census tells them apart. */
+static const char *growing_class(const struct subject *subject, const struct growth *growth)
+{
+	const char *allocator = subject->image->runtime.allocator, *name = NULL;
+	const struct heap_record *heap =
+		allocator ? heaps_named(&subject->image->heaps, allocator) : NULL;
+	double most = LEAST_CLASS_SHARE * growth->rate.per_second;
+	EACH (type, heap ? heap->types : NULL, heap->type_count) {
+		double bytes_each = (double)type->count.bytes / (double)MAX(type->count.blocks, 1);
+		double rate = growth_rate_since(&type->series, growth->since_ns).low * bytes_each;
+		if (rate > most) {
+			most = rate;
+			name = type->count.name;
+		}
+	}
+	return name ? pool_format(&subject->snapshot->pool, ", most of all in %s objects", name)
+		    : "";
 }
 
 static void report_heap(const struct subject *subject, const struct growth *heap)
@@ -167,19 +180,17 @@ static void report_heap(const struct subject *subject, const struct growth *heap
 	struct finding *finding = rules_report(
 		subject, FINDING_GROWTH, "The %s has grown by %s a second for %s%s; %s.",
 		record->heap_name, rate_text(heap).text, text_duration(heap->seconds).text,
-		record->has_collector ? ", counting only what survives collections" : "",
+		record->has_collector ? ", counting only what survives collections"
+				      : growing_class(subject, heap),
 		record->sample_bytes
 			? "its heap profile has too few samples to name a line; keep watching"
-			: advice_for(subject));
+			: runtime_advice_text(subject));
 	describe(subject, finding, heap, NULL);
 }
 
-void rule_managed_heap(const struct subject *subject)
+static void judge_heap(const struct subject *subject)
 {
-	const struct runtime_record *record = &subject->image->runtime;
-	if (!record->name)
-		return;
-	struct growth heap = managed_heap_growth(record, subject->now_ns);
+	struct growth heap = managed_heap_growth(&subject->image->runtime, subject->now_ns);
 	struct cause goroutines = find_cause(subject, RUNTIME_GOROUTINES, &heap);
 	if (goroutines.site)
 		report_goroutines(subject, &goroutines);
@@ -194,9 +205,35 @@ void rule_managed_heap(const struct subject *subject)
 					     ? &stacks
 					     : &variable;
 	if (site.site)
-		report_site(subject, &heap, &site, holder);
+		report_site(subject, &heap, &site);
 	else if (holder->site)
 		report_holder(subject, &heap, holder);
 	else
 		report_heap(subject, &heap);
+}
+
+static void judge_metaspace(const struct subject *subject)
+{
+	const struct heap_record *heap = heaps_named(&subject->image->heaps, "jvm-metaspace");
+	struct growth growth =
+		heap ? growth_of(&heap->in_use, LEAST_METASPACE_BYTES) : (struct growth){0};
+	if (growth.growing)
+		describe(subject,
+			 rules_report(subject, FINDING_GROWTH,
+				      "Metaspace has grown by %s a second for %s, so classes are "
+				      "loaded and "
+				      "not unloaded; to see by which loaders, run `jcmd %d "
+				      "VM.classloader_stats`.",
+				      rate_text(&growth).text, text_duration(growth.seconds).text,
+				      subject->process->pid),
+			 &growth, NULL);
+}
+
+void rule_managed_heap(const struct subject *subject)
+{
+	if (!subject->image->runtime.name)
+		return;
+	runtime_advice_add(subject);
+	judge_heap(subject);
+	judge_metaspace(subject);
 }

@@ -14,10 +14,16 @@ struct site_reading {
 	size_t address_count;
 	const char *type; /* of most of the objects held, or null */
 	struct runtime_amount amount;
+	/* The collector names the addresses. */
+	const struct location *locations;
+	size_t location_count;
 };
 
 struct runtime_reading {
-	bool wants_holders; /* set by the caller: finding them is slow */
+	/* These are the collector's. */
+	bool wants_holders;
+	int64_t started_ns;
+	const char *unavailable;
 
 	/* The heap of objects, then others such as metaspace. */
 	struct heap_reading heaps[RUNTIME_MAX_HEAPS];

@@ -66,4 +66,6 @@ struct runtime {
 	const char *heap_name; /* its name in a sentence: "Java heap" */
 	/* What to do when that heap grows, as the end of a sentence. PID stands for the process. */
 	const char *advice;
+	/* How to have its frames named, if that takes a flag. */
+	const char *naming_advice;
 };

@@ -1,7 +1,6 @@
 #include "collect/runtimes/site_names.h"
 
 #include "base/text.h"
-#include "collect/elf/inquiry.h"
 
 struct known_address {
 	UT_hash_handle hh;
@@ -16,15 +15,12 @@ static const char *text_of(char *text, size_t size)
 	return *text ? text : NULL;
 }
 
-static struct known_address *ask(struct site_names *names, const struct module *module,
-				 uint64_t address)
+static struct known_address *ask(struct site_names *names, struct modules *modules,
+				 struct module *module, uint64_t address)
 {
-	struct elf_request request = {ASK_FRAMES, .address = address};
+	const struct elf_request request = {ASK_FRAMES, .address = address};
 	struct elf_frames answer;
-	names->has_failed = names->has_failed ||
-			    inquiry_ask(&(struct inquiry){module, .worker = &names->worker},
-					&request, &answer, sizeof(answer));
-	if (names->has_failed)
+	if (!modules_ask(modules, module, &request, &answer, sizeof(answer)))
 		return NULL;
 	size_t count = MAX(MIN(answer.count, ELF_MAX_INLINED), 1);
 	struct known_address *known =
@@ -47,14 +43,14 @@ static struct known_address *ask(struct site_names *names, const struct module *
 	return known;
 }
 
-size_t site_names_locate(struct site_names *names, const struct module *module,
+size_t site_names_locate(struct site_names *names, struct modules *modules, struct module *module,
 			 const struct site_reading *site, struct location *locations)
 {
 	size_t count = 0;
 	EACH (address, site->addresses, site->address_count) {
 		struct known_address *known;
 		HASH_FIND_KEY(names->addresses, *address, known);
-		if (!known && !(known = ask(names, module, *address)))
+		if (!known && !(known = ask(names, modules, module, *address)))
 			return 0;
 		/* The stacks of Go's profile have an address for each inlined call. */
 		size_t wanted = site->kind == RUNTIME_ALLOCATIONS ? 1 : known->count;
@@ -62,12 +58,6 @@ size_t site_names_locate(struct site_names *names, const struct module *module,
 			locations[count++] = *location;
 	}
 	return count;
-}
-
-void site_names_rest(struct site_names *names)
-{
-	worker_stop(&names->worker);
-	names->has_failed = false;
 }
 
 void site_names_free(struct site_names *names)

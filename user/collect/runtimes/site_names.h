@@ -1,7 +1,7 @@
 /* Names the addresses of the sites that a runtime reports. */
 #pragma once
 
-#include "collect/elf/worker.h"
+#include "collect/elf/modules.h"
 #include "collect/runtimes/frame_table.h"
 #include "collect/runtimes/reading.h"
 
@@ -9,13 +9,9 @@
 struct site_names {
 	struct frame_table table;
 	struct known_address *addresses;
-	struct worker worker;
-	bool has_failed;
 };
 
 /* Fills up to RUNTIME_MAX_SITE_FRAMES locations and returns how many, or 0 if the worker fails. */
-size_t site_names_locate(struct site_names *names, const struct module *module,
+size_t site_names_locate(struct site_names *names, struct modules *modules, struct module *module,
 			 const struct site_reading *site, struct location *locations);
-/* Stops the worker until it is needed again. */
-void site_names_rest(struct site_names *names);
 void site_names_free(struct site_names *names);

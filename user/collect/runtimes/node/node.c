@@ -54,4 +54,6 @@ const struct runtime node_runtime = {
 	.advice =
 		"to see its objects, start it with `node --heapsnapshot-signal=SIGUSR2`, send that "
 		"signal twice, and compare the snapshots in Chrome's DevTools",
+	.naming_advice = "To see its JavaScript functions, start it with `node --perf-basic-prof "
+			 "--interpreted-frames-native-stack`.",
 };
