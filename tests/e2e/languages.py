@@ -1,14 +1,16 @@
 """The toolchains that the runtimes' tests use, and their programs.
 
-They are those on PATH, and one more for each folder that MEMWATCH_TOOLCHAINS has.
+They are those on PATH; or, if MEMWATCH_TOOLCHAINS names a folder, each that is installed in it.
 """
 
 import atexit
+import contextlib
 import functools
 import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 from harness import PROGRAMS, Watch, eventually
@@ -23,24 +25,34 @@ def toolchains(tool):
     return sorted(map(str, Path(extra).glob(f"*/bin/{tool}"))) if extra else [tool]
 
 
-@functools.cache
+def once(build):
+    """Caches what several threads may ask for."""
+    cached, lock = functools.cache(build), threading.Lock()
+
+    def locked(*arguments):
+        with lock:
+            return cached(*arguments)
+    return locked
+
+
+@once
 def _scratch():
     folder = Path(tempfile.mkdtemp(prefix="memwatch-languages-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
-@functools.cache
-def go_build(go, sources, *flags, cgo=False):
+@once
+def go_build(go, sources, *flags):
     binary = Path(tempfile.mkdtemp(dir=_scratch())) / "server"
-    environment = {**os.environ, "CGO_ENABLED": str(int(cgo)), "CC": "gcc"}
+    environment = {**os.environ, "CGO_ENABLED": "0"}
     environment.setdefault("GOCACHE", str(_scratch() / "cache"))
     subprocess.run([go, "build", "-buildvcs=false", *flags, "-o", binary, *sources.split()],
                    cwd=SOURCES, env=environment, check=True)
     return binary
 
 
-@functools.cache
+@once
 def java_classes():
     folder = tempfile.mkdtemp(dir=_scratch())
     subprocess.run(["javac", "--release", "11", "-d", folder, *SOURCES.glob("*.java")], check=True)
@@ -76,13 +88,17 @@ def frames_of(site, language):
             if frame.get("language") == language]
 
 
-class Watched:
+class Watched(contextlib.AbstractContextManager):
     """A program and its own memwatch, whose every snapshot is kept."""
 
-    def __init__(self, *argv, options=(), **environment):
-        self.program = launch(*argv, **environment)
+    def __init__(self, *argv, options=()):
+        self.program = launch(*argv)
         self.watch = Watch(self.program.pid, *options, interval="500ms")
         self.history = []
+
+    def __exit__(self, *_):
+        self.watch.stop()
+        self.program.stop()
 
     def until(self, judge, seconds=90):
         def attempt():

@@ -66,9 +66,11 @@ static bool is_due(const struct tracked *process, const struct collector_setting
 static bool wants_holders(const struct tracked *process, enum holders_policy policy, int64_t now)
 {
 	const struct runtime_record *record = &process->image->runtime;
+	const struct holders_record *holders = &process->image->holders;
+	bool is_asked = holders->asked_ns > holders->lists[HOLDERS_OF_RUNTIME].taken_ns;
 	bool rises = record->marking.rose_ns && now - record->marking.rose_ns < MARKING_LINGERS_NS;
 	return policy != HOLDERS_NEVER && now >= record->marking.next_ns &&
-	       (policy == HOLDERS_ALWAYS || process->image->holders.is_wanted ||
+	       (policy == HOLDERS_ALWAYS || is_asked ||
 		(rises && process->attention.attended));
 }
 

@@ -1,0 +1,30 @@
+/* The header of a chunk of V8's heap, in each of its layouts. */
+#include "collect/runtimes/node/v8_heap.h"
+#include "fake_process.h"
+
+#define IN_USE_BYTES 1000
+
+static void build(size_t layout)
+{
+	const uint64_t start = FAKE_START + 128, end = FAKE_START + FAKE_BYTES;
+	if (layout == 0)
+		FAKE_WORDS(FAKE_BYTES, 4, 1, start, end, IN_USE_BYTES, 0, 0, 1);
+	else if (layout == 1)
+		FAKE_WORDS(4, FAKE_START, FAKE_BYTES, 1, start, end, IN_USE_BYTES, 0, 0, 1);
+	else
+		FAKE_WORDS(4, FAKE_START + 96, [12 + 3] = IN_USE_BYTES, 0, 0, FAKE_BYTES, end, 1, start, 1);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct region region = {FAKE_START, FAKE_START + MIB, .readable = true, .name = ""};
+	for (size_t layout = 0; layout < 3; layout++) {
+		fake_reset();
+		build(layout);
+		fake_damage(data, size);
+		struct v8_heap heap = v8_heap_read(fake_publish(), &(struct maps){&region, .count = 1});
+		fake_require(heap.old_bytes >= 0 && heap.old_bytes + heap.young_bytes <= heap.size_bytes);
+		fake_require(size || (heap.size_bytes == FAKE_BYTES && heap.old_bytes == IN_USE_BYTES));
+	}
+	return 0;
+}
