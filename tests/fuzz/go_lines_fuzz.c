@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fake_damage(data, size);
 	int fd = memfd_create("module", 0);
 	fake_write(fd, fake.bytes, 4 * KIB, 0);
-	struct elf_file *file = elf_file_open(fd, -1);
+	struct elf_file *file = elf_file_open(fd);
 	runtimes_recognise(file, &found);
 	go_frames(file, variable, &answer);
 	bool is_named = go_frames(file, text + CODE_BYTES - 1, &answer);

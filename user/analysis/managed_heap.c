@@ -2,6 +2,7 @@
 
 /* A collection keeps some megabytes of what has just died, and a young one all that is old. */
 #define LEAST_HEAP_BYTES (4 * MIB)
+#define LEAST_GENERATIONAL_BYTES (16 * MIB)
 /* The smallest stack is 2 KiB, so these are some hundreds of goroutines. */
 #define LEAST_GOROUTINE_BYTES (512 * KIB)
 #define LEAST_SAMPLES 6
@@ -19,7 +20,7 @@ static struct growth current_growth(const struct series *series, int64_t least, 
 
 struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns)
 {
-	int64_t least = record->has_collector ? LEAST_HEAP_BYTES : GROWTH_LEAST_BYTES;
+	int64_t least = record->is_generational ? LEAST_GENERATIONAL_BYTES : record->has_collector ? LEAST_HEAP_BYTES : GROWTH_LEAST_BYTES;
 	struct growth growth = current_growth(&record->survived_bytes, least, now_ns);
 	return growth.growing ? growth
 			      : current_growth(&record->marked_bytes, LEAST_HEAP_BYTES, now_ns);

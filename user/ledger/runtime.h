@@ -33,7 +33,7 @@ struct runtime_site {
 struct runtime_record {
 	/* From the runtime's row. All are null until its code has been seen. */
 	const char *name, *allocator, *heap_name, *advice, *naming_advice;
-	bool heap_is_malloc, has_collector;
+	bool has_collector, is_generational;
 
 	/* In use after each collection; or at each reading, if there is no tracing collector. */
 	struct series survived_bytes;

@@ -13,11 +13,11 @@ const work = setInterval(() => {
   for (let i = 0; i < 40; i++, user++)
     sessions.set(leak === 'objects' ? user : user % 200, new Array(125).fill(user));
   JSON.parse(JSON.stringify(new Array(1000).fill({ user })));
-  if (leak === 'buffers') {
-    keepHeader();
-    checksum();
-  }
 }, 20);
+if (leak === 'buffers') {
+  clearInterval(work);
+  setInterval(() => { keepHeader(); checksum(); }, 20);
+}
 
 console.log(JSON.stringify({ version: process.versions.node }));
 require('readline').createInterface({ input: process.stdin }).on('line', () => {

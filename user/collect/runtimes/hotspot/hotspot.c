@@ -76,6 +76,7 @@ const struct runtime hotspot_runtime = {
 	.name_frame = name_frame,
 	.read_heap = read_heap,
 	.has_collector = true,
+	.is_generational = true,
 	.allocator = "jvm",
 	.heap_name = "Java heap",
 	.advice = "to see its objects by class, run `jcmd PID GC.class_histogram`, which stops the "

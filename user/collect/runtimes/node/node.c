@@ -49,6 +49,7 @@ const struct runtime node_runtime = {
 	.unwind_rule = unwind_rule,
 	.read_heap = read_heap,
 	.has_collector = true,
+	.is_generational = true,
 	.allocator = "v8",
 	.heap_name = "V8 heap",
 	.advice =

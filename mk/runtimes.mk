@@ -1,0 +1,10 @@
+# The oldest and newest releases that memwatch supports, from conda-forge.
+TOOLCHAINS ?= go-nocgo=1.19 go-nocgo=1.26 openjdk=11 openjdk=25 nodejs=18 nodejs=26
+
+.PHONY: test-runtimes
+test-runtimes: $(BUILD)/memwatch ## Test the oldest and newest Go, JDK and Node; needs micromamba
+	for spec in $(TOOLCHAINS); do folder=$(BUILD)/toolchains/$$(echo $$spec | tr = -); \
+		test -d $$folder || micromamba create -q -y -p $$folder -c conda-forge $$spec || exit; \
+	done
+	MEMWATCH_TOOLCHAINS=$(abspath $(BUILD)/toolchains) PYTHON=$(PYTHON) \
+		scripts/isolated-pytest tests/e2e/test_runtimes.py
