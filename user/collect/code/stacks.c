@@ -97,7 +97,7 @@ static struct unwind_rule find_rule(struct resolver *resolver, const struct know
 	struct unwind_rule rule =
 		module ? modules_rule(&resolver->sources->modules, module, known->location.address)
 		       : FRAME_POINTER_RULE;
-	if (!module || (rule.flags & RULE_UNKNOWN))
+	if (!module || module->summary.runtime.kind)
 		frame_reader_rule(resolver->frame_reader, known->key.pc, &rule);
 	return rule;
 }

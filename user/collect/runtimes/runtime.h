@@ -41,7 +41,7 @@ struct runtime {
 	void *(*attach)(const struct runtime_process *process, const char **unsupported);
 	void (*detach)(void *state);
 
-	/* The rule for code that no unwind table covers. False if `pc` is not the runtime's. */
+	/* The rule for code that the runtime has generated. False if `pc` is in none. */
 	bool (*unwind_rule)(void *state, const struct runtime_process *process, uint64_t pc,
 			    struct unwind_rule *rule);
 	/* Names a frame of bpf/unwind_frame.h that lies in no file. It may add no frame, for the

@@ -1,25 +1,61 @@
+#include <string.h>
+
+#include "collect/elf/symbols.h"
 #include "collect/runtimes/node/v8_heap.h"
 #include "collect/runtimes/recognition.h"
 #include "collect/runtimes/runtimes.h"
+
+/* V8's built-in code takes over a megabyte, and no function of C++ comes near this. */
+#define LEAST_BUILTINS_BYTES (512 * KIB)
+
+/* The meaning of runtime_file.addresses. */
+enum {
+	REGISTER_MODULE,
+	BUILTINS_START,
+	BUILTINS_END,
+};
+
+/* It has no exported name, but is the widest gap in the index of the unwind table. */
+static void find_builtins(struct elf_file *file, struct runtime_file *found)
+{
+	const size_t header_bytes = 12;
+	struct {
+		int32_t start, record;
+	} pair[2];
+	uint64_t index, before = 0;
+	int64_t widest = LEAST_BUILTINS_BYTES;
+	size_t size;
+	const uint8_t *bytes = recognition_section(file, ".eh_frame_hdr", &index, &size);
+	for (size_t at = header_bytes; bytes && at + sizeof(pair) <= size; at += sizeof(*pair)) {
+		memcpy(pair, bytes + at, sizeof(pair));
+		if ((int64_t)pair[1].start - pair[0].start > widest) {
+			widest = (int64_t)pair[1].start - pair[0].start;
+			before = index + pair[0].start;
+		}
+	}
+	struct address_range function;
+	if (before && symbols_function_range(file, before, &function)) {
+		found->addresses[BUILTINS_START] = function.end;
+		found->addresses[BUILTINS_END] = before + widest;
+	}
+}
 
 static bool recognise(struct elf_file *file, struct runtime_file *found)
 {
 	if (!recognition_find_symbols(file, (const char *[]){"node_module_register"}, 1, found))
 		return false;
 	recognition_find_version(file, "/download/release/v", found);
+	find_builtins(file, found);
 	return true;
 }
 
-/* V8's built-in code is in the file, but has no unwind table. All its code keeps frame pointers. */
+/* Built-in code pushes any number of arguments, so only its frame pointer leads to its caller. */
 static bool unwind_rule(void *state, const struct runtime_process *process, uint64_t pc,
 			struct unwind_rule *rule)
 {
 	(void)state;
 	*rule = FRAME_POINTER_RULE;
-	EACH (segment, process->segments, process->segment_count)
-		if (pc - process->bias - segment->address < segment->size)
-			return true;
-	return false;
+	return pc >= runtime_address(process, BUILTINS_START) && pc < runtime_address(process, BUILTINS_END);
 }
 
 static const char *read_heap(void *state, const struct runtime_process *process,
