@@ -79,11 +79,12 @@ static inline void fake_damage(const uint8_t *data, size_t size)
 	} edit;
 	for (; size >= sizeof(edit); data += sizeof(edit), size -= sizeof(edit)) {
 		memcpy(&edit, data, sizeof(edit));
-		const uint64_t values[] = {edit.value, (uint64_t)edit.value << 32, -(uint64_t)edit.value,
+		const uint64_t values[] = {edit.value, (uint64_t)edit.value << 32,
+					   -(uint64_t)edit.value,
 					   fake.targets[edit.value % fake.target_count]};
 		size_t at = fake.targets[edit.target % fake.target_count] - FAKE_START;
-		memcpy(fake.bytes + MIN(at, FAKE_BYTES - 8), &values[edit.operation % COUNT_OF(values)],
-		       1U << edit.width % 4);
+		memcpy(fake.bytes + MIN(at, FAKE_BYTES - 8),
+		       &values[edit.operation % COUNT_OF(values)], 1U << edit.width % 4);
 	}
 }
 
@@ -97,7 +98,8 @@ static inline const struct runtime_process *fake_publish(void)
 	struct runtime_process *process = &fake.process;
 	if (!process->segment_count) {
 		const uint64_t present = 1ULL << 63, page_bytes = getpagesize();
-		process->pages = (struct pages){memfd_create("memory", 0), memfd_create("pagemap", 0)};
+		process->pages =
+			(struct pages){memfd_create("memory", 0), memfd_create("pagemap", 0)};
 		process->file_fd = process->pages.memory_fd;
 		process->segments[process->segment_count++] =
 			(struct elf_segment){FAKE_START, FAKE_START, .size = FAKE_BYTES};

@@ -27,15 +27,17 @@ static void build(void)
 	uint64_t end = heap + OBJECTS * (uint64_t)OBJECT_BYTES;
 	for (uint64_t at = heap; at < end; at += OBJECT_BYTES)
 		fake_put_word(at + 8, at + OBJECT_BYTES);
-	uint64_t span = FAKE_WORDS([3] = heap, OBJECTS, [11] = (UINT32_MAX / OBJECT_BYTES + 1ULL) << 32,
-				   1 << 24 | 100 << 16, OBJECT_BYTES, end, [20] = 0);
+	uint64_t span =
+		FAKE_WORDS([3] = heap, OBJECTS, [11] = (UINT32_MAX / OBJECT_BYTES + 1ULL) << 32,
+			   1 << 24 | 100 << 16, OBJECT_BYTES, end, [20] = 0);
 	uint64_t stack = FAKE_WORDS(heap, 0);
 	uint64_t g = FAKE_WORDS(stack, stack + 16, [18] = 4, 1, [37] = MAIN + 9, 0, MAIN, [47] = 0);
 	uint64_t goroutines = FAKE_WORDS(g), spans = FAKE_WORDS(span), bucket = build_bucket();
 	uint64_t *addresses = fake.process.file.addresses;
 	addresses[GO_BSS] = FAKE_WORDS(goroutines, 1, 1, spans, 1, 8192, bucket, heap);
 	addresses[GO_BSS + 1] = addresses[GO_BSS] + BSS_BYTES;
-	addresses[GO_PLAIN_BSS] = FAKE_WORDS(end - heap, [5] = BSS_BYTES, end - heap, [21] = end - heap, [26] = 1);
+	addresses[GO_PLAIN_BSS] =
+		FAKE_WORDS(end - heap, [5] = BSS_BYTES, end - heap, [21] = end - heap, [26] = 1);
 	addresses[GO_PLAIN_BSS + 1] = FAKE_START + fake.used;
 	addresses[GO_PROFILE_RATE] = FAKE_WORDS(1);
 	addresses[GO_RUNTIME_MAIN] = MAIN;
@@ -59,9 +61,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	EACH (site, reading.sites, reading.site_count)
 		fake_require(site->amount.live_bytes >= 0 && site->amount.live_blocks >= 0);
 	const int64_t all_bytes = OBJECTS * (int64_t)OBJECT_BYTES;
-	fake_require(size || (reading.survived_bytes == all_bytes && reading.marked_bytes == all_bytes &&
-			      reading.site_count == 2 && reading.sites[0].addresses[0] == MAIN + 8 &&
-			      reading.sites[1].amount.live_bytes == all_bytes));
+	fake_require(size ||
+		     (reading.survived_bytes == all_bytes && reading.marked_bytes == all_bytes &&
+		      reading.site_count == 2 && reading.sites[0].addresses[0] == MAIN + 8 &&
+		      reading.sites[1].amount.live_bytes == all_bytes));
 	runtime_reading_free(&reading);
 	return 0;
 }

@@ -9,15 +9,24 @@
 
 /* Our own structures: each member is one word. */
 static const struct hotspot_layout layout = {{
-	[ARRAY_DATA] = 8, [HEAP_MEMORY] = 0, [HEAP_SEGMENT_MAP] = 16, [HEAP_SEGMENT_SHIFT] = 32,
-	[SPACE_LOW] = 0, [SPACE_HIGH] = 8, [BLOCK_USED] = 0, [BLOCK_BYTES] = 8,
-	[BLOB_NAME] = 0, [BLOB_SIZE] = 8, [BLOB_FRAME_WORDS] = 16, [NMETHOD_METHOD] = 24,
-	[BLOB_CODE_OFFSET] = 32, [NMETHOD_IMMUTABLE_DATA] = 40, [NMETHOD_PCS_OFFSET] = 48,
-	[NMETHOD_SCOPES_OFFSET] = 56, [BLOB_MUTABLE_DATA] = 64, [BLOB_RELOCATION_SIZE] = 72,
-	[PC_OFFSET] = 0, [PC_SCOPE] = 8, [PC_BYTES] = 16, [METHOD_CONSTANT_PART] = 0,
-	[METHOD_POOL] = 0, [METHOD_FLAGS] = 8, [METHOD_CODE_SIZE] = 16, [METHOD_NAME_INDEX] = 24,
-	[METHOD_WORDS] = 32, [METHOD_FIXED_BYTES] = 40, [POOL_CLASS] = 0, [POOL_SOURCE_INDEX] = 8,
-	[POOL_FIXED_BYTES] = 16, [CLASS_NAME] = 0, [CLASS_POOL] = 8, [SYMBOL_LENGTH] = 0, [SYMBOL_TEXT] = 8,
+	[ARRAY_DATA] = 8,	   [HEAP_MEMORY] = 0,
+	[HEAP_SEGMENT_MAP] = 16,   [HEAP_SEGMENT_SHIFT] = 32,
+	[SPACE_LOW] = 0,	   [SPACE_HIGH] = 8,
+	[BLOCK_USED] = 0,	   [BLOCK_BYTES] = 8,
+	[BLOB_NAME] = 0,	   [BLOB_SIZE] = 8,
+	[BLOB_FRAME_WORDS] = 16,   [NMETHOD_METHOD] = 24,
+	[BLOB_CODE_OFFSET] = 32,   [NMETHOD_IMMUTABLE_DATA] = 40,
+	[NMETHOD_PCS_OFFSET] = 48, [NMETHOD_SCOPES_OFFSET] = 56,
+	[BLOB_MUTABLE_DATA] = 64,  [BLOB_RELOCATION_SIZE] = 72,
+	[PC_OFFSET] = 0,	   [PC_SCOPE] = 8,
+	[PC_BYTES] = 16,	   [METHOD_CONSTANT_PART] = 0,
+	[METHOD_POOL] = 0,	   [METHOD_FLAGS] = 8,
+	[METHOD_CODE_SIZE] = 16,   [METHOD_NAME_INDEX] = 24,
+	[METHOD_WORDS] = 32,	   [METHOD_FIXED_BYTES] = 40,
+	[POOL_CLASS] = 0,	   [POOL_SOURCE_INDEX] = 8,
+	[POOL_FIXED_BYTES] = 16,   [CLASS_NAME] = 0,
+	[CLASS_POOL] = 8,	   [SYMBOL_LENGTH] = 0,
+	[SYMBOL_TEXT] = 8,
 }};
 
 static uint64_t symbol(const char *text)
@@ -45,8 +54,10 @@ static uint64_t build_code_heap(struct jvm *jvm, uint64_t method)
 	uint64_t calls = FAKE_WORDS(CALL_OFFSET, 4);
 	fake_copy(scopes, sizeof(scopes));
 	uint64_t map = FAKE_WORDS(0x0100), segment_bytes = 1 << SEGMENT_SHIFT;
-	uint64_t block = FAKE_WORDS(1, name, 2 * segment_bytes, 4, method, segment_bytes, calls, 0, 16, methods, 0);
-	uint64_t heap = FAKE_WORDS(block, block + 2 * segment_bytes, map, map + 2, SEGMENT_SHIFT, 2, 0, 0, 0);
+	uint64_t block = FAKE_WORDS(1, name, 2 * segment_bytes, 4, method, segment_bytes, calls, 0,
+				    16, methods, 0);
+	uint64_t heap = FAKE_WORDS(block, block + 2 * segment_bytes, map, map + 2, SEGMENT_SHIFT, 2,
+				   0, 0, 0);
 	uint64_t heaps = FAKE_WORDS(heap), array = FAKE_WORDS(1, heaps);
 	jvm->layout.facts[CODE_HEAPS] = FAKE_WORDS(array);
 	return block + 8 + segment_bytes + CALL_OFFSET - 1;
@@ -64,7 +75,8 @@ static void build_counters(struct jvm *jvm)
 static void build_tables(void)
 {
 	uint64_t type = fake_text("PcDesc"), member = fake_text("_pc_offset");
-	uint64_t members = FAKE_WORDS(type, member, 0, 0, 24, 0, [11] = 0), types = FAKE_WORDS(type, [4] = 16, [9] = 0);
+	uint64_t members = FAKE_WORDS(type, member, 0, 0, 24, 0, [11] = 0),
+		 types = FAKE_WORDS(type, [4] = 16, [9] = 0);
 	fake.process.file.addresses[0] = FAKE_WORDS(members);
 	fake.process.file.addresses[1] = FAKE_WORDS(types);
 }
@@ -87,14 +99,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (jvm_find_code_heaps(&jvm)) {
 		hotspot_runtime.unwind_rule(&jvm, process, pc, &rule);
 		hotspot_runtime.name_frame(&jvm, process, pc, &named);
-		hotspot_runtime.name_frame(&jvm, process, frame_pack(FRAME_JAVA, method, (uint16_t)size), &named);
+		hotspot_runtime.name_frame(&jvm, process,
+					   frame_pack(FRAME_JAVA, method, (uint16_t)size), &named);
 		hotspot_runtime.read_heap(&jvm, process, &reading);
 	}
 	EACH (heap, reading.heaps, reading.heap_count)
 		fake_require(heap->totals.in_use_bytes >= 0 && heap->totals.free_bytes >= 0);
-	fake_require(size || (found.facts[PC_OFFSET] == 24 && rule.cfa_offset == 32 && named.count == 3 &&
-			      strcmp(named.frames[0].function, "app.Job.run") == 0 && named.frames[0].line == 9 &&
-			      named.frames[1].line == 7 && reading.heap_count == 2));
+	fake_require(size ||
+		     (found.facts[PC_OFFSET] == 24 && rule.cfa_offset == 32 && named.count == 3 &&
+		      strcmp(named.frames[0].function, "app.Job.run") == 0 &&
+		      named.frames[0].line == 9 && named.frames[1].line == 7 &&
+		      reading.heap_count == 2));
 	runtime_reading_free(&reading);
 	return 0;
 }

@@ -9,7 +9,8 @@ static void name_some(struct perf_map *map)
 		struct runtime_frames named = {.pool = &pool};
 		perf_map_name(map, pc, &named);
 		fake_require(named.count <= 1 && named.frames->line >= 0);
-		fake_require(!named.count || strlen(named.frames->function) < PERF_MAP_MAX_LINE_BYTES);
+		fake_require(!named.count ||
+			     strlen(named.frames->function) < PERF_MAP_MAX_LINE_BYTES);
 	}
 	pool_free(&pool);
 }

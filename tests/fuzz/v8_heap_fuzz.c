@@ -12,7 +12,8 @@ static void build(size_t layout)
 	else if (layout == 1)
 		FAKE_WORDS(4, FAKE_START, FAKE_BYTES, 1, start, end, IN_USE_BYTES, 0, 0, 1);
 	else
-		FAKE_WORDS(4, FAKE_START + 96, [12 + 3] = IN_USE_BYTES, 0, 0, FAKE_BYTES, end, 1, start, 1);
+		FAKE_WORDS(4, FAKE_START + 96, [12 + 3] = IN_USE_BYTES, 0, 0, FAKE_BYTES, end, 1,
+			   start, 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -22,9 +23,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fake_reset();
 		build(layout);
 		fake_damage(data, size);
-		struct v8_heap heap = v8_heap_read(fake_publish(), &(struct maps){&region, .count = 1});
-		fake_require(heap.old_bytes >= 0 && heap.old_bytes + heap.young_bytes <= heap.size_bytes);
-		fake_require(size || (heap.size_bytes == FAKE_BYTES && heap.old_bytes == IN_USE_BYTES));
+		struct v8_heap heap =
+			v8_heap_read(fake_publish(), &(struct maps){&region, .count = 1});
+		fake_require(heap.old_bytes >= 0 &&
+			     heap.old_bytes + heap.young_bytes <= heap.size_bytes);
+		fake_require(size ||
+			     (heap.size_bytes == FAKE_BYTES && heap.old_bytes == IN_USE_BYTES));
 	}
 	return 0;
 }

@@ -38,14 +38,18 @@ static const char *name(uint64_t pc)
 	if (!perf_map_name(&map, pc, &named))
 		return "?";
 	const struct frame *frame = named.frames;
-	return named.count ? pool_format(&pool, "%s|%s|%d", frame->function, frame->file ? frame->file : "", frame->line) : "";
+	return named.count ? pool_format(&pool, "%s|%s|%d", frame->function,
+					 frame->file ? frame->file : "", frame->line)
+			   : "";
 }
 
 static void names_are_the_same_for_every_compiler(void **state)
 {
 	(void)state;
-	dprintf(fd, "100 10 JS:~get size /my app/a.js:4:20\n200 10 LazyCompile:*get size /my app/a.js:4\n"
-		    "300 10 JS:^ node:fs:7:1\n400 10 RegExp.> src: 'secret'\n500 10 App::Main(int)\n");
+	dprintf(fd,
+		"100 10 JS:~get size /my app/a.js:4:20\n200 10 LazyCompile:*get size /my "
+		"app/a.js:4\n"
+		"300 10 JS:^ node:fs:7:1\n400 10 RegExp.> src: 'secret'\n500 10 App::Main(int)\n");
 	assert_string_equal(name(0x100), "get size|/my app/a.js|4");
 	assert_string_equal(name(0x20f), "get size|/my app/a.js|4");
 	assert_string_equal(name(0x210), "?");

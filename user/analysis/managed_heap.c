@@ -20,7 +20,9 @@ static struct growth current_growth(const struct series *series, int64_t least, 
 
 struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns)
 {
-	int64_t least = record->is_generational ? LEAST_GENERATIONAL_BYTES : record->has_collector ? LEAST_HEAP_BYTES : GROWTH_LEAST_BYTES;
+	int64_t least = record->is_generational ? LEAST_GENERATIONAL_BYTES
+			: record->has_collector ? LEAST_HEAP_BYTES
+						: GROWTH_LEAST_BYTES;
 	struct growth growth = current_growth(&record->survived_bytes, least, now_ns);
 	return growth.growing ? growth
 			      : current_growth(&record->marked_bytes, LEAST_HEAP_BYTES, now_ns);

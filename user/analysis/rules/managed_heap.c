@@ -179,11 +179,12 @@ static void report_heap(const struct subject *subject, const struct growth *heap
 	const struct runtime_record *record = &subject->image->runtime;
 	const char *detail = growing_class(subject, heap);
 	if (record->has_collector)
-		detail = record->is_generational ? ", as measured after collections (only a full one would show whether some is garbage)" : ", as measured after collections";
+		detail = record->is_generational ? ", as measured after collections (only a full "
+						   "one would show whether some is garbage)"
+						 : ", as measured after collections";
 	struct finding *finding = rules_report(
 		subject, FINDING_GROWTH, "The %s has grown by %s a second for %s%s; %s.",
-		record->heap_name, rate_text(heap).text, text_duration(heap->seconds).text,
-		detail,
+		record->heap_name, rate_text(heap).text, text_duration(heap->seconds).text, detail,
 		record->sample_bytes
 			? "its heap profile has too few samples to name a line; keep watching"
 			: runtime_advice_text(subject));

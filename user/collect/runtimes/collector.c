@@ -70,8 +70,7 @@ static bool wants_holders(const struct tracked *process, enum holders_policy pol
 	bool is_asked = holders->asked_ns > holders->lists[HOLDERS_OF_RUNTIME].taken_ns;
 	bool rises = record->marking.rose_ns && now - record->marking.rose_ns < MARKING_LINGERS_NS;
 	return policy != HOLDERS_NEVER && now >= record->marking.next_ns &&
-	       (policy == HOLDERS_ALWAYS || is_asked ||
-		(rises && process->attention.attended));
+	       (policy == HOLDERS_ALWAYS || is_asked || (rises && process->attention.attended));
 }
 
 static void *plan(const struct collection *collection)

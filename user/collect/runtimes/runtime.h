@@ -61,7 +61,7 @@ struct runtime {
 	const char *(*read_heap)(void *state, const struct runtime_process *process,
 				 struct runtime_reading *reading);
 
-	bool is_generational; /* most collections leave old garbage in place */
+	bool is_generational;  /* most collections leave old garbage in place */
 	bool has_collector;    /* a tracing one, which leaves garbage in place until it runs */
 	const char *allocator; /* the heap's name in the snapshot, if it is read */
 	const char *heap_name; /* its name in a sentence: "Java heap" */

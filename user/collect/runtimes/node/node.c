@@ -55,7 +55,8 @@ static bool unwind_rule(void *state, const struct runtime_process *process, uint
 {
 	(void)state;
 	*rule = FRAME_POINTER_RULE;
-	return pc >= runtime_address(process, BUILTINS_START) && pc < runtime_address(process, BUILTINS_END);
+	return pc >= runtime_address(process, BUILTINS_START) &&
+	       pc < runtime_address(process, BUILTINS_END);
 }
 
 static const char *read_heap(void *state, const struct runtime_process *process,
