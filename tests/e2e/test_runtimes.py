@@ -183,8 +183,8 @@ def node_objects_grow_the_v8_heap(command):
 @scenario("node")
 def node_buffers_lead_to_their_function(command):
     with tempfile.NamedTemporaryFile() as log, node(
-            command, "buffers", "--no-turbo-inlining", f"--logfile={log.name}", "--no-logfile-per-isolate",
-            *NAMED_JAVASCRIPT) as watched:
+            command, "buffers", "--no-turbo-inlining", f"--logfile={log.name}",
+            "--no-logfile-per-isolate", *NAMED_JAVASCRIPT) as watched:
         try:
             process, _ = watched.one_alarm("leak", "service.js")
         finally:
