@@ -28,7 +28,7 @@ const processPanels = process => [
 const processName = process => process.service ?? process.name ?? '?';
 
 // "2026-01-31 12:00:02 UTC, 2 s into the watch".
-function peakTimeText(process) {
+function peakTimeText({peak, timeline}) {
   const seconds = (Date.parse(peak.time) - Date.parse(timeline?.[0]?.time)) / 1000;
   return dateText(peak.time) + (seconds >= 0 ? `, ${durationText(seconds)} into the watch` : '');
 }
@@ -64,7 +64,7 @@ function timelineSection(process) {
   const chart = timelineChart(timeline, processPanels(process), peak && {
     time: peak.time, heap_bytes: peak.heap_bytes,
     label: `peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
-      peakTimeText({peak, timeline})});
+      peakTimeText(process)});
   return chart && section('timeline', 'Over time', chart);
 }
 
