@@ -45,6 +45,7 @@ def test_every_thread_has_only_the_capabilities_of_the_unit(tmp_path):
             assert capability_names(mask) <= allowed
 
 
+@pytest.mark.alone
 def test_a_reload_applies_a_good_file_and_survives_a_bad_one(tmp_path):
     config = tmp_path / "memwatch.conf"
     config.write_text("interval = 200ms\nname = ^service$\nmax-groups = 1\n")

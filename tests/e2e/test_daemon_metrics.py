@@ -54,6 +54,7 @@ def test_a_heap_that_is_not_read_has_no_series(tmp_path):
     assert not metrics.series("heap_in_use_bytes", name="private")
 
 
+@pytest.mark.alone
 def test_counters_keep_the_last_calls_of_ended_processes(tmp_path):
     daemon = Daemon(tmp_path, "-i", "200ms")
     for round_number in (1, 2, 3):
