@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import MEMWATCH, ROOT
+from harness import MEMWATCH, ROOT, needs_root
 
 DEPLOY = ROOT / "deploy"
 
@@ -51,3 +51,14 @@ def test_the_daemonset_sees_the_node_and_is_never_throttled():
     assert ({mount["name"] for mount in container["volumeMounts"]} ==
             {volume["name"] for volume in pod["volumes"]})
     assert "Usage" in output_of(MEMWATCH, *container["args"], "--help")
+
+
+@needs_root
+def test_lockdown_is_named_as_the_cause():
+    """Only the kernel's file is imitated: real lockdown lasts until the next boot."""
+    script = """mount -t tmpfs none /sys/kernel && mkdir /sys/kernel/security &&
+                echo 'none integrity [confidentiality]' >/sys/kernel/security/lockdown &&
+                exec "$0" -p $PPID -d 1"""
+    run = subprocess.run(["unshare", "--mount", "sh", "-c", script, MEMWATCH], text=True,
+                         capture_output=True)
+    assert run.returncode == 1 and "lockdown=integrity" in run.stderr
