@@ -1,4 +1,4 @@
-"""The peak of a launched program's heap, and its large callers, at the default budget and by massif.
+"""A launched program's peak heap, and its large callers, at the default budget and by massif.
 
 PEAK=name,... picks programs. It takes some minutes, nearly all of them massif's.
 """

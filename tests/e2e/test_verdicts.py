@@ -46,7 +46,8 @@ def overwrite_and_add(port, filled):
             keys = range(tick * 100, tick * 100 + 100) if tick < 0 else [
                 -1 - random.randrange(10000) for _ in range(45)]
             commands = [f"SET page:{key} {'v' * 200}" for key in keys]
-            commands += [f"HSET session:{tick}:{n} cart {'c' * 300}" for n in range(5 * (tick >= 0))]
+            if tick >= 0:
+                commands += [f"HSET session:{tick}:{n} cart {'c' * 300}" for n in range(5)]
             try:
                 server.sendall("".join(command + "\r\n" for command in commands).encode())
                 if not all(replies.readline() for _ in commands):

@@ -1,4 +1,5 @@
 /* The model, on simulated programs. SIMULATIONS=N multiplies the number of runs. */
+#include "analysis/survival.h"
 #include "simulator.h"
 #include "unit.h"
 
@@ -138,11 +139,31 @@ static void at_most_one_healthy_hour_in_a_hundred_has_a_suspect(void **state)
 	assert_in_range(score.wrong, 0, score.runs / 100);
 }
 
+static void a_block_that_is_swapped_out_keeps_its_evidence(void **state)
+{
+	(void)state;
+	struct samples samples = {0};
+	struct site_samples site = {0};
+	struct look look;
+	samples_add(&samples, &site, SAMPLE_OF_WINDOW, 4096, 64, SECOND);
+	samples_mark(&samples, 4096, 7);
+	samples_thin(&samples);
+	for (int64_t now_ns = 2 * SECOND; now_ns < 100 * SECOND; now_ns *= 2) {
+		assert_int_equal(samples_due(&samples, now_ns, &look, 1), 1);
+		look.was_read = now_ns == 2 * SECOND;
+		look.mark = look.was_read ? 7 : 0;
+		samples_apply(&samples, now_ns, &look, 1);
+		assert_true(survival_holds(site.list[0], AS_FILLED));
+	}
+	samples_clear(&samples);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(leaks_are_named_with_intervals_that_hold_nine_times_in_ten),
 		cmocka_unit_test(a_leak_that_windows_miss_is_not_put_on_others),
+		cmocka_unit_test(a_block_that_is_swapped_out_keeps_its_evidence),
 		cmocka_unit_test(aiming_names_it_when_its_size_is_its_own),
 		cmocka_unit_test(at_most_one_healthy_hour_in_a_hundred_has_a_suspect),
 	};
