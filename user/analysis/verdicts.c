@@ -12,6 +12,8 @@
 #define SLOW_GAIN_BYTES (16 * MIB)
 /* After tracing starts or changes its mode, it takes about this long to have evidence again. */
 #define STANDS_NS (30 * SECOND)
+/* By this age, growth has had its chance to show that it was a warm-up. */
+#define LASTED_SECONDS 45
 /* Shares are rough, so they may add up to this before one must be wrong. */
 #define MOST_EXPLAINED 1.25
 /* A part of the growth that is worth naming. */
@@ -33,6 +35,24 @@ static struct growth material_growth(const struct series *series, int64_t least_
 	return is_creep ? (struct growth){.filling = growth.filling} : growth;
 }
 
+/* Traffic that falls off looks like filling. So growth that has lasted stands while the last third
+ * of its span keeps a quarter of the whole's pace. */
+static struct growth standing_growth(const struct series *series, int64_t least_bytes,
+				     const struct growth *last)
+{
+	struct growth growth = material_growth(series, least_bytes);
+	if (growth.growing || last->seconds < LASTED_SECONDS || !series->count)
+		return growth;
+	int64_t now_ns = series->readings[series->count - 1].time_ns;
+	int64_t span_ns = now_ns - last->since_ns;
+	struct rate recent = growth_rate_since(series, now_ns - span_ns / 3);
+	double whole = growth_rate_since(series, last->since_ns).per_second;
+	if (recent.low >= 0 && recent.per_second >= fmax(whole / 4, SLOWEST_BYTES_PER_SECOND))
+		return (struct growth){true, false, recent, last->since_ns,
+				       (double)span_ns / SECOND};
+	return growth;
+}
+
 /* A census that has not been repeated for a while says nothing of now. */
 static bool census_covers(const struct judgement *judgement, double seconds)
 {
@@ -42,7 +62,7 @@ static bool census_covers(const struct judgement *judgement, double seconds)
 	       judgement->now_ns - in_use->readings[in_use->count - 1].time_ns < part_ns;
 }
 
-static void judge_growth(struct judgement *judgement)
+static void judge_growth(struct judgement *judgement, const struct verdicts *last)
 {
 	const struct series *kept = &judgement->image->footprint.kept;
 	const struct heap_record *heap = judgement->heap;
@@ -50,11 +70,11 @@ static void judge_growth(struct judgement *judgement)
 	judgement->least_bytes =
 		(int64_t)fmin(fmax(LEAST_SHARE * (double)series_latest(kept), LEAST_OF_SMALL_BYTES),
 			      LEAST_OF_LARGE_BYTES);
-	verdicts->process = material_growth(kept, judgement->least_bytes);
+	verdicts->process = standing_growth(kept, judgement->least_bytes, &last->process);
 	verdicts->may_grow = growth_is_likely(kept, judgement->least_bytes);
 	if (heap) {
 		int64_t least = judgement->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
-		struct growth growth = material_growth(&heap->in_use, least);
+		struct growth growth = standing_growth(&heap->in_use, least, &last->heap);
 		if (verdicts->process.growing || census_covers(judgement, growth.seconds))
 			verdicts->heap = growth;
 		verdicts->may_grow |= census_covers(judgement, (double)STANDS_NS / SECOND) &&
@@ -172,12 +192,13 @@ static double innocent_rate(const struct heap_evidence *evidence, const struct b
 	const struct callsite *callsite = evidence->sites[index];
 	const struct series *counted =
 		evidence->is_exact ? &callsite->exact_bytes : &callsite->whole_bytes;
+	double estimate = blame->sites[index].rate.per_second;
+	if (!counted->count && !evidence->is_exact)
+		return estimate > 0 ? estimate : NAN;
 	if (!counted->count)
-		return evidence->is_exact || blame->explained > 1 - LARGE_SHARE ? 0 : NAN;
+		return 0;
 	double per_second = growth_recent_rate(counted);
-	return evidence->growth.growing && per_second > 0
-		       ? fmin(per_second, blame->sites[index].rate.per_second)
-		       : per_second;
+	return evidence->growth.growing && per_second > 0 ? fmin(per_second, estimate) : per_second;
 }
 
 /* Any call may find the heap full, so this is never more than a hint. */
@@ -294,7 +315,7 @@ struct verdicts *verdicts_reach(const struct image *image, const struct verdicts
 		memory_new(1, sizeof(*verdicts) + HASH_COUNT(callsites) * sizeof(*verdicts->sites));
 	struct judgement judgement = {image, verdicts, now_ns,
 				      .heap = heap && !heap->unavailable ? heap : NULL};
-	judge_growth(&judgement);
+	judge_growth(&judgement, last);
 	for (const struct callsite *callsite = callsites; callsite; callsite = callsite->hh.next)
 		if (callsite->kind == SITE_MAPPING)
 			judge_mapping(&judgement, callsite, is_traced);
@@ -304,8 +325,7 @@ struct verdicts *verdicts_reach(const struct image *image, const struct verdicts
 		judge_heap(&judgement, is_traced);
 	share_out(&judgement, mapping_count);
 	qsort(verdicts->sites, verdicts->site_count, sizeof(*verdicts->sites), by_key);
-	if (last)
-		keep_suspects(&judgement, last, is_traced);
+	keep_suspects(&judgement, last, is_traced);
 	return verdicts;
 }
 

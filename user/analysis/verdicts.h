@@ -27,8 +27,8 @@ struct verdicts {
 	struct site_verdict sites[]; /* by key */
 };
 
-/* The caller frees the result. A suspect of `last`, which may be null, stands while the image
- * grows and no later evidence clears it. */
+/* The caller frees the result. The growth and the suspects of `last` stand until there is evidence
+ * against them. */
 struct verdicts *verdicts_reach(const struct image *image, const struct verdicts *last,
 				bool is_traced, int64_t now_ns);
 

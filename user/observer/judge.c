@@ -87,9 +87,9 @@ void judge_process(struct observer *observer, struct tracked *process, int64_t n
 	if (traced && running)
 		note_callsites(&image->profile, now);
 	if (!is_own(observer, process)) {
-		struct verdicts *last = image->sizes.verdicts;
-		image->sizes.verdicts = verdicts_reach(image, last, traced, now);
-		free(last);
+		struct verdicts *verdicts = verdicts_reach(image, verdicts_of(image), traced, now);
+		free(image->sizes.verdicts);
+		image->sizes.verdicts = verdicts;
 	}
 	image->aims.wanted_size_bytes = traced ? verdicts_of(image)->aim_size_bytes : 0;
 	/* A peak is noted once, so it waits until all of its stacks are known. */
