@@ -133,7 +133,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct heap_count count = {.history = &(struct count_history){0}};
 	if (models_find(roots, scanner)) {
 		struct target_heap heap = models_open(roots, scanner);
-		heap.model->count(&heap, &count);
+		models_count(&heap, &count);
 	}
 	if (count.in_use_bytes < 0 || (!size && count.free_bytes != (double)free_bytes))
 		abort();

@@ -210,7 +210,7 @@ static void read_heap(const struct copy *copy, const struct heap_root *root, int
 		models_open(root, scanner_new(&copy->pages, &copy->maps,
 					      (struct scan_budget){.cpu_ns = cpu_ns}));
 	struct heap_count count = {&(struct count_history){0}, .wants_types = true};
-	heap.model->count(&heap, &count);
+	models_count(&heap, &count);
 	require(count.unavailable ||
 		(is_amount(count.in_use_bytes) && is_amount(count.free_bytes) &&
 		 is_amount(count.error_bytes) && is_amount(count.resident_in_use_bytes) &&

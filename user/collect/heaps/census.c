@@ -141,7 +141,7 @@ static void count_heap(struct pass *pass, size_t index)
 					     .wants_types = pass->request->most_vtables > 0};
 		scanner_restart(pass->scanner);
 		pass->taken_ns[index] = clock_monotonic_ns();
-		heap.model->count(&heap, count);
+		models_count(&heap, count);
 		if (!count->unavailable)
 			break;
 	}

@@ -80,6 +80,10 @@ struct heap_model {
 size_t models_find(struct heap_root roots[HEAPS_MAX], struct scanner *scanner);
 bool models_same_heap(const struct heap_root *a, const struct heap_root *b);
 struct target_heap models_open(const struct heap_root *root, struct scanner *scanner);
+/* The model's count, made unavailable if its totals cannot be true. */
+void models_count(struct target_heap *heap, struct heap_count *count);
+/* Damaged totals must not pass for a heap larger than the memory that could hold it. */
+bool models_fit_mappings(const struct maps *maps, double bytes);
 
 /* The first word of the block, if it points to constant data of a file, as a vtable pointer does;
  * otherwise 0. Pointers into `heap` are passed over quickly. */

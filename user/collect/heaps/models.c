@@ -144,6 +144,25 @@ size_t heaps_watch_words(const struct heap_root *root, const struct pages *pages
 	return count;
 }
 
+bool models_fit_mappings(const struct maps *maps, double bytes)
+{
+	double mapped_bytes = 0;
+	EACH (region, maps->regions, maps->count)
+		mapped_bytes += region->shared ? 0 : (double)(region->end - region->start);
+	/* The maps are a little older. */
+	return bytes <= 2 * mapped_bytes + 4 * GIB;
+}
+
+void models_count(struct target_heap *heap, struct heap_count *count)
+{
+	heap->model->count(heap, count);
+	double bytes = MAX(count->in_use_bytes + count->free_bytes,
+			   count->resident_in_use_bytes + count->resident_free_bytes);
+	if (!count->unavailable && !models_fit_mappings(heap->scanner->maps, bytes))
+		count->unavailable =
+			"the allocator's totals are damaged: they exceed the mapped memory";
+}
+
 uint64_t models_vtable_of(struct scanner *scanner, uint64_t block, struct extent heap)
 {
 	const struct maps *maps = scanner->maps;

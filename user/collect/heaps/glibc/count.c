@@ -103,16 +103,6 @@ static double count_mmapped(struct heap_count *count, const struct arenas *arena
 	return resident_bytes * (double)arenas->mmapped_bytes / MAX(measured_bytes, 1);
 }
 
-/* Damaged totals must not pass for a heap larger than the memory that could hold it. */
-static bool fits_mappings(const struct arenas *arenas, const struct maps *maps)
-{
-	double mapped_bytes = 0;
-	EACH (region, maps->regions, maps->count)
-		mapped_bytes += region->shared ? 0 : (double)(region->end - region->start);
-	/* The maps are a moment older. */
-	return (double)(arenas->system_bytes + arenas->mmapped_bytes) <= 2 * mapped_bytes + 4 * GIB;
-}
-
 static void count_all(struct heap_count *count, struct arenas *arenas, struct scanner *scanner)
 {
 	struct mmapped found = anonymous_survey(arenas, scanner);
@@ -134,7 +124,9 @@ void glibc_count(struct target_heap *heap, struct heap_count *count)
 {
 	struct arenas arenas;
 	count->unavailable = arenas_read(&arenas, heap);
-	if (!count->unavailable && !fits_mappings(&arenas, heap->scanner->maps))
+	if (!count->unavailable &&
+	    !models_fit_mappings(heap->scanner->maps,
+				 (double)(arenas.system_bytes + arenas.mmapped_bytes)))
 		count->unavailable = "glibc's totals are damaged: they exceed the mapped memory";
 	if (!count->unavailable)
 		count_all(count, &arenas, heap->scanner);

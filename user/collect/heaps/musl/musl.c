@@ -142,8 +142,8 @@ static void list_area(const struct target_heap *heap, uint64_t area, struct slab
 {
 	for (uint64_t i = 0; i < DESCRIPTORS_PER_AREA; i++) {
 		struct slab_entry entry = {.descriptor = area + AREA_DESCRIPTORS + i * META_BYTES};
-		struct slab slab = {0};
-		if (!read_group(heap, &entry, &slab) || !slab.bytes) {
+		struct slab slab;
+		if (!slabs_read(heap, &entry, &slab) || slab.kind == SLAB_NONE) {
 			list->unlisted_bytes += slab.kind == SLAB_NONE ? 0 : MAPPING_UNIT;
 			continue;
 		}

@@ -76,7 +76,7 @@ static void visit_metadata(struct slab_list *list, struct extent extent)
 	const struct heap_visitor *visitor = enumeration->visitor;
 	uint64_t key = extent.start ^ scanner_scramble(extent.end);
 	uint64_t *recent = &enumeration->recent_metadata[key % RECENT_METADATA];
-	if (*recent != key)
+	if (*recent != key && extent.start < extent.end)
 		visitor->extent(visitor->context, extent.start, extent.end, EXTENT_METADATA);
 	*recent = key;
 }
