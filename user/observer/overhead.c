@@ -24,12 +24,12 @@ void overhead_note(struct tracked *process, int64_t now)
 	costs->spent_ns += MAX(trace_spent - costs->trace_spent_ns, 0);
 	costs->trace_spent_ns = trace_spent;
 	int64_t spent = costs->spent_ns + (int64_t)process->record.counts.detail_ns +
-			process->image->census.pace.held_up_ns;
+			process->image->census.pace.held_up_ns +
+			process->image->footprint.held_up_ns;
 
 	size_t slots = COUNT_OF(costs->marks);
 	if (!costs->count) {
-		/* What the syscall hook cost it before its turn does not belong to these seconds.
-		 */
+		/* What the syscall hook cost it before its turn is left out. */
 		costs->marks[0].spent_ns =
 			process->forked_ns ? 0 : (int64_t)process->record.counts.detail_ns;
 		costs->marks[costs->count++].time_ns = MIN(process->attention.attended_ns, now);

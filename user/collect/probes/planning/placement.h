@@ -1,4 +1,5 @@
-/* Chooses the instructions to probe, by disassembling the allocator's functions. */
+/* Runs in the ELF worker. Chooses the instructions to probe, by disassembling the allocator's
+ * functions. */
 #pragma once
 
 #include "collect/elf/elf_file.h"
