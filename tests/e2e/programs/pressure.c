@@ -95,7 +95,7 @@ FRAME static void descend(int depth, long path)
 		sink = NULL;
 	} else {
 		descend(depth - 1, path / 2);
-		sink = &path;
+		sink = stdin;
 	}
 }
 
