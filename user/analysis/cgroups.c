@@ -124,6 +124,23 @@ static struct growth recent_rise(const struct memcg *memcg)
 	return rises ? (struct growth){.rate = rate, .since_ns = since_ns} : (struct growth){0};
 }
 
+/* Whoever watches chosen processes wants their own findings, and not the same again. */
+static bool is_told_by_process(const struct judge *judge, const struct memcg *memcg,
+			       struct growth growth)
+{
+	const struct tracked *grower = judge->ledger->profile_everything
+					       ? culprits_grower(judge->ledger, memcg, growth)
+					       : NULL;
+	EACH (process, judge->snapshot->processes, grower ? judge->snapshot->process_count : 0)
+		if (process->pid == (int32_t)grower->record.pid)
+			EACH (finding, process->findings, process->finding_count)
+				if (finding->kind == FINDING_LEAK ||
+				    finding->kind == FINDING_GROWTH ||
+				    finding->kind == FINDING_THREADS)
+					return true;
+	return false;
+}
+
 static void judge_kept(const struct judge *judge, size_t index)
 {
 	const struct memcg *memcg = judge->memcgs[index];
@@ -140,7 +157,7 @@ static void judge_kept(const struct judge *judge, size_t index)
 			? deepest_growing(judge, index, offsetof(struct memcg, kept), growth)
 			: index;
 	/* Growth is told once, where it is. */
-	if (!approach.is_near && source != index)
+	if (!approach.is_near && (source != index || is_told_by_process(judge, memcg, growth)))
 		return;
 	enum cgroup_part part = leading_part(judge->memcgs[source], growth);
 	const char *cause = cause_text(judge, index, source, part, growth);

@@ -82,3 +82,9 @@ const char *culprits_find(struct pool *pool, const struct ledger *ledger, const 
 	}
 	return mount;
 }
+
+const struct tracked *culprits_grower(const struct ledger *ledger, const struct memcg *memcg,
+				      struct growth growth)
+{
+	return follow(&leads[0], ledger, memcg, growth);
+}

@@ -8,3 +8,6 @@
  * its growth, or with no rate half of its size. */
 const char *culprits_find(struct pool *pool, const struct ledger *ledger, const struct memcg *memcg,
 			  enum cgroup_part part, struct growth growth);
+/* The process whose own anonymous memory is half of the growth, or null. */
+const struct tracked *culprits_grower(const struct ledger *ledger, const struct memcg *memcg,
+				      struct growth growth);
