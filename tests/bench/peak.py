@@ -76,7 +76,7 @@ def by_memwatch(name: str, folder: str) -> tuple[float, int, Counter[Stack]]:
                    check=True)
     seconds = time.monotonic() - began
     peak = max((process["peak"] for process in json.loads(out.read_text())["processes"]
-                if process["peak"]), key=lambda peak: peak["heap_bytes"])
+                if process["peak"]), key=lambda peak: int(peak["heap_bytes"]))
     stacks: Counter[Stack] = Counter()
     for site in peak["sites"]:
         offsets = [int(str(frame["offset"]), 0) % 4096 for frame in site["stack"]]

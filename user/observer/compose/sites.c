@@ -139,7 +139,7 @@ static struct site *list_sites(const struct copy *copy, size_t top, bool at_peak
 		rank_managed_sites(copy, &ranking);
 	if (ranking.list)
 		qsort(ranking.list, ranking.count, sizeof(*ranking.list), by_importance);
-	while (top < ranking.count && ranking.list[top].site.suspect)
+	while (ranking.list && top < ranking.count && ranking.list[top].site.suspect)
 		top++;
 
 	size_t most = MIN(ranking.count, top) + COUNT_OF(ranking.rest);
