@@ -1,5 +1,6 @@
 """Who holds the heap, against what each program knows and against LeakSanitizer."""
 
+import contextlib
 import subprocess
 
 import pytest
@@ -8,6 +9,7 @@ import losses
 from harness import MIB, Watch, build, needs_root, status_bytes, stop_all, total
 from losses import lost
 from redis_server import Redis
+from terminal import Terminal
 from watching import findings, launch
 
 pytestmark = needs_root
@@ -131,3 +133,12 @@ def test_lost_blocks_agree_with_leak_sanitizer(found, mode):
     for allocator, results in found.items():
         truth = len(sizes), losses.usable_bytes(sizes, allocator)
         assert results[mode] == pytest.approx(truth, rel=0.05), allocator
+
+
+def test_a_key_asks_for_a_search(tmp_path):
+    program = keepers("still")
+    with contextlib.closing(Terminal(tmp_path)) as terminal:
+        terminal.start("-p", program.pid, "--holders", "never")
+        terminal.expect("keepers")
+        terminal.press("w")
+        terminal.expect("application.cache.entries", seconds=SECONDS)

@@ -1,11 +1,18 @@
 #include "collect/holders/threads.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+
+/* The analyser misses that libbpf frees the skeleton. */
+#ifdef __clang_analyzer__
+void destroy_skeleton(struct bpf_object_skeleton *skeleton);
+#define bpf_object__destroy_skeleton destroy_skeleton
+#endif
 #include "thread_registers.skel.h"
 
 static int load(struct thread_reader *reader)

@@ -140,7 +140,8 @@ static void add_type(struct step_name *name, Dwarf_Die type, bool is_own_block)
 	if (!text || bytes == 1 || (!bytes && !is_own_block))
 		return;
 	bytes = is_own_block ? 0 : bytes;
-	EACH (slot, name->types, STEP_TYPES) {
+	for (size_t i = 0; i < STEP_TYPES; i++) {
+		struct step_type *slot = &name->types[i];
 		if (!*slot->name) {
 			snprintf(slot->name, sizeof(slot->name), "%s", text);
 			slot->bytes = bytes;
