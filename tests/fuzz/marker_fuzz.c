@@ -6,6 +6,8 @@
 
 #define HEAP_TILES 4
 #define MOST_EDITS 2048
+/* A search has few passes, so most edits must come in long runs. */
+#define PAUSE_ODDS 16
 #define MOST_BLOCK_BYTES (1 << 19)
 
 enum edit_kind {
@@ -78,7 +80,8 @@ static void apply_edits(struct fake_process *process)
 			process->unreadable_tile = edit->detail & 8 ? pointer & -TILE_BYTES : 0;
 			break;
 		default:
-			return;
+			if (edit->detail % PAUSE_ODDS == 0)
+				return;
 		}
 	}
 }
