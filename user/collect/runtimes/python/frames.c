@@ -39,7 +39,7 @@ static int64_t line_in_3_9(struct line_table table, int64_t line, uint32_t instr
 static int64_t line_in_3_10(struct line_table table, int64_t line, uint32_t instruction)
 {
 	for (uint64_t end = 0; table.end - table.at >= 2; table.at += 2) {
-		int change = (int8_t)table.at[1];
+		int8_t change = (int8_t)table.at[1];
 		line += change == NO_LINE_IN_3_10 ? 0 : change;
 		if ((end += table.at[0]) > 2ULL * instruction)
 			return change == NO_LINE_IN_3_10 ? 0 : line;

@@ -42,7 +42,7 @@ static bool deserves_name(struct python_reader *reader, uint64_t object)
 
 static void append(struct naming *naming, struct python_name name)
 {
-	if (name.parent != PYTHON_NO_PARENT) {
+	if (name.parent < naming->names.count) {
 		name.depth = naming->names.list[name.parent].depth + 1;
 		name.is_local = naming->names.list[name.parent].is_local;
 	}
