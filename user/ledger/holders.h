@@ -26,7 +26,6 @@ struct holder_list {
 struct holders_record {
 	struct holder_list lists[HOLDER_SOURCE_COUNT];
 	int64_t grew_ns;  /* when its heap last had a leak or growth finding */
-	bool is_wanted;	  /* never set */
 	int64_t asked_ns; /* a list that was taken before this is due again */
 	/* Of the marking. */
 	bool is_running;
