@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from harness import ROOT, Program, build, needs_root, status_bytes
-from watching import children, exactly, expect_live, start, watch
+from watching import exactly, expect_live, start, watch
 
 SANDBOX = [*(ROOT / "user/collect/sandbox").glob("*.c"),
            *(ROOT / "user/base" / name for name in ("channel.c", "clock.c", "file.c"))]
@@ -27,8 +27,8 @@ def test_a_sandboxed_child_can_only_compute_and_read_what_it_is_sent():
 
 
 def workers_of(pid):
-    return [child for child in children(pid)
-            if Path(f"/proc/{child}/comm").read_text() == "mw-worker\n"]
+    listed = subprocess.run(["pgrep", "-P", str(pid), "-x", "mw-worker"], capture_output=True)
+    return list(map(int, listed.stdout.split()))
 
 
 @needs_root
