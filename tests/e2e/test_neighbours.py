@@ -37,15 +37,17 @@ def test_a_plugin_that_is_loaded_again_and_again_keeps_its_stacks():
 
 
 def test_a_process_with_ever_more_stacks_leaves_room_for_another():
-    greedy, other = start("pressure.c", "stacks"), start("counting.c", "keep", 100, 64)
-    watcher = Watch(f"{greedy.pid},{other.pid}", "--exact", "--max-stacks", 256)
+    # Until BPF has the rules for a new stack, each of its blocks takes an entry of its own.
+    greedy, other = start("pressure.c", "stacks"), start("counting.c", "keep", 10, 64)
+    watcher = Watch(f"{greedy.pid},{other.pid}", "--exact", "--max-stacks", 512,
+                    interval="100ms")
 
     def is_refused():
         greedy.go()
         assert watcher.fresh()["observer"]["lost"]["stacks"] > 0
     eventually(is_refused, 60)
     other.go()
-    expect_live(watcher, "keep_blocks", 100, 64, other.pid)
+    expect_live(watcher, "keep_blocks", 10, 64, other.pid)
 
 
 def test_few_of_a_flood_of_children_are_followed_and_one_that_lives_on_is_traced():
