@@ -297,7 +297,9 @@ static void dentries(char **arguments)
  * without a pause. */
 static void busy(char **arguments)
 {
-	struct rlimit files;
+	/* Where the hard limit may not be raised, it opens as many as that allows. */
+	struct rlimit files = {1 << 20, 1 << 20};
+	setrlimit(RLIMIT_NOFILE, &files);
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);

@@ -3,9 +3,9 @@
 #include "output/formats/schema/define.h"
 
 /* A row for one element of an array of parts. */
-#define PART(key, index, kind)                                                                  \
-	{                                                                                       \
-		.name = key, .type = FIELD_##kind, .offset = (index) * sizeof(**(RECORD *)NULL) \
+#define PART(key, index, kind)                                                                    \
+	{                                                                                         \
+		.name = (key), .type = FIELD_##kind, .offset = (index) * sizeof(**(RECORD *)NULL) \
 	}
 
 // clang-format off
