@@ -310,8 +310,11 @@ static int test_subject(const struct subject *chosen)
 
 int main(int argc, char **argv)
 {
-	if (argc == 4)
-		return test_subject(&(struct subject){argv[1], argv[2], argv[3]});
+	static struct subject named;
+	if (argc == 4) {
+		named = (struct subject){argv[1], argv[2], argv[3]};
+		return test_subject(&named);
+	}
 	int failures = 0;
 	EACH (each, debian, COUNT_OF(debian))
 		failures += test_subject(each);

@@ -19,9 +19,9 @@
 /* Passes over a heap of up to this size are cut short so that one comes every 3 s, with a margin.
  * A larger heap gains more from a large sample than from a fresh one. */
 #define FRESH_HEAP_BYTES (100 * MIB)
-#define FRESH_NS (2400 * MILLISECOND)
+#define FRESH_NS (2700 * MILLISECOND)
 
-/* A whole pass and its rest take up to 2.5 s: at this pace, the peak could then be 5% off. */
+/* A whole pass and its rest take nearly 3 s: at this pace, the peak could then be 5% off. */
 #define FAST_SHARE_PER_SECOND 0.02
 #define MOVED_SHARE 0.05
 
@@ -45,8 +45,7 @@ static void start(struct pacer *pacer, bool daemon)
 {
 	pacer->cpu[false] =
 		(struct cpu_share){daemon ? 0.001 : 0.005, .credit_ns = 800 * MILLISECOND};
-	pacer->cpu[true] =
-		(struct cpu_share){daemon ? 0.01 : 0.034, .credit_ns = 160 * MILLISECOND};
+	pacer->cpu[true] = (struct cpu_share){daemon ? 0.01 : 0.03, .credit_ns = 160 * MILLISECOND};
 }
 
 static bool is_readable(const struct tracked *process)
