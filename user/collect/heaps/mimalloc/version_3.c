@@ -49,8 +49,9 @@ static bool read_page(const struct target_heap *heap, const struct slab_entry *e
 	uint64_t end =
 		slab->first_block + scanner_u16(scanner, page + PAGE_RESERVED) * slab->block_bytes;
 	slab->bytes = roundup(end, SLICE_BYTES) - slab->start;
+	/* 3.0 leaves entries behind for some pages that it has freed. */
 	if (entry->start && slab->start - entry->start >= entry->bytes)
-		return false;
+		return true;
 	return mimalloc_count_blocks(heap, &layout, slab);
 }
 
@@ -116,7 +117,8 @@ static bool add_run(void *context, const struct page_run *run)
 	/* The entry for address 0 is a page with no blocks. */
 	if (!run->start)
 		return true;
-	if (entry.bytes >= MAPPED_BYTES && slabs_read(listing->heap, &entry, &slab))
+	if (entry.bytes >= MAPPED_BYTES && slabs_read(listing->heap, &entry, &slab) &&
+	    slab.kind == SLAB_BLOCKS)
 		entry.bytes = slab.start + slab.bytes - entry.start;
 	if (run->start >= listing->arena.end)
 		enter_arena(listing, run);
@@ -162,7 +164,8 @@ static bool try_run(void *context, const struct page_run *run)
 	struct slab_entry entry = {run->entry, run->start, run->end - run->start, 0};
 	struct slab slab;
 	trial->pages += run->start != 0;
-	trial->sound_pages += run->start && slabs_read(trial->heap, &entry, &slab);
+	trial->sound_pages +=
+		run->start && slabs_read(trial->heap, &entry, &slab) && slab.kind == SLAB_BLOCKS;
 	return trial->pages < TRIAL_SLABS;
 }
 

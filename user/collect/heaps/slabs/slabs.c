@@ -107,15 +107,19 @@ static void visit_entry(struct slab_list *list, const struct slab_entry *entry)
 	const struct heap_visitor *visitor = enumeration->visitor;
 	const struct slab_model *model = enumeration->heap->model->slabs;
 	uint64_t end = entry->descriptor + model->descriptor_bytes;
+	struct slab slab;
+	bool sound = slabs_read(enumeration->heap, entry, &slab);
+	/* The entry is stale, and its descriptor's memory may be a block's by now. */
+	if (sound && slab.kind == SLAB_NONE)
+		return;
 	if (entry->descriptor)
 		visit_metadata(list, (struct extent){entry->descriptor & -model->metadata_alignment,
 						     roundup(end, model->metadata_alignment)});
-	struct slab slab;
-	if (!slabs_read(enumeration->heap, entry, &slab)) {
+	if (!sound) {
 		visitor->extent(visitor->context, entry->start, entry->start + entry->bytes,
 				EXTENT_BLOCKS);
 		visitor->block(visitor->context, entry->start, entry->bytes, BLOCK_UNKNOWN);
-	} else if (slab.kind != SLAB_NONE) {
+	} else {
 		visitor->extent(visitor->context, slab.start, slab.start + slab.bytes,
 				EXTENT_BLOCKS);
 		visit_blocks(enumeration, &slab);
