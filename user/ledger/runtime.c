@@ -13,9 +13,10 @@ const struct code_span *runtime_span(const struct code *code)
 	return NULL;
 }
 
+/* Assembly code starts it, so its creator is the wrapper that such code calls. */
 bool runtime_is_main_goroutine(const struct frame *creator)
 {
-	return creator->function && text_starts_with(creator->function, "runtime.rt0_go");
+	return creator->function && text_starts_with(creator->function, "runtime.newproc");
 }
 
 void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kind,
