@@ -44,6 +44,6 @@ int aim_hit(const struct pt_regs *regs)
 		return 1;
 	record_hit(regs, process, began);
 	__u64 now = bpf_ktime_get_ns();
-	charge_trace(trace, now, AIM_TRAP_NS + now - began);
+	charge_trace(trace, now, DEBUG_TRAP_NS + now - began);
 	return 1;
 }

@@ -3,7 +3,7 @@
 
 #include "bpf/shared.h"
 
-/* One stretch of watching. It ends early if its hits are used up. */
+/* One interval of watching. It ends early if its hits are used up. */
 struct aim_interval {
 	__u64 size_bytes;
 	__s64 hits_left;
@@ -15,6 +15,3 @@ struct aim_record {
 	__u64 stack, size_bytes;
 	__u64 pc; /* in the allocator */
 };
-
-/* What the debug exception costs a thread, in a virtual machine; it is less on bare metal. */
-#define AIM_TRAP_NS 4000

@@ -63,7 +63,7 @@ static __always_inline bool begin_hit(struct hit *hit)
 	return hit->thread;
 }
 
-static __always_inline int end_hit(struct hit *hit, bool stepped)
+static __always_inline int end_hit(struct hit *hit, bool stepped, bool by_hardware)
 {
 	struct trace *trace = hit->trace;
 	if (!trace)
@@ -72,7 +72,8 @@ static __always_inline int end_hit(struct hit *hit, bool stepped)
 	/* Longer than this, the thread was preempted: that time is not ours. */
 	if (cost > (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns)
 		cost = (__u64)LONGEST_HIT_TRAPS * trace->emulated_ns;
-	charge_trace(trace, now, cost + (stepped ? trace->stepped_ns : trace->emulated_ns));
+	cost += by_hardware ? DEBUG_TRAP_NS : stepped ? trace->stepped_ns : trace->emulated_ns;
+	charge_trace(trace, now, cost);
 	return 0;
 }
 
@@ -245,14 +246,36 @@ static __always_inline void note_point(struct trace *trace, __u64 address, __u8 
 		*word |= HIT_BIT(address);
 }
 
-static __always_inline int on_probe(const struct pt_regs *context, __u64 cookie)
+/* Threads may race here. A point that is lost by that is noted at its next hit. */
+__noinline int note_hot_point(__u64 code_version, __u64 address, __u64 cookie)
 {
-	const struct registers registers = read_registers(context), *regs = &registers;
+	struct trace *trace = find_trace();
+	if (!trace)
+		return 0;
+	struct hot_points *hot = &trace->hot;
+	if (hot->code_version != code_version)
+		*hot = (struct hot_points){.code_version = code_version};
+	for (int i = 0; i < MAX_BREAKPOINTS; i++)
+		if (hot->list[i].address == address)
+			return 0;
+	__u64 count = hot->count;
+	if (count < MAX_BREAKPOINTS)
+		hot->list[count] = (struct hot_point){address, cookie};
+	hot->count = count + 1;
+	return 0;
+}
+
+static __always_inline int on_probe(const struct registers *regs, __u64 cookie, bool by_hardware)
+{
 	struct probe probe = (union probe_cookie){.bits = cookie}.probe;
 	struct hit hit;
 	bool recorded = begin_hit(&hit);
 	if (hit.trace)
 		note_point(hit.trace, regs->pc, probe.file_tag);
+	if (recorded && !by_hardware && hit.trace->cost_factor &&
+	    (hit.trace->hot.count <= MAX_BREAKPOINTS ||
+	     hit.trace->hot.code_version != hit.process->code_version))
+		note_hot_point(hit.process->code_version, regs->pc, cookie);
 	if (recorded) {
 		__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
 		if (probe.role != ROLE_EXIT)
@@ -260,24 +283,56 @@ static __always_inline int on_probe(const struct pt_regs *context, __u64 cookie)
 		else if (ends_pending_call(&hit, regs, probe))
 			end_call(&hit, value);
 	}
-	return end_hit(&hit, probe.stepped);
+	return end_hit(&hit, probe.stepped, by_hardware);
+}
+
+static __always_inline int on_uprobe(const struct pt_regs *context, __u64 cookie)
+{
+	const struct registers registers = read_registers(context);
+	return on_probe(&registers, cookie, false);
 }
 
 SEC("uprobe")
 int link_probe(struct pt_regs *regs)
 {
-	return on_probe(regs, bpf_get_attach_cookie(regs));
+	return on_uprobe(regs, bpf_get_attach_cookie(regs));
 }
 
 SEC("uprobe")
 int event_probe(struct pt_regs *regs)
 {
 	if (events_have_cookies)
-		return on_probe(regs, bpf_get_attach_cookie(regs));
+		return on_uprobe(regs, bpf_get_attach_cookie(regs));
 	/* uprobe_dispatcher() leaves the event that fired where the task can find it. */
 	struct task_struct *task = current_task();
 	struct uprobe_dispatch_data *fired = (void *)BPF_CORE_READ(task, utask, vaddr);
 	__u32 id = BPF_CORE_READ(fired, tu, tp.event, call.event.type);
 	const __u64 *cookie = bpf_map_lookup_elem(&event_cookies, &id);
-	return cookie ? on_probe(regs, *cookie) : 0;
+	return cookie ? on_uprobe(regs, *cookie) : 0;
+}
+
+/* Like a uprobe, it comes before its instruction. The kernel rewrites reads of the context as reads
+ * of the user's registers, but what the context really starts with is their address. */
+SEC("perf_event")
+int breakpoint_probe(const struct pt_regs *context)
+{
+	struct registers registers = read_registers(context);
+	const struct pt_regs *all = NULL;
+	bpf_probe_read_kernel(&all, sizeof(all), context);
+	registers.all = all;
+	struct trace *trace = find_trace();
+	const struct watched *process = find_watched(current_tgid());
+	if (!trace || !process)
+		return 0;
+	__u64 cookie = 0;
+	for (int i = 0; i < MAX_BREAKPOINTS; i++)
+		if (trace->hot.list[i].address == registers.pc)
+			cookie = trace->hot.list[i].cookie;
+	if (cookie && trace->hot.code_version == process->code_version)
+		return on_probe(&registers, cookie, true);
+	/* Other code has come to this address, so the window is of no use. */
+	trace->hot.count = 0;
+	charge_trace(trace, bpf_ktime_get_ns(), DEBUG_TRAP_NS);
+	close_trace(trace);
+	return 0;
 }

@@ -51,6 +51,22 @@ struct hit_points {
 	__u64 files; /* a bit for each probe.file_tag */
 };
 
+/* What the exception of a hardware breakpoint or watchpoint costs a thread, in a virtual machine.
+ * It is less on bare metal. */
+#define DEBUG_TRAP_NS 4000
+/* A thread has this many debug registers. */
+#define MAX_BREAKPOINTS 4
+
+/* The same probes again, by address, for as long as hardware breakpoints could stand in for them.
+ */
+struct hot_points {
+	__u64 code_version;
+	__u64 count; /* more than MAX_BREAKPOINTS once they do not fit */
+	struct hot_point {
+		__u64 address, cookie;
+	} list[MAX_BREAKPOINTS];
+};
+
 /* The probing of one process. The guard owns it, BPF charges it, and the observer reads it. */
 struct trace {
 	__u64 unique_id; /* of the process; 0 if this slot is free */
@@ -60,6 +76,7 @@ struct trace {
 	__u64 spent_ns;
 	__u64 gap_ns; /* how long it ran unprobed after its fork */
 	struct hit_points hit;
+	struct hot_points hot;
 	union {
 		struct {
 			__u32 mode;
@@ -313,7 +330,7 @@ static inline __u64 block_mark(const __u64 words[2], __u64 size)
 	return (words[0] * 0x9e3779b97f4a7c15ULL + (size >= 16 ? words[1] : 0)) * 2 + 1;
 }
 
-_Static_assert(sizeof(struct trace) == 152, "no hidden padding");
+_Static_assert(sizeof(struct trace) == 232, "no hidden padding");
 _Static_assert(sizeof(struct process_record) == 280, "no hidden padding");
 _Static_assert(sizeof(struct stack_record) == 72 + 8 * MAX_FRAMES, "no hidden padding");
 _Static_assert(sizeof(struct site_key) == 24, "no hidden padding");

@@ -1,14 +1,17 @@
 """No process costs another its figures, and the guard holds nothing that it does not need."""
 
+import contextlib
 import os
 import subprocess
 import time
 from pathlib import Path
 
-from harness import Watch, eventually, needs_root, process_in
+import pytest
+
+from harness import PATIENCE, Watch, eventually, needs_root, process_in, sites_in, total
 from probing import guard_of
 from serving import Daemon
-from watching import compiled, expect_live, expect_mode, start, watch
+from watching import compiled, expect_live, expect_mode, only_on_x86, start, watch
 
 pytestmark = needs_root
 
@@ -90,3 +93,29 @@ def test_the_daemons_guard_has_neither_its_listener_nor_its_secrets(tmp_path):
     sockets = [fd.name for fd in Path(f"/proc/{guard}/fd").iterdir()
                if os.readlink(fd).startswith("socket:")]
     assert sockets == ["0"]
+
+
+def holds_perf_event(pid):
+    with contextlib.suppress(OSError):
+        return any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+
+
+@only_on_x86
+@pytest.mark.alone
+def test_among_thousands_that_map_libc_hardware_breakpoints_take_true_samples():
+    start("crowd.c", 2000)
+    program = start("needle.c", "malloc", 16, 1 << 60)
+    watcher = watch(program, "--overhead", 10)
+    guard, deadline = guard_of(watcher.pid), time.monotonic() + 60 * PATIENCE
+    while not holds_perf_event(guard):
+        assert time.monotonic() < deadline
+    before = sites_in(watcher.process(), "use_scratch")
+
+    def judge(process):
+        after = sites_in(process, "use_scratch")
+        samples, size = (total(after, key) - total(before, key)
+                         for key in ("samples", "sampled_bytes"))
+        assert samples > 5000
+        # It asks for 16, 32... 128 bytes in turn.
+        assert size / samples == pytest.approx(72, rel=0.02)
+    watcher.until(judge, 30)

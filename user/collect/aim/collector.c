@@ -8,6 +8,7 @@
 #include "bpf/aim.h"
 #include "collect/aim/watchpoints.h"
 #include "collect/holders/threads.h"
+#include "collect/kernel/debug_register.h"
 #include "collect/records/ring.h"
 
 /* Rounds come each second, and a little early or late. */
@@ -17,7 +18,7 @@
 /* Hits are charged to the same budget as windows, which get what is left. */
 #define BUDGET_SHARE 0.45
 /* The trap, and a walk of the stack. */
-#define HIT_NS (AIM_TRAP_NS + 2000)
+#define HIT_NS (DEBUG_TRAP_NS + 2000)
 
 struct renewal {
 	struct image *image;
@@ -150,12 +151,9 @@ static void finish(void *state)
 	thread_reader_close(state);
 }
 
-/* On arm64 the kernel steps over a watched instruction only for its own handlers. */
 const struct collector aim_collector = {
 	"aim",
-#ifdef __x86_64__
-	.threads = 1,
-#endif
+	.threads = DEBUG_REGISTERS_WORK,
 	.state_bytes = sizeof(struct thread_reader),
 	.plan = plan,
 	.read = renew,

@@ -1,13 +1,10 @@
 #include "collect/aim/watchpoints.h"
 
-#include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "collect/kernel/debug_register.h"
 
 struct watched_thread {
 	uint32_t id;
@@ -17,26 +14,6 @@ struct watched_thread {
 		uint64_t hits; /* when it was last renewed */
 	} watchpoints[HEAP_MAX_WATCH_WORDS];
 };
-
-/* Returns the event's descriptor, or -1. */
-static int open_watchpoint(const struct watchpoint_order *order, pid_t thread,
-			   struct watch_word word)
-{
-	struct perf_event_attr attributes = {.type = PERF_TYPE_BREAKPOINT,
-					     .size = sizeof(attributes),
-					     .bp_type = HW_BREAKPOINT_RW,
-					     .bp_addr = word.address,
-					     .bp_len = word.bytes,
-					     .sample_period = 1,
-					     .disabled = true,
-					     .exclude_kernel = true};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1,
-			      PERF_FLAG_FD_CLOEXEC);
-	if (fd >= 0 && (ioctl(fd, PERF_EVENT_IOC_SET_BPF, order->program) ||
-			ioctl(fd, PERF_EVENT_IOC_REFRESH, order->most_hits)))
-		file_close(&fd);
-	return fd;
-}
 
 static void unwatch(struct watched_thread *thread)
 {
@@ -52,25 +29,26 @@ static bool watch(struct watched_thread *thread, const struct watchpoint_order *
 	size_t count = heaps_watch_words(&order->root, order->pages, thread_pointer,
 					 order->size_bytes, words);
 	EACH (word, words, count) {
-		int fd = open_watchpoint(order, (pid_t)thread->id, *word);
-		if (fd < 0) {
+		int fd = debug_register_open((pid_t)thread->id, DEBUG_ON_ACCESS, word->address,
+					     word->bytes, order->program);
+		if (fd >= 0)
+			thread->watchpoints[thread->count++] = (struct watchpoint){.fd = fd};
+		if (fd < 0 || debug_register_enable(fd, order->most_hits)) {
 			unwatch(thread);
 			return false;
 		}
-		thread->watchpoints[thread->count++] = (struct watchpoint){.fd = fd};
 	}
 	return true;
 }
 
-/* Refreshing adds to an event's limit, and turns it on if it had reached that. */
 static void give_back_hits(struct watched_thread *thread, int most_hits)
 {
 	uint64_t hits;
 	EACH (watchpoint, thread->watchpoints, thread->count)
 		if (read(watchpoint->fd, &hits, sizeof(hits)) == sizeof(hits) &&
 		    hits > watchpoint->hits) {
-			ioctl(watchpoint->fd, PERF_EVENT_IOC_REFRESH,
-			      (int)MIN(hits - watchpoint->hits, (uint64_t)most_hits));
+			debug_register_enable(watchpoint->fd, (int)MIN(hits - watchpoint->hits,
+								       (uint64_t)most_hits));
 			watchpoint->hits = hits;
 		}
 }

@@ -25,7 +25,7 @@ struct programs {
 	int open_files; /* the link of that iterator */
 	struct {
 		int link_probe; /* if features.uprobe_links */
-		int event_probe;
+		int event_probe, breakpoint_probe;
 	} uprobes;
 	/* 0 for those that are not loaded. */
 	int hook_programs[HOOK_KIND_COUNT][HOOK_MAX_LINKS];

@@ -1,6 +1,7 @@
 #include "collect/probes/arming.h"
 
 #include "base/clock.h"
+#include "collect/probes/breakpoints.h"
 #include "collect/probes/budget.h"
 
 /* Most windows leave out the files in which no probe was ever hit, such as a libc whose malloc is
@@ -10,6 +11,10 @@
 #define FULL_ARMING_SHARE_NS (800 * MICROSECOND)
 #define FEWEST_WINDOWS_APART 8
 #define MOST_WINDOWS_APART 32
+/* Where arming every probe is slower than this, hardware breakpoints get more samples, for all that
+ * a hit costs more. Their windows are short, so more of them pass between two full ones. */
+#define CROWDED_ARMING_NS (8 * MILLISECOND)
+#define HARDWARE_WINDOWS_PER_WINDOW 8
 
 #define WINDOW_ROLES (ALL_ROLES & ~ROLE_BIT(ROLE_VALLOC))
 #define BUSIEST_ROLES (ROLE_BIT(ROLE_MALLOC) | ROLE_BIT(ROLE_FREE) | ROLE_BIT(ROLE_EXIT))
@@ -40,20 +45,36 @@ static int arm_roles(struct prober *prober, struct target *target, struct roles 
 static bool is_full_window_due(struct target *target)
 {
 	int64_t apart = MAX(target->arming_ns / FULL_ARMING_SHARE_NS, FEWEST_WINDOWS_APART);
-	if (++target->windows < MIN(apart, MOST_WINDOWS_APART))
+	apart = MIN(apart, MOST_WINDOWS_APART) *
+		(target->uses_hardware ? HARDWARE_WINDOWS_PER_WINDOW : 1);
+	if (++target->windows < apart)
 		return false;
 	target->windows = 0;
 	return true;
 }
 
+static bool arm_hardware(const struct prober *prober, struct target *target)
+{
+	const struct hot_points hot = target->trace->hot;
+	int64_t began = clock_thread_cpu_ns();
+	target->uses_hardware = target->arming_ns > CROWDED_ARMING_NS &&
+				breakpoints_arm(prober, target->order.pid, &hot, &target->armed);
+	budget_charge(target->trace, clock_thread_cpu_ns() - began);
+	return target->uses_hardware;
+}
+
 int arming_arm(struct prober *prober, struct target *target, enum trace_mode mode)
 {
+	if (target->armed.by_hardware)
+		prober_disarm(&target->armed, target->trace);
 	bool fresh = !target->armed.count;
 	if (fresh)
 		target->busy = target->trace->hit;
 	bool window = mode == TRACE_WINDOW, knows_busy = target->busy.files;
 	bool full = !window || !knows_busy || is_full_window_due(target);
 	bool slow = target->arming_ns > SLOW_ARMING_NS, partial = slow && !full;
+	if (partial && fresh && arm_hardware(prober, target))
+		return 0;
 	uint32_t roles = window ? WINDOW_ROLES : ALL_ROLES;
 	const struct arming all = arming_of(target, (struct roles){roles, roles});
 

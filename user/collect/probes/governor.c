@@ -16,6 +16,8 @@
 #define BURST_SHARE 0.16
 /* With the time that the probes take to go in and out, a pause of about 2 ms. */
 #define WINDOW_NS (1400 * MICROSECOND)
+/* Hardware breakpoints go in and out at once, so the whole pause can be a window. */
+#define HARDWARE_WINDOW_NS (2 * MILLISECOND)
 /* Among many processes that map the allocator, arming costs more than that. A window then lasts as
  * long as its arming, up to this, or most of the budget would buy no samples. */
 #define LONGEST_BUSY_WINDOW_NS (5 * MILLISECOND)
@@ -45,7 +47,9 @@ static int64_t short_window_ns(const struct target *target)
 
 static int64_t window_ns(const struct target *target)
 {
-	int64_t busy_ns = MIN(MAX(WINDOW_NS, target->arming_ns), LONGEST_BUSY_WINDOW_NS);
+	int64_t busy_ns = target->armed.by_hardware
+				  ? HARDWARE_WINDOW_NS
+				  : MIN(MAX(WINDOW_NS, target->arming_ns), LONGEST_BUSY_WINDOW_NS);
 	return target->long_windows ? burst_ns(target) : MIN(busy_ns, burst_ns(target));
 }
 
