@@ -97,21 +97,20 @@ def test_an_allocator_is_known_by_the_few_functions_that_a_linker_keeps(allocato
     expect_counted(launch(binary, "keep", 100, 640), allocator)
 
 
-def expect_blind_to_the_heap(process):
-    assert (process["heap"] or {}).get("in_use_bytes") is None
-    assert process["unavailable"]["heap"]
+def expect_no_allocator_traced(process):
     assert process["tracing"]["mode"] == "off"
     assert process["tracing"]["reason"]
     assert process["tracing"]["allocations"] is None
 
 
-def test_a_stripped_static_binary_has_mappings_and_an_unknown_heap():
+def test_a_stripped_static_binary_has_mappings_and_a_heap_that_is_not_traced():
     program = launch(compiled("address_space.c", "-static", "-s"), "mappings", 20)
     watcher = watch(program)
     program.go()
-    expect_blind_to_the_heap(expect_true_footprint(watcher))
+    expect_no_allocator_traced(expect_true_footprint(watcher))
 
     def judge(process):
+        assert process["heap"]["allocator"] == "glibc"
         assert live(process, "", "mapping")[1] == 20 * MIB
     watcher.until(judge)
 
@@ -123,7 +122,9 @@ def test_a_go_program_has_mappings_and_an_unknown_heap(tmp_path):
     watcher = exactly(program)
     program.go()
     process = expect_true_footprint(watcher)
-    expect_blind_to_the_heap(process)
+    assert (process["heap"] or {}).get("in_use_bytes") is None
+    assert process["unavailable"]["heap"]
+    expect_no_allocator_traced(process)
     assert process["syscalls"]["mmap"] > 0
     assert live(process, "", "mapping")[1] >= 90 * MIB
     assert program.go() == {}

@@ -128,9 +128,9 @@ def test_python_is_explained():
     def judge(process):
         parts, resident = explained(process)
         assert parts["other_bytes"] < resident / 20
-        assert 30e6 < parts["heap_in_use_bytes"] < 40e6
-        # Python keeps small objects in mappings of its own.
-        assert 20e6 < parts["mappings_bytes"] < 32e6
+        # 31 MB of bytes objects in malloc's heap, and 25 MB of small strings in pymalloc's.
+        assert 50e6 < parts["heap_in_use_bytes"] < 72e6
+        assert parts["mappings_bytes"] < 4e6
     census(work.pid).until(judge)
 
 

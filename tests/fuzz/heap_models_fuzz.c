@@ -108,7 +108,7 @@ static void copy_program(struct copy *copy, const char *path)
 	close(output[1]);
 	struct pages live;
 	require(read(output[0], line, sizeof(line)) > 0 && !pages_open(&live, pid) &&
-		!maps_read(&copy->maps, pid, false));
+		!maps_read(&copy->maps, pid));
 	copy->pages = (struct pages){memfd_create("memory", MFD_CLOEXEC),
 				     memfd_create("pagemap", MFD_CLOEXEC)};
 	put(copy->pages.pagemap_fd, pagemap_offset(1ULL << 48), 0);

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fclose(file);
 	EACH (region, maps.regions, maps.count)
 		if (maps_find(&maps, region->start) != region ||
-		    maps_find(&maps, region->end - 1) != region || region->resident_bytes < 0)
+		    maps_find(&maps, region->end - 1) != region)
 			abort();
 	maps_free(&maps);
 	return 0;

@@ -20,7 +20,7 @@ pid_t sources_live_task(const struct sources *sources, struct image_handle image
 
 bool sources_read_maps(const struct sources *sources, struct image_handle image, struct maps *maps)
 {
-	if (maps_read(maps, image.task, false))
+	if (maps_read(maps, image.task))
 		return false;
 	/* Checked afterwards, since it may exec or end meanwhile. */
 	if (sources_live_task(sources, image))

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "base/text.h"
-
 /* Reads a number and the separator after it; a mismatch sets `*at` to null. */
 static uint64_t take_number(char **at, int base, char separator)
 {
@@ -41,22 +39,6 @@ static bool parse_region(char *at, struct region *region)
 	return true;
 }
 
-static void parse_figure(const char *line, struct region *region)
-{
-	const struct {
-		const char *key;
-		int64_t *bytes;
-	} figures[] = {{"Rss:", &region->resident_bytes},
-		       {"Pss:", &region->proportional_bytes},
-		       {"Anonymous:", &region->anon_bytes},
-		       {"Swap:", &region->swap_bytes}};
-	EACH (figure, figures, COUNT_OF(figures))
-		if (text_starts_with(line, figure->key)) {
-			uint64_t kib = strtoull(line + strlen(figure->key), NULL, 10);
-			*figure->bytes = (int64_t)MIN(kib, 1ULL << 40) * KIB;
-		}
-}
-
 int maps_parse(struct maps *maps, FILE *file)
 {
 	char *line = NULL;
@@ -64,11 +46,8 @@ int maps_parse(struct maps *maps, FILE *file)
 	int result = 0;
 	*maps = (struct maps){0};
 	while (!result && getline(&line, &size, file) > 0) {
-		struct region region, *last = maps->count ? &maps->regions[maps->count - 1] : NULL;
-		if (line[0] >= 'A' && line[0] <= 'Z') {
-			if (last)
-				parse_figure(line, last);
-		} else if (maps->count == MAPS_MAX_REGIONS) {
+		struct region region;
+		if (maps->count == MAPS_MAX_REGIONS) {
 			result = -E2BIG;
 		} else if (parse_region(line, &region)) {
 			/* The file is not read at one instant: a later line may overlap. */
@@ -86,10 +65,10 @@ int maps_parse(struct maps *maps, FILE *file)
 	return result;
 }
 
-int maps_read(struct maps *maps, pid_t task, bool smaps)
+int maps_read(struct maps *maps, pid_t task)
 {
 	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/%s", task, smaps ? "smaps" : "maps");
+	snprintf(path, sizeof(path), "/proc/%d/maps", task);
 	*maps = (struct maps){0};
 	FILE *file = fopen(path, "re");
 	if (!file)

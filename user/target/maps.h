@@ -1,4 +1,4 @@
-/* A process's address space, from /proc/PID/maps or smaps. */
+/* A process's address space, from /proc/PID/maps. */
 #pragma once
 
 #include <stdio.h>
@@ -13,8 +13,6 @@ struct region {
 	uint64_t device, inode;
 	bool readable, writable, executable, shared;
 	const char *name; /* a path, "[heap]", "[stack]"...; "" if anonymous */
-	/* From smaps only. */
-	int64_t resident_bytes, proportional_bytes, anon_bytes, swap_bytes;
 };
 
 struct maps {
@@ -23,9 +21,8 @@ struct maps {
 	struct pool names;
 };
 
-/* `task` is any live thread of the process. Reading smaps walks the target's page tables, and
- * holds up its mapping calls meanwhile. On failure `maps` is left empty. */
-int maps_read(struct maps *maps, pid_t task, bool smaps);
+/* `task` is any live thread of the process. On failure `maps` is left empty. */
+int maps_read(struct maps *maps, pid_t task);
 int maps_parse(struct maps *maps, FILE *file);
 /* The first region that ends above `address`, or null. */
 const struct region *maps_from(const struct maps *maps, uint64_t address);

@@ -60,7 +60,7 @@ static bool explain_invalid(const struct refusal *refusal, char *out, size_t siz
 static bool is_at_map_limit(pid_t task)
 {
 	struct maps maps;
-	maps_read(&maps, task, false);
+	maps_read(&maps, task);
 	int64_t count = (int64_t)maps.count;
 	maps_free(&maps);
 	return count && count + 8 >= file_number("/proc/sys/vm/max_map_count");

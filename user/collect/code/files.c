@@ -99,7 +99,7 @@ static struct module *open_loader(struct modules *modules, const struct module *
 				  uint64_t base, pid_t task)
 {
 	struct maps maps;
-	if (maps_read(&maps, task, false))
+	if (maps_read(&maps, task))
 		return modules_open(modules, executable->summary.interpreter,
 				    executable->summary.interpreter, 0);
 	const struct region *region = maps_find(&maps, base);

@@ -12,6 +12,7 @@ struct stall_key {
 	enum {
 		STALL_OPENING,
 		STALL_SEEKING_DEBUG_FILE,
+		STALL_SEEKING_PERF_MAP,
 		STALL_READING
 	} purpose;
 };

@@ -197,7 +197,7 @@ int page_sample_take(struct page_sample *sample, pid_t task, int64_t resident_by
 	if (result)
 		return result;
 	int64_t began_ns = clock_thread_cpu_ns();
-	result = maps_read(&maps, task, false);
+	result = maps_read(&maps, task);
 	sample->locked_ns = clock_thread_cpu_ns() - began_ns;
 
 	sampler.flags_fd = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);

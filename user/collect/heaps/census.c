@@ -91,7 +91,7 @@ static int read_maps(struct pass *pass)
 	struct maps *maps = &pass->census->maps;
 	maps_free(maps);
 	int64_t began_ns = clock_monotonic_ns();
-	int failure = maps_read(maps, pass->request->task, false);
+	int failure = maps_read(maps, pass->request->task);
 	scanner_note_lock(pass->scanner, began_ns);
 	return failure ? failure : maps->count ? 0 : -ESRCH;
 }

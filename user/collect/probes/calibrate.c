@@ -58,7 +58,7 @@ static _Noreturn void run_child(int channel)
 static struct probe_file *own_file(struct prober *prober)
 {
 	struct maps maps;
-	errno = -maps_read(&maps, getpid(), false);
+	errno = -maps_read(&maps, getpid());
 	const struct region *text = maps_find(&maps, (uintptr_t)calibrate_emulated);
 	if (!text)
 		return NULL;

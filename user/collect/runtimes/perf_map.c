@@ -57,7 +57,9 @@ void perf_map_seek(struct perf_map *map, pid_t task)
 	map->sought_ns = now;
 	if (status_read(&status, task))
 		return;
-	struct opening opening = {0};
+	/* The path is the process's to choose, so a stall there counts against its user alone. */
+	uint32_t owner = (uint32_t)file_field(status.text, "Uid:");
+	struct opening opening = {.stall = {.owner = owner, .purpose = STALL_SEEKING_PERF_MAP}};
 	snprintf(opening.root, sizeof(opening.root), "/proc/%d/root", task);
 	snprintf(opening.path, sizeof(opening.path), "/tmp/perf-%ld.map", own_pid(status.text));
 	map->fd = opener_open(&opening);
@@ -65,7 +67,7 @@ void perf_map_seek(struct perf_map *map, pid_t task)
 	/* Another's file could plant names, or show us what the process may not read. An old one is
 	 * that of an earlier process with this number. */
 	if (map->is_open &&
-	    (opening.on_fuse || opening.status.st_uid != file_field(status.text, "Uid:") ||
+	    (opening.on_fuse || opening.status.st_uid != owner ||
 	     opening.status.st_mtim.tv_sec < start_time((pid_t)file_field(status.text, "Tgid:")))) {
 		file_close(&map->fd);
 		map->is_open = false;

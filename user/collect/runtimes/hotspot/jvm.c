@@ -16,13 +16,12 @@ static void open_archive(struct jvm *jvm, uint64_t address)
 {
 	struct maps maps;
 	int64_t now = clock_monotonic_ns();
-	if (now - jvm->archive.sought_ns < SEEK_AGAIN_NS ||
-	    maps_read(&maps, jvm->process->task, false))
+	if (now - jvm->archive.sought_ns < SEEK_AGAIN_NS || maps_read(&maps, jvm->process->task))
 		return;
 	jvm->archive.sought_ns = now;
 	const struct region *region = maps_find(&maps, address);
 	if (region && region->inode && strstr(region->name, ".jsa")) {
-		struct opening opening = {.root = ""};
+		struct opening opening = {.stall = {region->device, .purpose = STALL_OPENING}};
 		snprintf(opening.path, sizeof(opening.path),
 			 "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, jvm->process->task,
 			 region->start, region->end);

@@ -64,7 +64,7 @@ static const char *read_heap(void *state, const struct runtime_process *process,
 {
 	(void)state;
 	struct maps maps;
-	if (maps_read(&maps, process->task, false))
+	if (maps_read(&maps, process->task))
 		return "its mappings could not be read";
 	struct v8_heap heap = v8_heap_read(process, &maps);
 	maps_free(&maps);
