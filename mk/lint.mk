@@ -15,6 +15,8 @@ lint: $(TIDIED) ## Check formatting and run the linters
 format: ## Format all C
 	clang-format -i $(C_FILES)
 
+# The analyzer's default, 225,000 steps for each function, takes seconds on every nested loop.
+TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000
 TIDY_FLAGS = $(SOURCE_FLAGS)
 $(BUILD)/tidied/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidied/tests/e2e/% $(BUILD)/tidied/tests/bench/% $(BUILD)/tidied/tests/vm/%: \
@@ -22,5 +24,5 @@ $(BUILD)/tidied/tests/e2e/% $(BUILD)/tidied/tests/bench/% $(BUILD)/tidied/tests/
 
 $(BUILD)/tidied/%: % .clang-tidy $(filter %.h,$(C_FILES)) | $$(GENERATED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_DEPTH) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
