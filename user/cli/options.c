@@ -122,7 +122,7 @@ static void set_defaults(struct options *options, enum command command)
 	*options = (struct options){
 		.pool = options->pool,
 		.command = command,
-		.observer = {.interval_ns = SECOND,
+		.observer = {.interval_ns = UNKNOWN,
 			     .top_sites = UNKNOWN,
 			     .overhead_percent = 1,
 			     .long_running = command == COMMAND_SERVE,
@@ -183,6 +183,10 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 	options->on_screen = command == COMMAND_WATCH && !options->batch && !options->full &&
 			     !options->json && !options->stream && !options->observer.command &&
 			     isatty(STDOUT_FILENO);
+	if (options->observer.interval_ns == UNKNOWN) {
+		options->observer.interval_ns = SECOND;
+		options->observer.stretches_interval = command == COMMAND_SERVE;
+	}
 	if (options->observer.top_sites == UNKNOWN)
 		options->observer.top_sites = command == COMMAND_SERVE		    ? TOP_IN_DAEMON
 					      : options->on_screen || options->json ? TOP_ON_SCREEN

@@ -74,8 +74,8 @@ static void note_timeline(struct tracked *process, int64_t unix_ms)
 /* memwatch and its helpers grow as they learn, up to their limits. */
 static bool is_own(const struct observer *observer, const struct tracked *process)
 {
-	return (pid_t)process->record.pid == getpid() ||
-	       (observer->shared_budget && (pid_t)process->record.parent_pid == getpid());
+	return (pid_t)process->record.pid == observer->self ||
+	       (observer->shared_budget && (pid_t)process->record.parent_pid == observer->self);
 }
 
 void judge_process(struct observer *observer, struct tracked *process, int64_t now, int64_t unix_ms)

@@ -18,6 +18,8 @@
 /* The analysis needs a look this often, however seldom snapshots are wanted. */
 #define LONGEST_ATTENDED_ROUND_NS (1 * SECOND)
 #define LONGEST_ROUND_NS (5 * SECOND)
+/* Of a core, for an interval that may stretch. The collectors need the rest of the daemon's 1%. */
+#define ROUNDS_SHARE 0.003
 /* How long a snapshot that is to be saved waits for stacks that are still being resolved. */
 #define LAST_STACKS_NS (5 * SECOND)
 
@@ -65,13 +67,21 @@ static void answer_request(struct observer *observer)
 	pthread_cond_signal(&observer->request.answered);
 }
 
+static int64_t interval_after(const struct observer_settings *settings, int64_t round_cpu_ns)
+{
+	int64_t paced_ns = MIN((int64_t)((double)round_cpu_ns / ROUNDS_SHARE), LONGEST_ROUND_NS);
+	return MAX(settings->interval_ns, settings->stretches_interval ? paced_ns : 0);
+}
+
 static void *run_rounds(void *context)
 {
 	struct observer *observer = context;
 	pthread_mutex_lock(&observer->lock);
 	int64_t published_ns = clock_monotonic_ns() - observer->settings.interval_ns;
+	int64_t round_cpu_ns = 0;
 	while (!observer->stopping) {
-		int64_t interval = observer->settings.interval_ns, now = clock_monotonic_ns();
+		int64_t interval = interval_after(&observer->settings, round_cpu_ns);
+		int64_t now = clock_monotonic_ns();
 		int64_t longest = observer->attended ? LONGEST_ATTENDED_ROUND_NS : LONGEST_ROUND_NS;
 		int64_t publish_ns = published_ns + interval;
 		int64_t due_ns = MIN(publish_ns, observer->round_ns + longest);
@@ -88,9 +98,12 @@ static void *run_rounds(void *context)
 			published_ns = now - publish_ns < interval ? publish_ns : now;
 		observer->round_wanted = false;
 		pthread_mutex_unlock(&observer->lock);
+		int64_t began_cpu_ns = clock_thread_cpu_ns();
 		round_run(observer);
-		if (publishing)
+		if (publishing) {
 			publish(observer);
+			round_cpu_ns = clock_thread_cpu_ns() - began_cpu_ns;
+		}
 		pthread_mutex_lock(&observer->lock);
 	}
 	pthread_mutex_unlock(&observer->lock);
@@ -269,6 +282,7 @@ int observer_reconfigure(struct observer *observer, const struct observer_settin
 	choice_free(&observer->choice);
 	observer->choice = choice;
 	observer->settings.interval_ns = settings->interval_ns;
+	observer->settings.stretches_interval = settings->stretches_interval;
 	observer->settings.top_sites = settings->top_sites;
 	observer->settings.overhead_percent = settings->overhead_percent;
 	for (struct tracked *process = observer->ledger.processes; process;

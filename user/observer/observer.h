@@ -23,6 +23,7 @@ struct observer_settings {
 	size_t command_file_count;
 
 	int64_t interval_ns;
+	bool stretches_interval; /* among many processes, to keep its own cost down */
 	int64_t top_sites;
 	double overhead_percent;
 	bool exact;

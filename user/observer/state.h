@@ -32,6 +32,7 @@ struct observer {
 	char *command, *host, *boot_id;
 	int64_t boot_unix_ms;
 	pid_t self, focus;
+	bool guard_ended; /* as of the last round */
 	/* The host has one budget, which goes to processes that grow. */
 	bool shared_budget;
 	size_t attended;

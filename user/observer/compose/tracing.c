@@ -11,8 +11,7 @@
 static const char *what_hook_missed(const struct copy *copy)
 {
 	const struct sources *sources = &copy->observer->sources;
-	if (!sources->programs.features.fexit && sources->guard.pid &&
-	    !guard_is_alive(&sources->guard))
+	if (!sources->programs.features.fexit && copy->observer->guard_ended)
 		return "the guard process has ended, so no more are seen; start memwatch again";
 	switch (copy->process->record.worst_hook) {
 	case HOOK_MMAP_LOCK:
