@@ -119,6 +119,17 @@ def test_reading_unshares_nothing_and_touches_nothing():
     assert parts["heap_free_bytes"] == approx(truth["free"], rel=0.02)
 
 
+def test_a_number_that_every_block_repeats_is_no_chain_of_headers():
+    work, truth = heaps("repeating")
+
+    def judge(process):
+        assert process["heap"] and process["heap"]["sizes"]
+        return process["heap"]["sizes"][0]
+    commonest = census(work.pid).until(judge)
+    assert commonest["size_bytes"] == 64
+    assert commonest["blocks"] * 64 == pytest.approx(truth["in_use"], rel=0.02)
+
+
 def test_python_is_explained():
     script = ("import sys; kept = [bytes(1000) + b'x' for _ in range(30000)], "
               "[str(i) for i in range(400000)]; print('{}', flush=True); sys.stdin.read()")

@@ -177,6 +177,18 @@ static void large(char **arguments)
 	}
 }
 
+/* ---- repeating: each block ends in 0x01010101, which reads as the head of a chunk that ends at
+ * the same word of another block. */
+
+static void repeating(char **arguments)
+{
+	for (size_t i = 0; i < 8000000; i++)
+		sink = memset(malloc(44), 1, 44);
+	say_truth();
+	for (;;)
+		usleep(100000);
+}
+
 /* ---- busy: threads replace blocks nonstop, at a steady total. */
 
 static void *churn(void *context)
@@ -427,6 +439,7 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {{"random", random_heap},
 					    {"large", large},
+					    {"repeating", repeating},
 					    {"busy", busy},
 					    {"growing", growing},
 					    {"blocked_brk", blocked_brk},

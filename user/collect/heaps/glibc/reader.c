@@ -65,6 +65,18 @@ static bool may_be_chance(const struct chunk_reader *reader, const struct piece 
 	       scanner_word(reader->scanner, chunk->end + CHUNK_HEAD) < LONG_JUMP_BYTES;
 }
 
+/* A number that recurs in equal small blocks leads from one copy of itself to another for as long
+ * as they last. A true head is not found again just inside its own chunk. */
+static bool recurs_inside(const struct chunk_reader *reader, uint64_t at)
+{
+	uint64_t head = scanner_word(reader->scanner, at + CHUNK_HEAD);
+	uint64_t end = at + MIN(chunk_size(head), DENSE_CHUNK_BYTES);
+	for (uint64_t inner = at + CHUNK_ALIGNMENT; inner < end; inner += CHUNK_ALIGNMENT)
+		if (scanner_word(reader->scanner, inner + CHUNK_HEAD) == head)
+			return true;
+	return false;
+}
+
 bool chunk_reader_is_header(const struct chunk_reader *reader, uint64_t at)
 {
 	struct piece chunk = {.end = at};
@@ -78,7 +90,7 @@ bool chunk_reader_is_header(const struct chunk_reader *reader, uint64_t at)
 			return false;
 		only_long_jumps &= chunk.end - chunk.start > LONG_JUMP_BYTES;
 	}
-	return free_before(reader, at);
+	return free_before(reader, at) && !(only_long_jumps && recurs_inside(reader, at));
 }
 
 /* The headers left inside a free chunk lead, merge by merge, to its ends. Returns its start if
