@@ -1,6 +1,6 @@
 """Verdicts on Debian's servers at the default budget, against the servers' own counters.
 
-All scenarios run side by side, under light traffic. FIELD=name,... picks some, by the start of
+Scenarios run side by side, under light traffic. FIELD=name,... picks some, by the start of
 their names. FIELD_SECONDS and FIELD_HEALTHY_SECONDS set how long they are watched. FIELD_LOGS=DIR
 shows the servers' messages, and keeps each last snapshot there.
 """
@@ -27,6 +27,8 @@ PROBLEM_SECONDS = int(os.environ.get("FIELD_SECONDS", 120))
 HEALTHY_SECONDS = int(os.environ.get("FIELD_HEALTHY_SECONDS", 300))
 # A problem is under way before anybody comes to look.
 HEAD_START_SECONDS = 10
+# More would starve the traffic, and the true rates would wander.
+AT_A_TIME = 4 * (os.cpu_count() or 1)
 RATE_TOLERANCE = 0.35
 ALARMS = {"leak", "growth", "lost"}
 SCORES = ("right", "partly", "silent", "wrong")
@@ -158,7 +160,7 @@ def tally(title: str, outcomes: list[Outcome]) -> str:
 
 def run() -> list[str]:
     scenarios = chosen()
-    with ThreadPoolExecutor(len(scenarios)) as pool:
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
         outcomes = list(pool.map(observe, scenarios))
     ailing = [outcome for outcome in outcomes if outcome.scenario.problem]
     healthy = [outcome for outcome in outcomes if not outcome.scenario.problem]

@@ -31,13 +31,13 @@ def shell(command: str) -> Program:
 
 
 def workloads(folder: Path) -> Iterator[Workload]:
-    echo = Program(build("echo.c"), 1_500_000)
+    echo = Program(build("echo.c"), 500_000)
     echo.next()
     yield Workload("A syscall-bound target", echo.pid, echo.go)
     yield Workload("A syscall-bound bystander", Program("sleep", 3600).pid, echo.go)
 
     server = Redis()
-    load = server.benchmark("-t", "set", "-r", 100_000, "-d", 200, "-c", 4, "-n", 150_000)
+    load = server.benchmark("-t", "set", "-r", 100_000, "-d", 200, "-c", 4, "-n", 75_000)
     yield Workload("redis, unpipelined", server.pid,
                    lambda: subprocess.run(load, check=True, capture_output=True))
 
@@ -59,24 +59,25 @@ def seconds_of(workload: Workload) -> float:
 
 def row(workload: Workload) -> list[str]:
     progress(workload.name)
-    alone, slowdowns, own_cpu = [], [], []
+    alone, at_first, slowdowns, own_cpu = [], [], [], []
     for _ in range(ROUNDS):
         alone.append(seconds_of(workload))
         watch = Watch(workload.watched_pid, interval="1s")
+        at_first.append(seconds_of(workload) / alone[-1] - 1)
         meter = Meter(watch.pid)
         slowdowns.append(seconds_of(workload) / alone[-1] - 1)
         own_cpu.append(meter.read().cpu_percent)
         watch.stop()
     return [workload.name, f"{statistics.median(alone):.1f} s",
             f"{statistics.stdev(alone) / statistics.mean(alone):.1%}",
-            f"{statistics.median(slowdowns):+.1%}",
+            f"{statistics.median(at_first):+.1%}", f"{statistics.median(slowdowns):+.1%}",
             f"{min(slowdowns):+.1%} to {max(slowdowns):+.1%}", f"{statistics.median(own_cpu):.1f}%"]
 
 
 def run() -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         rows = [row(workload) for workload in workloads(Path(folder))]
-    return [f"At the default budget, in {ROUNDS} rounds. Each is short and starts as memwatch "
-            "attaches, so it pays the bursts that the budget allows in 10 s.", "",
-            *table(["Workload", "Unwatched", "Its deviation", "Median slowdown", "Range",
-                    "Own CPU"], rows)]
+    return [f"At the default budget, in {ROUNDS} rounds. The work is done twice under memwatch: "
+            "the first time pays the bursts that the budget allows as it attaches.", "",
+            *table(["Workload", "Unwatched", "Its deviation", "First time", "Second time",
+                    "Its range", "Own CPU"], rows)]
