@@ -15,6 +15,9 @@
 #define PATIENT_NS (20 * SECOND)
 /* Past this share, what else grows is worth no finding of its own. */
 #define MOSTLY 0.5
+/* A server's first requests fill pools and touch stacks by some hundred KiB, at a steady pace. With
+ * no suspect to tell that from a leak, it takes more to raise an alarm. */
+#define LEAST_UNEXPLAINED_BYTES (1 * MIB)
 /* The fragmentation rule speaks from here on. */
 #define LEAST_FRAGMENTED_BYTES (32 * MIB)
 
@@ -139,7 +142,9 @@ static void report_growth(const struct subject *subject)
 	bool is_heap =
 		verdicts->heap.rate.per_second > MOSTLY / 2 * verdicts->process.rate.per_second;
 	const struct growth *growth = is_heap ? &verdicts->heap : &verdicts->process;
-	if (!growth->growing || (!is_heap && has_other_rule(subject, growth)))
+	if (!growth->growing ||
+	    growth->rate.per_second * growth->seconds < LEAST_UNEXPLAINED_BYTES ||
+	    (!is_heap && has_other_rule(subject, growth)))
 		return;
 	struct finding *finding = rules_report(
 		subject, FINDING_GROWTH,
