@@ -54,7 +54,8 @@ class Postgres(Database):
 class MariaDb(Database):
     def start(self) -> None:
         options = ["--no-defaults", "--user=mysql", f"--datadir={self.folder}/data",
-                   "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+                   f"--tmpdir={self.folder}", "--innodb-log-file-size=8M",
+                   "--innodb-flush-log-at-trx-commit=0"]
         self.spawn("mariadb-install-db", *options).wait()
         socket = f"--socket={self.folder}/socket"
         self.pid = self.spawn("mariadbd", *options, socket, "--skip-networking").pid
