@@ -165,10 +165,21 @@ static void handle_overflow(struct target *target, int64_t now)
 	forgive_burst(target, now);
 }
 
+/* Among very many processes, putting every probe in and taking it out again would hold the first
+ * window back for half a minute. The target waits for little of that work, and only once. */
+static void forgive_first_arming(struct target *target)
+{
+	uint64_t latest_ns = target->closed_ns + time_to_pay(target, burst_ns(target));
+	if (!target->has_had_window && target->closed_ns && target->arming_ns > burst_ns(target) &&
+	    target->trace->paid_at_ns > latest_ns)
+		target->trace->paid_at_ns = latest_ns;
+}
+
 /* Windows come at random times, so that they cannot keep step with the target, and if possible
  * while it runs. */
 static void open_window_when_paid(struct governor *governor, struct target *target, int64_t now)
 {
+	forgive_first_arming(target);
 	int64_t period = time_to_pay(target, short_window_ns(target));
 	int64_t paid_at = (int64_t)target->trace->paid_at_ns;
 	int slot = (int)(target - governor->targets.all);
@@ -182,6 +193,7 @@ static void open_window_when_paid(struct governor *governor, struct target *targ
 		   cpu_timer_set(&target->cpu_timer, target->order.pid, slot)) {
 		target->timer_ns = MAX(paid_at, now) + period / 2;
 	} else {
+		target->has_had_window = true;
 		target->long_windows =
 			now >= target->full_credit_ns && has_mostly_slept(target, now);
 		open_trace(governor, target, target->order.budget ? TRACE_WINDOW : TRACE_EXACT);

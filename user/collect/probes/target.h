@@ -26,7 +26,7 @@ struct target {
 	int64_t timer_ns;
 	struct cpu_timer cpu_timer; /* set while a window is due, and waits for it to run */
 	int64_t opened_ns, closed_ns, closed_cpu_ns, full_credit_ns;
-	bool long_windows;
+	bool has_had_window, long_windows;
 	bool uses_hardware; /* its last partial window did */
 	uint32_t windows, relapses;
 };
