@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "program.h"
+#include "random.h"
 
 #define THREADS 4
 #define SLOTS (1 << 15)
@@ -23,15 +24,6 @@ struct slot {
 
 static struct slot *slots;
 static size_t slot_count;
-static _Thread_local uint64_t state = 88172645463325252ULL;
-
-static uint64_t below(uint64_t limit)
-{
-	state ^= state << 13;
-	state ^= state >> 7;
-	state ^= state << 17;
-	return (state >> 11) % limit;
-}
 
 static void make_slots(size_t count)
 {

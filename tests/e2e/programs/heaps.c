@@ -7,20 +7,11 @@
 #include <sys/wait.h>
 
 #include "program.h"
+#include "random.h"
 
 #define SLOTS (1 << 16)
 #define MAX_THREADS 4
 #define PAGE 4096UL
-
-static _Thread_local uint64_t state = 88172645463325252ULL;
-
-static uint64_t below(uint64_t limit)
-{
-	state ^= state << 13;
-	state ^= state >> 7;
-	state ^= state << 17;
-	return (state >> 11) % limit;
-}
 
 static void say_truth(void)
 {
