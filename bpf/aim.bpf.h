@@ -22,6 +22,8 @@ static __always_inline void record_hit(const struct pt_regs *regs, const struct 
 		interval->ended_ns = now;
 		return;
 	}
+	interval->bursts += now - interval->latest_hit_ns > AIM_PAUSE_NS;
+	interval->latest_hit_ns = now;
 	/* The trap comes after the instruction, so the unwind rule of the next one holds. */
 	thread->walk.cursor = (struct cursor){regs->REG_PC, regs->REG_SP, regs->REG_FP, 0};
 	struct aim_record record = {header_for(RECORD_AIM, image),

@@ -3,11 +3,15 @@
 
 #include "bpf/shared.h"
 
+/* Hits that are this far apart are not of one burst of calls. It is ten times what a hit takes. */
+#define AIM_PAUSE_NS 100000
+
 /* One interval of watching. It ends early if its hits are used up. */
 struct aim_interval {
 	__u64 size_bytes;
 	__s64 hits_left;
 	__u64 ended_ns; /* 0 while it lasts */
+	__u64 latest_hit_ns, bursts;
 };
 
 struct aim_record {

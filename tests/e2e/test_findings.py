@@ -39,6 +39,15 @@ def test_the_leaking_stack_is_the_only_suspect_with_its_rate(command, allocator)
     watcher.until(judge, 45)
 
 
+def test_bursts_of_churn_are_not_blamed_for_a_leak_of_their_size():
+    _, watcher = begin("leaking.c", "after-bursts")
+    deadline, process = time.monotonic() + 25, watcher.process()
+    while time.monotonic() < deadline + 30 * (not process["findings"]):
+        process = process_in(watcher.next(), watcher.target)
+        assert {functions(site)[0] for site in suspects(process)} <= {"guilty_forget"}
+    assert findings(process, "growth") or findings(process, "leak")
+
+
 def test_churn_warm_up_a_filled_cache_and_a_sawtooth_raise_no_alarm():
     watchers = {command: begin("healthy.c", *command.split())[1]
                 for command in ("warm-up", "cache 3", "sawtooth 2")}

@@ -193,7 +193,8 @@ static inline void simulate_second(struct simulation *run)
 		}
 	}
 	if (run->aim_size_bytes)
-		aims_note_time(&run->aims, run->aim_size_bytes, simulated_ns(run), SECOND);
+		aims_note_interval(&run->aims, run->aim_size_bytes, simulated_ns(run), SECOND,
+				   false);
 	look_at_samples(run);
 	take_census(run);
 }

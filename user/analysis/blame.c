@@ -24,6 +24,8 @@
 #define AIM_TURN_NS (10 * SECOND)
 /* Counting calls settles nothing where this many are made for each block that stays. */
 #define MOST_CALLS_PER_KEPT 4
+/* Nor where more than this share of the intervals are floods, whose calls cannot be counted. */
+#define MOST_FLOODS 0.1
 /* Samples this recent count even if the growth has changed its pace since. */
 #define RECENT_NS (45 * SECOND)
 #define Z_90 1.645
@@ -234,14 +236,19 @@ static void claim_aimed(const struct trial *trial, struct claims *claims, const 
 					  .requested = per_call * unknown});
 }
 
+static bool is_flooded(const struct aim *aim)
+{
+	return (double)aim->floods > MOST_FLOODS * (double)aim->intervals;
+}
+
 /* Ten or more of the calls that stay should have been seen. If fewer calls were seen than blocks
  * stayed, some are made where the probes do not reach. */
 static bool saw_enough(const struct trial *trial, const struct aim *aim, size_t bin)
 {
 	double kept = trial->bins->list[bin].growth.per_second / (double)aim->size_bytes *
 		      (double)aim->open_ns / SECOND;
-	return aim->latest_ns > trial->evidence->growth.since_ns && kept >= 2 * UNSEEN_CALLS &&
-	       (double)aim->calls * CENSUS_SLACK * CENSUS_SLACK >= kept;
+	return aim->latest_ns > trial->evidence->growth.since_ns && !is_flooded(aim) &&
+	       kept >= 2 * UNSEEN_CALLS && (double)aim->calls * CENSUS_SLACK * CENSUS_SLACK >= kept;
 }
 
 static void weigh_aims(struct trial *trial)
@@ -321,7 +328,8 @@ static bool is_churned(const struct trial *trial, const struct aim *aim, size_t 
 	double kept = trial->bins->list[bin].growth.high / (double)aim->size_bytes *
 		      (double)aim->open_ns / SECOND;
 	return aim->latest_ns > trial->evidence->growth.since_ns &&
-	       (double)aim->calls > MOST_CALLS_PER_KEPT * (kept + UNSEEN_CALLS);
+	       (is_flooded(aim) ||
+		(double)aim->calls > MOST_CALLS_PER_KEPT * (kept + UNSEEN_CALLS));
 }
 
 /* The size with the most unexplained growth for the turns that it has had. */

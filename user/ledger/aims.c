@@ -31,11 +31,14 @@ void aims_note_call(struct aims *aims, int64_t size_bytes, uint64_t site_key, in
 		*APPEND(aim->callers, aim->caller_count) = (struct aim_caller){site_key, calls};
 }
 
-void aims_note_time(struct aims *aims, int64_t size_bytes, int64_t now_ns, int64_t open_ns)
+void aims_note_interval(struct aims *aims, int64_t size_bytes, int64_t now_ns, int64_t open_ns,
+			bool was_flooded)
 {
 	struct aim *aim = aim_for(aims, size_bytes);
 	aim->open_ns += open_ns;
 	aim->latest_ns = now_ns;
+	aim->intervals++;
+	aim->floods += was_flooded;
 }
 
 const struct aim *aims_find(const struct aims *aims, int64_t size_bytes)

@@ -134,6 +134,16 @@ static void late_in_request(char **arguments)
 	}
 }
 
+/* Watchpoints on the size use up their hits on the start of a burst, and see no leaking call. */
+static void after_bursts(char **arguments)
+{
+	for (begin();; usleep(300000)) {
+		churn(100000, 200);
+		for (int i = 0; i < 400; i++)
+			guilty_forget(200);
+	}
+}
+
 static void *innocent_worker(void *unused)
 {
 	for (;; usleep(1000))
@@ -196,6 +206,7 @@ int main(int argc, char **argv)
 		{"slow", slow},
 		{"light-server", light_server},
 		{"late-in-request", late_in_request},
+		{"after-bursts", after_bursts},
 		{"threads", threads},
 		{"thread-per-job", thread_per_job},
 		{"large-pool", large_pool},

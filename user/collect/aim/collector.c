@@ -19,6 +19,9 @@
 #define BUDGET_SHARE 0.45
 /* The trap, and a walk of the stack. */
 #define HIT_NS (DEBUG_TRAP_NS + 2000)
+/* An interval that ends early still gives the rate of calls to a tenth, if it saw this many bursts.
+ */
+#define FEWEST_BURSTS 10
 
 struct renewal {
 	struct image *image;
@@ -27,6 +30,7 @@ struct renewal {
 	struct watchpoint_order order; /* its size is 0 to take the watchpoints out */
 	/* The interval that has ended. */
 	int64_t ended_size_bytes, watched_ns;
+	bool was_flooded;
 };
 
 /* The root of the heap that the process's malloc uses, or null. */
@@ -84,6 +88,7 @@ static void end_interval(struct renewal *renewal, int intervals)
 	renewal->ended_size_bytes = (int64_t)interval.size_bytes;
 	renewal->watched_ns =
 		(interval.ended_ns ? (int64_t)interval.ended_ns : clock_monotonic_ns()) - began_ns;
+	renewal->was_flooded = interval.ended_ns && interval.bursts < FEWEST_BURSTS;
 }
 
 static bool place_watchpoints(const struct collection *collection, struct renewal *renewal)
@@ -136,7 +141,8 @@ static void apply(const struct collection *collection, void *reading)
 	/* An interval's calls are entered before its time. */
 	ring_drain(collection->sources->ring);
 	if (renewal->watched_ns > 0)
-		aims_note_time(&image->aims, renewal->ended_size_bytes, now, renewal->watched_ns);
+		aims_note_interval(&image->aims, renewal->ended_size_bytes, now,
+				   renewal->watched_ns, renewal->was_flooded);
 	bool is_watching = renewal->set->began_ns;
 	image->watchpoints.next_ns =
 		now + (is_watching || !renewal->order.size_bytes ? INTERVAL_NS : RETRY_NS);
