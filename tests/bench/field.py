@@ -2,7 +2,7 @@
 
 Scenarios run side by side, under light traffic. FIELD=name,... picks some, by the start of
 their names. FIELD_SECONDS and FIELD_HEALTHY_SECONDS set how long they are watched. FIELD_LOGS=DIR
-shows the servers' messages, and keeps each last snapshot there.
+shows the servers' messages, and keeps there each last snapshot, and those with a new mistake.
 """
 
 import contextlib
@@ -120,6 +120,11 @@ def snapshots_so_far(watch: Any) -> Iterator[Any]:
             yield watch.next(0)
 
 
+def keep(snapshot: Any, name: str) -> None:
+    if "FIELD_LOGS" in os.environ:
+        Path(os.environ["FIELD_LOGS"], name + ".json").write_text(json.dumps(snapshot))
+
+
 def observe(scenario: Scenario[Any]) -> Outcome:
     outcome, problem = Outcome(scenario), scenario.problem
     with contextlib.ExitStack() as cleanup:
@@ -132,12 +137,13 @@ def observe(scenario: Scenario[Any]) -> Outcome:
         while time.monotonic() - began < (PROBLEM_SECONDS if problem else HEALTHY_SECONDS):
             traffic.run(1)
             for watch.snapshot in snapshots_so_far(watch):
+                mistakes = len(outcome.mistakes)
                 outcome.note(watch.snapshot, time.monotonic() - began)
+                if len(outcome.mistakes) > mistakes:
+                    keep(watch.snapshot, f"{scenario.name}-mistake-{mistakes}")
         if problem:
             outcome.true_rate = (problem.held_bytes(server) - held) / (time.monotonic() - began)
-        if "FIELD_LOGS" in os.environ:
-            Path(os.environ["FIELD_LOGS"], scenario.name + ".json").write_text(
-                json.dumps(watch.snapshot))
+        keep(watch.snapshot, scenario.name)
     progress(" | ".join(map(str, outcome.row())))
     return outcome
 
