@@ -1,0 +1,33 @@
+"""How soon a malloc-bound process that keeps one block in very many has its leak named."""
+
+import time
+
+from support import Program, Watch, build, functions, process_in, progress, table
+
+BLOCK_BYTES = 200
+# One call in so many is kept, and the seconds that it may take.
+GOALS = {300_000: 90, 10_000_000: 900}
+
+
+def row(one_in: int, longest_seconds: int) -> list[object]:
+    program = Program(build("needle.c"), "malloc", BLOCK_BYTES, one_in)
+    kept = program.next()["kept"]
+    watch = Watch(program.pid, interval="1s")
+    began = time.monotonic()
+    suspects = []
+    while not suspects and (seconds := time.monotonic() - began) < longest_seconds:
+        suspects = [site for site in process_in(watch.next(), program.pid)["sites"]
+                    if site["suspect"]]
+    true_rate = (program.go()["kept"] - kept) * BLOCK_BYTES / (time.monotonic() - began)
+    rate = sum(site["growth_bytes_per_second"] for site in suspects)
+    watch.stop()
+    program.stop()
+    progress(f"1 in {one_in:,}: {seconds:.0f} s")
+    return [f"1 in {one_in:,}", f"{true_rate / 1000:.1f} kB/s",
+            ", ".join(f"`{functions(site)[0]}`" for site in suspects) or "nothing",
+            f"{seconds:.0f} s", f"{rate / true_rate - 1:+.0%}" if suspects else None]
+
+
+def run() -> list[str]:
+    return table(["Kept", "True rate", "Named", "After", "Rate error"],
+                 [row(one_in, seconds) for one_in, seconds in GOALS.items()])
