@@ -75,7 +75,8 @@ def test_a_hot_target_loses_no_more_than_the_budget_and_is_shown_what_it_loses()
     expect_mode(watcher, "sampled")
     share = share_lost(program)
     assert 0.02 < share < MOST_SHARE
-    assert watcher.process()["tracing"]["overhead_percent"] / 100 > 0.8 * share
+    # What is shown has the arming in it too, for which the target does not always wait.
+    assert 0.8 * share < watcher.process()["tracing"]["overhead_percent"] / 100 < MOST_SHARE
 
 
 @pytest.mark.alone
