@@ -70,6 +70,7 @@ def busy_redis(_):
 SCENARIOS = {
     "redis": (busy_redis, lambda process: of_kind(process, "leak")),
     "statements": (begin, lambda process: len(of_kind(process, "leak")) >= 2),
+    "any-size": (begin, lambda process: of_kind(process, "leak")),
     "steps": (begin, lambda process: of_kind(process, "growth")),
     "arenas": (begin, lambda process: of_kind(process, "fragmentation")),
     "shared-buffers": (begin, lambda process: process["footprint"]["shmem_bytes"] > 4 * MIB),
@@ -116,6 +117,12 @@ def test_stacks_merge_under_their_common_caller_and_causes_stay_apart(watched):
                 <= leak["high_bytes_per_second"])
         assert leak["share"] == pytest.approx(kept_bytes / 3300, abs=0.2)
         assert leak["since"]
+
+
+def test_a_leak_in_which_no_size_repeats_has_its_whole_rate(watched):
+    leak, = of_kind(watched["any-size"][-1], "leak", "growth")
+    assert leak["function"] == "keep_value"
+    assert leak["bytes_per_second"] == pytest.approx(10 * 15_000, rel=0.25)
 
 
 def test_growth_in_steps_is_one_finding_that_stands(watched):

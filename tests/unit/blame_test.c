@@ -5,9 +5,9 @@
 
 #define NEVER 0
 // clang-format off
-#define CHURN(rate, smallest, largest, same) {rate, smallest, largest, 0, 0.003, same, false}
-#define POOL(rate, size, life, same) {rate, size, size, 0, life, same, false}
-#define LEAK(rate, smallest, largest, same) {rate, smallest, largest, 1, 0, same, false}
+#define CHURN(rate, smallest, largest, same) {rate, smallest, largest, 0, 0.003, same, STILL}
+#define POOL(rate, size, life, same) {rate, size, size, 0, life, same, STILL}
+#define LEAK(rate, smallest, largest, same) {rate, smallest, largest, 1, 0, same, STILL}
 
 static const struct program {
 	const char *name;
@@ -18,10 +18,10 @@ static const struct program {
 	{"among churn of its size", 6, 30, {LEAK(100, 500, 500, 0), CHURN(2000, 500, 500, 0)}},
 	{"taking over churn just like it", 6, 30, {LEAK(100, 500, 500, 1), CHURN(2000, 500, 500, 1)}},
 	{"of mixed sizes", 6, 30, {LEAK(100, 16, 1500, 0.3), CHURN(2000, 16, 1500, 0.3)}},
-	{"on one path in twenty", 10, 40, {{2000, 600, 600, 0.05, 0.001, 0.1, false}}},
+	{"on one path in twenty", 10, 40, {{2000, 600, 600, 0.05, 0.001, 0.1, STILL}}},
 	{"beside keys that are overwritten", 10, 30, {LEAK(100, 500, 500, 0), POOL(900, 200, 5, 1)}},
 	{"beside a pool of its size", 10, 40, {LEAK(200, 500, 500, 0), POOL(1000, 500, 2, 0)}},
-	{"filled late", 6, 40, {{100, 500, 500, 1, 0, 0, true}, CHURN(2000, 500, 500, 0)}},
+	{"filled late", 6, 40, {{100, 500, 500, 1, 0, 0, FILLED_LATE}, CHURN(2000, 500, 500, 0)}},
 	{"two in one size", 10, 30, {LEAK(200, 500, 500, 0), LEAK(100, 500, 500, 0), CHURN(1000, 16, 900, 0)}},
 };
 // clang-format on
@@ -122,6 +122,21 @@ static void aiming_names_it_when_its_size_is_its_own(void **state)
 	assert_int_equal(aimed.missed + aimed.wrong, 0);
 }
 
+static void
+blocks_that_keep_changing_are_named_once_the_other_callers_are_seen_to_free(void **state)
+{
+	(void)state;
+	// clang-format off
+	static const struct program restless = {"restless", 20, 60,
+		{{100, 500, 500, 1, 0, 0, RESTLESS}, CHURN(100, 500, 500, 0)}};
+	// clang-format on
+	struct score score = {0};
+	for (long run = 0; run < runs_of(10); run++)
+		watch(&score, &restless, restless.named_by, true);
+	assert_int_equal(score.wrong, 0);
+	assert_in_range(score.missed, 0, score.runs / 10);
+}
+
 static void at_most_one_healthy_hour_in_a_hundred_has_a_suspect(void **state)
 {
 	(void)state;
@@ -165,6 +180,8 @@ int main(void)
 		cmocka_unit_test(a_leak_that_windows_miss_is_not_put_on_others),
 		cmocka_unit_test(a_block_that_is_swapped_out_keeps_its_evidence),
 		cmocka_unit_test(aiming_names_it_when_its_size_is_its_own),
+		cmocka_unit_test(
+			blocks_that_keep_changing_are_named_once_the_other_callers_are_seen_to_free),
 		cmocka_unit_test(at_most_one_healthy_hour_in_a_hundred_has_a_suspect),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,13 +22,17 @@ struct behaviour {
 	double kept_share;
 	double life_seconds; /* the mean, of blocks that are not kept */
 	double same_content; /* the chance that a block is filled as every other is */
-	bool filled_late;    /* after BPF has taken its mark */
+	enum content {
+		STILL,
+		FILLED_LATE, /* after BPF has taken its mark */
+		RESTLESS,    /* as with a reference count, or a collector's colour */
+	} content;
 };
 
 struct simulated_block {
 	int class, next; /* in a free list, or among those that end in one tick */
 	uint64_t mark;
-	bool in_use;
+	bool in_use, is_restless;
 };
 
 struct simulation {
@@ -90,7 +94,8 @@ static inline void allocate(struct simulation *run, size_t site, bool may_keep)
 		   (int)(lrand48() % (behaviour->largest - behaviour->smallest + 1));
 	int class = (size + CLASS_BYTES - 1) / CLASS_BYTES, index = take_block(run, class);
 	struct simulated_block *block = &run->blocks[index];
-	*block = (struct simulated_block){class, .in_use = true};
+	*block = (struct simulated_block){class, .in_use = true,
+					  .is_restless = behaviour->content == RESTLESS};
 	block->mark = drand48() < behaviour->same_content ? 1 : 2 + (uint64_t)lrand48();
 	if (!may_keep || drand48() >= behaviour->kept_share) {
 		double life = -log(1 - drand48()) * behaviour->life_seconds * TICKS_PER_SECOND;
@@ -104,7 +109,8 @@ static inline void allocate(struct simulation *run, size_t site, bool may_keep)
 		run->allocations++;
 		samples_add(&run->samples, &callsite->samples, SAMPLE_OF_WINDOW, (uint64_t)index,
 			    size, simulated_ns(run));
-		samples_mark(&run->samples, (uint64_t)index, block->mark + behaviour->filled_late);
+		samples_mark(&run->samples, (uint64_t)index,
+			     block->mark + (behaviour->content == FILLED_LATE));
 	}
 }
 
@@ -132,7 +138,8 @@ static inline void look_at_samples(struct simulation *run)
 	EACH (look, looks, count) {
 		look->was_read = true;
 		look->is_free = !run->blocks[look->address].in_use;
-		look->mark = run->blocks[look->address].mark;
+		look->mark = run->blocks[look->address].mark +=
+			run->blocks[look->address].is_restless;
 	}
 	samples_apply(&run->samples, simulated_ns(run), looks, count);
 }

@@ -32,7 +32,7 @@
 
 enum source {
 	COUNTED, /* what an exact trace has gained, and blocks that have a mapping to themselves */
-	AIMED,	 /* all the calls for a size, whether the blocks are kept or not */
+	AIMED,	 /* all the calls for a size, but for the share that samples show to be freed */
 	SAMPLED,
 };
 
@@ -175,7 +175,8 @@ static void claim_growth(const struct trial *trial, struct claims *claims, size_
 						  requested, .count = count});
 }
 
-static void claim_counted(struct trial *trial, struct claims *claims, size_t index)
+/* Returns what the site's count gains. */
+static struct rate claim_counted(struct trial *trial, struct claims *claims, size_t index)
 {
 	const struct heap_evidence *evidence = trial->evidence;
 	const struct callsite *site = evidence->sites[index];
@@ -187,7 +188,7 @@ static void claim_counted(struct trial *trial, struct claims *claims, size_t ind
 				   growth_rate_since(series, evidence->growth.since_ns).per_second);
 	trial->is_accusable[index] = own.growing;
 	if (!(per_second > 0))
-		return;
+		return (struct rate){0};
 
 	struct amount mean;
 	size_t size_count;
@@ -198,14 +199,36 @@ static void claim_counted(struct trial *trial, struct claims *claims, size_t ind
 	EACH (size, sizes, all ? size_count : 0)
 		claim_growth(trial, claims, index, size->bytes / size->blocks,
 			     per_second * (double)size->bytes / all, 0);
+	return own.growing ? own.rate : (struct rate){per_second, 0, per_second};
+}
+
+static void raise_to_count(struct trial *trial, struct site_blame *blame, struct rate counted)
+{
+	double factor = counted.per_second / blame->rate.per_second;
+	if (blame->standing != STANDING_SUSPECT || factor < CENSUS_SLACK)
+		return;
+	trial->blame.explained += blame->share * (factor - 1);
+	blame->share *= factor;
+	blame->rate = counted;
 }
 
 static void weigh_counts(struct trial *trial)
 {
+	const struct heap_evidence *evidence = trial->evidence;
 	struct claims claims = {0};
-	for (size_t site = 0; site < trial->evidence->site_count; site++)
-		claim_counted(trial, &claims, site);
+	struct rate *counted = memory_new(evidence->site_count, sizeof(*counted));
+	double all = 0;
+	for (size_t site = 0; site < evidence->site_count; site++) {
+		counted[site] = claim_counted(trial, &claims, site);
+		all += counted[site].per_second;
+	}
 	settle(trial, &claims, COUNTED);
+	/* Sizes that each gain a block now and then have no slope. But if the counts add up to the
+	 * heap's growth, the census has borne them out as a whole. */
+	if (evidence->is_exact && all <= CENSUS_SLACK * evidence->growth.rate.per_second)
+		for (size_t site = 0; site < evidence->site_count; site++)
+			raise_to_count(trial, &trial->blame.sites[site], counted[site]);
+	free(counted);
 }
 
 static size_t site_with_key(const struct heap_evidence *evidence, uint64_t key)
@@ -214,6 +237,15 @@ static size_t site_with_key(const struct heap_evidence *evidence, uint64_t key)
 	while (site < evidence->site_count && evidence->sites[site]->key != key)
 		site++;
 	return site;
+}
+
+static double most_kept(const struct trial *trial, size_t site, size_t bin)
+{
+	const struct heap_evidence *evidence = trial->evidence;
+	return site < evidence->site_count
+		       ? survival_most_kept(&evidence->sites[site]->samples, trial->bins, bin,
+					    evidence->growth.since_ns)
+		       : 1;
 }
 
 static void claim_aimed(const struct trial *trial, struct claims *claims, const struct aim *aim,
@@ -227,9 +259,9 @@ static void claim_aimed(const struct trial *trial, struct claims *claims, const 
 	double asked =
 		1 - (double)trial->bins->heap->classes->header_bytes / (double)aim->size_bytes;
 	EACH (caller, aim->callers, aim->caller_count) {
-		double bytes = per_call * (double)caller->calls;
-		claims_add(claims, (struct claim){site_with_key(trial->evidence, caller->site_key),
-						  bin, bytes, .requested = bytes * asked});
+		size_t site = site_with_key(trial->evidence, caller->site_key);
+		double bytes = per_call * (double)caller->calls * most_kept(trial, site, bin);
+		claims_add(claims, (struct claim){site, bin, bytes, .requested = bytes * asked});
 		unknown -= (double)caller->calls;
 	}
 	claims_add(claims, (struct claim){trial->evidence->site_count, bin, per_call * unknown,

@@ -212,15 +212,19 @@ static double roughness(const struct series *floors, int64_t since_ns)
 	return count ? sqrt(squares / count) : 0;
 }
 
-static bool matters(struct growth growth, int64_t least)
+static bool matters(struct growth growth, int64_t least, double slowest)
 {
-	double per_second = growth.rate.per_second;
-	bool slow = per_second * SLOWEST_SECONDS < (double)least;
-	return per_second > 0 &&
-	       per_second * growth.seconds >= (double)least * (slow ? SLOW_GAIN_FACTOR : 1);
+	double per_second = growth.rate.per_second, gain = per_second * growth.seconds;
+	return per_second > 0 && gain >= (double)least &&
+	       (per_second >= slowest || gain >= slowest * SLOWEST_SECONDS * SLOW_GAIN_FACTOR);
 }
 
 struct growth growth_of(const struct series *series, int64_t least)
+{
+	return growth_at_pace(series, least, (double)least / SLOWEST_SECONDS);
+}
+
+struct growth growth_at_pace(const struct series *series, int64_t least, double slowest)
 {
 	struct growth growth = {0};
 	int64_t lowest = INT64_MAX;
@@ -255,7 +259,7 @@ struct growth growth_of(const struct series *series, int64_t least)
 		}
 		struct growth found = {true, false, growth_rate_since(&floors, rise.since_ns),
 				       rise.since_ns, (double)span_ns / SECOND};
-		if (matters(found, least))
+		if (matters(found, least, slowest))
 			growth = found;
 		if (!quickened)
 			break;

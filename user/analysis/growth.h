@@ -26,6 +26,8 @@ struct growth {
  * For a figure that is an estimate, add four times its error. Slower than `least` in four minutes,
  * it must come to 64 times as much. */
 struct growth growth_of(const struct series *series, int64_t least);
+/* The same, but slow is below `slowest` a second, however large `least` is. */
+struct growth growth_at_pace(const struct series *series, int64_t least, double slowest);
 /* An early sign, for choosing what to look at: it has set several new highs, and one just now. */
 bool growth_is_likely(const struct series *series, int64_t least);
 /* The change since a time, up or down, whether or not it is growth. A single jump does not move

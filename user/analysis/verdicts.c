@@ -7,9 +7,16 @@
 #define LEAST_SHARE 0.005
 #define LEAST_OF_SMALL_BYTES (32 * KIB)
 #define LEAST_OF_LARGE_BYTES MIB
-/* 84 MiB a day. Slower growth must have come to this much. */
-#define SLOWEST_BYTES_PER_SECOND 1024
-#define SLOW_GAIN_BYTES (16 * MIB)
+/* A young process fills its pools and caches at a steady pace, so it must gain more. A runtime with
+ * a collector also sizes its heap, and may compile the program. */
+#define WARM_UP_NS (600 * SECOND)
+#define WARM_UP_SHARE 0.04
+#define WARM_UP_OF_RUNTIME_BYTES (8 * MIB)
+/* 21 MiB a day. Slower growth is creep, until it has come to some megabytes. */
+#define SLOWEST_BYTES_PER_SECOND 256
+/* Below this pace, growth must have come to this much, which takes it minutes. */
+#define SLOW_BYTES_PER_SECOND 1024
+#define SLOW_GAIN_BYTES (128 * KIB)
 /* After tracing starts or changes its mode, it takes about this long to have evidence again. */
 #define STANDS_NS (30 * SECOND)
 /* By this age, growth has had its chance to show that it was a warm-up. */
@@ -18,21 +25,23 @@
 #define MOST_EXPLAINED 1.25
 /* A part of the growth that is worth naming. */
 #define LARGE_SHARE 0.25
+/* A site with less of the growth than this must hold a fair amount to be a suspect. */
+#define TRIFLE_SHARE 0.05
 
 struct judgement {
 	const struct image *image;
 	struct verdicts *verdicts;
-	int64_t now_ns, least_bytes;
+	int64_t now_ns;
 	const struct heap_record *heap; /* null without a census */
 	double mappings_per_second;	/* of the suspects */
 };
 
 static struct growth material_growth(const struct series *series, int64_t least_bytes)
 {
-	struct growth growth = growth_of(series, least_bytes);
-	bool is_creep = growth.rate.per_second < SLOWEST_BYTES_PER_SECOND &&
+	struct growth growth = growth_at_pace(series, least_bytes, SLOWEST_BYTES_PER_SECOND);
+	bool is_early = growth.rate.per_second < SLOW_BYTES_PER_SECOND &&
 			growth.rate.per_second * growth.seconds < SLOW_GAIN_BYTES;
-	return is_creep ? (struct growth){.filling = growth.filling} : growth;
+	return is_early ? (struct growth){.filling = growth.filling} : growth;
 }
 
 /* Traffic that falls off looks like filling. So growth that has lasted stands while the last third
@@ -62,18 +71,27 @@ static bool census_covers(const struct judgement *judgement, double seconds)
 	       judgement->now_ns - in_use->readings[in_use->count - 1].time_ns < part_ns;
 }
 
+static int64_t least_gain(const struct image *image)
+{
+	double share = LEAST_SHARE, most = LEAST_OF_LARGE_BYTES;
+	double bytes = (double)series_latest(&image->footprint.kept);
+	if (image->sizes.age_ns < WARM_UP_NS) {
+		share = WARM_UP_SHARE;
+		most = image->runtime.has_collector ? WARM_UP_OF_RUNTIME_BYTES : most;
+	}
+	return (int64_t)fmin(fmax(share * bytes, LEAST_OF_SMALL_BYTES), most);
+}
+
 static void judge_growth(struct judgement *judgement, const struct verdicts *last)
 {
 	const struct series *kept = &judgement->image->footprint.kept;
 	const struct heap_record *heap = judgement->heap;
 	struct verdicts *verdicts = judgement->verdicts;
-	judgement->least_bytes =
-		(int64_t)fmin(fmax(LEAST_SHARE * (double)series_latest(kept), LEAST_OF_SMALL_BYTES),
-			      LEAST_OF_LARGE_BYTES);
-	verdicts->process = standing_growth(kept, judgement->least_bytes, &last->process);
-	verdicts->may_grow = growth_is_likely(kept, judgement->least_bytes);
+	verdicts->least_bytes = least_gain(judgement->image);
+	verdicts->process = standing_growth(kept, verdicts->least_bytes, &last->process);
+	verdicts->may_grow = growth_is_likely(kept, verdicts->least_bytes);
 	if (heap) {
-		int64_t least = judgement->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
+		int64_t least = verdicts->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
 		struct growth growth = standing_growth(&heap->in_use, least, &last->heap);
 		if (verdicts->process.growing || census_covers(judgement, growth.seconds))
 			verdicts->heap = growth;
@@ -82,7 +100,7 @@ static void judge_growth(struct judgement *judgement, const struct verdicts *las
 	}
 	verdicts->may_grow |=
 		verdicts->process.growing || verdicts->heap.growing ||
-		growth_is_likely(&judgement->image->footprint.mapped, judgement->least_bytes);
+		growth_is_likely(&judgement->image->footprint.mapped, verdicts->least_bytes);
 }
 
 /* A site that replaces mappings made before we came grows only in our books, and one whose pages
@@ -118,7 +136,8 @@ static void judge_mapping(struct judgement *judgement, const struct callsite *ca
 		return;
 	site->rate.per_second =
 		callsite->range_bytes.count ? growth_recent_rate(&callsite->range_bytes) : 0;
-	struct growth own = material_growth(&callsite->range_bytes, judgement->least_bytes);
+	struct growth own =
+		material_growth(&callsite->range_bytes, judgement->verdicts->least_bytes);
 	if (!is_mapping_leak(judgement, callsite, &own))
 		return;
 	site->standing = STANDING_SUSPECT;
@@ -166,7 +185,7 @@ static struct heap_evidence gather_evidence(const struct judgement *judgement)
 	struct heap_evidence evidence = {
 		.bins = size_bins_of(judgement->heap, &judgement->verdicts->heap),
 		.growth = judgement->verdicts->heap,
-		.least_bytes = judgement->least_bytes,
+		.least_bytes = judgement->verdicts->least_bytes,
 		.is_exact = profile->exact.epoch,
 		.aims = &image->aims,
 		.began_ns = image->began_under_watch ? 0 : profile->began_ns,
@@ -225,6 +244,14 @@ static void accuse(const struct judgement *judgement, struct site_verdict *site,
 	}
 }
 
+/* Beside a leak, pools and logs fill a little too. */
+static bool is_trifle(const struct judgement *judgement, const struct site_blame *blame,
+		      const struct site_live *live)
+{
+	return blame->share < TRIFLE_SHARE &&
+	       (double)live->amount.bytes < LARGE_SHARE * (double)judgement->verdicts->least_bytes;
+}
+
 static void judge_heap(struct judgement *judgement, bool is_traced)
 {
 	struct heap_evidence evidence = gather_evidence(judgement);
@@ -238,6 +265,9 @@ static void judge_heap(struct judgement *judgement, bool is_traced)
 		site->estimated =
 			!evidence.is_exact || site->live.amount.bytes != callsite->exact.live.bytes;
 		site->standing = blame.sites[index].standing;
+		if (site->standing == STANDING_SUSPECT &&
+		    is_trifle(judgement, &blame.sites[index], &site->live))
+			site->standing = STANDING_CLEAR;
 		if (site->standing == STANDING_SUSPECT && !callsite->extends_managed_heap) {
 			accuse(judgement, site, &blame.sites[index]);
 			continue;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analysis/peak.h"
+#include "base/clock.h"
 
 #define DETAILED_TIMELINE_POINTS 1024
 #define TIMELINE_POINTS 128
@@ -84,6 +85,8 @@ void judge_process(struct observer *observer, struct tracked *process, int64_t n
 	bool running = process->state == PROCESS_RUNNING;
 	bool traced = image->profile.is_on &&
 		      (process->attention.attended || observer->ledger.profile_everything);
+	image->sizes.age_ns = clock_boottime_ns() - (int64_t)MAX(process->record.start_boottime_ns,
+								 process->record.exec_boottime_ns);
 	if (traced && running)
 		note_callsites(&image->profile, now);
 	if (!is_own(observer, process)) {

@@ -109,6 +109,19 @@ static void keep_a_few_bytes(long tick)
 		sink = malloc(24);
 }
 
+FRAME static void keep_value(long tick)
+{
+	size_t size = 16 + random_below(30000);
+	sink = tick % 5 ? NULL : used(malloc(size), size);
+	count_leak(sink ? size : 0);
+}
+
+/* No two blocks have one size. */
+static void any_size(char **arguments)
+{
+	each_tick(keep_value);
+}
+
 static void trickle(char **arguments)
 {
 	each_tick(keep_a_few_bytes);
@@ -189,6 +202,7 @@ int main(int argc, char **argv)
 		{"statements", statements},
 		{"steps", steps},
 		{"shared-buffers", shared_buffers},
+		{"any-size", any_size},
 		{"trickle", trickle},
 		{"arenas", arenas},
 		{"compiler", compiler},
