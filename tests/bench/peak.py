@@ -69,21 +69,22 @@ def by_massif(name: str, folder: str) -> tuple[int, int, dict[Stack, float]]:
     return useful + extra, useful, callers
 
 
-def by_memwatch(name: str, folder: str) -> tuple[float, int, Counter[Stack]]:
+def by_memwatch(name: str, folder: str) -> tuple[float, int, int, Counter[Stack]]:
     out = Path(folder, f"{name}.json")
     began = time.monotonic()
     subprocess.run([MEMWATCH, "-o", out, "--", *COMMANDS[name]], cwd=folder, capture_output=True,
                    check=True)
     seconds = time.monotonic() - began
-    peak = max((process["peak"] for process in json.loads(out.read_text())["processes"]
-                if process["peak"]), key=lambda peak: int(peak["heap_bytes"]))
+    process = max((each for each in json.loads(out.read_text())["processes"] if each["peak"]),
+                  key=lambda each: int(each["peak"]["heap_bytes"]))
+    peak = process["peak"]
     stacks: Counter[Stack] = Counter()
     for site in peak["sites"]:
         offsets = [int(str(frame["offset"]), 0) % 4096 for frame in site["stack"]]
         # Inlined frames share an offset.
         stacks[tuple(offset for index, offset in enumerate(offsets)
                      if offsets[index - 1:index] != [offset])] += site["live_bytes"] or 0
-    return seconds, peak["heap_bytes"], stacks
+    return seconds, peak["heap_bytes"], process["footprint"]["peak_resident_bytes"], stacks
 
 
 def run() -> list[str]:
@@ -93,11 +94,12 @@ def run() -> list[str]:
         ours = [by_memwatch(name, folder) for name in names]
         theirs = list(pool.map(lambda name: by_massif(name, folder), names))
     rows = []
-    for name, (seconds, peak, stacks), (true_peak, useful, truth) in zip(names, ours, theirs):
+    for name, (seconds, peak, resident, stacks), massif in zip(names, ours, theirs):
+        true_peak, useful, truth = massif
         found = shares(stacks, useful * peak // true_peak)
         errors = [abs(found.get(caller, 0) - truth.get(caller, 0)) for caller in {*found, *truth}
                   if max(found.get(caller, 0), truth.get(caller, 0)) >= LARGE_SHARE]
-        rows.append([name, f"{seconds:.0f} s", mib(true_peak), f"{peak / true_peak - 1:+.1%}",
-                     len(errors), f"{100 * max(errors):.0f} points"])
-    return table(["Program", "Runs for", "massif's peak", "Error", "Large callers", "Worst share"],
-                 rows)
+        rows.append([name, f"{seconds:.0f} s", mib(resident), mib(true_peak),
+                     f"{peak / true_peak - 1:+.1%}", len(errors), f"{100 * max(errors):.0f} points"])
+    return table(["Program", "Runs for", "Peak resident", "massif's peak", "Error", "Large callers",
+                  "Worst share"], rows)
