@@ -4,7 +4,9 @@
 #include "bpf/children.bpf.h"
 #include "bpf/code.bpf.h"
 #include "bpf/code_version.bpf.h"
+#include "bpf/exec_toll.bpf.h"
 #include "bpf/footprint.bpf.h"
+#include "bpf/hook_cost.bpf.h"
 
 #define MAX_NAMESPACE_DEPTH 32
 
@@ -267,6 +269,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
+	charge_exec_for_hook();
+	charge_exec_for_probes();
 	struct watched *process = find_watched(current_tgid());
 	if (!process)
 		return 0;

@@ -119,6 +119,12 @@ struct syscall_hook {
 	__u32 left_at_change[HOOK_KIND_COUNT]; /* the last one that ended a time of each kind */
 };
 
+/* What each program that starts on the host pays for the probes that are in. */
+struct exec_toll {
+	__u32 cost_ns, cost_factor;
+	__u32 too_costly; /* BPF sets this, and the guard takes the probes out */
+};
+
 struct counts {
 	__u64 syscalls[CALL_COUNT];
 	__u64 allocations, frees, unmatched_frees;

@@ -88,6 +88,7 @@ MAP(slots, HASH, __u32, __u32, MAX_TRACES, 0);
 MAP(event_cookies, HASH, __u32, __u64, 8192, BPF_F_NO_PREALLOC);
 MAP(traces, ARRAY, __u32, struct trace, MAX_TRACES, BPF_F_MMAPABLE);
 MAP(hook, ARRAY, __u32, struct syscall_hook, 1, BPF_F_MMAPABLE);
+MAP(exec_toll, ARRAY, __u32, struct exec_toll, 1, BPF_F_MMAPABLE);
 RING(records, 1);
 RING(alarms, 65536);
 

@@ -1,6 +1,7 @@
 /* The three ways to see mapping calls; see enum hook_kind. */
 #pragma once
 
+#include "bpf/hook_cost.bpf.h"
 #include "bpf/mappings.bpf.h"
 
 #define SYSCALL_EXIT(name, call)                                                            \
@@ -17,54 +18,6 @@ SYSCALL_EXIT(brk, CALL_BRK)
 SYSCALL_EXIT(shmat, CALL_SHMAT)
 SYSCALL_EXIT(shmdt, CALL_SHMDT)
 SYSCALL_EXIT(mprotect, CALL_MPROTECT)
-
-/* Reading the clock costs as much as the hook, so one hit in this many pays for all. It is prime
- * so as not to keep step with a loop. */
-#define HITS_A_CHARGE 251
-/* Processes and CPUs that share a bucket only make it overflow sooner. */
-#define HOOK_BUCKETS 256
-
-struct hook_buckets {
-	__u64 by_process[HOOK_BUCKETS];
-	__u64 by_cpu[HOOK_BUCKETS]; /* for processes too short-lived to fill their own */
-};
-
-MAP(hook_hits, PERCPU_ARRAY, __u32, __u32, 1, 0);
-MAP(hook_buckets, ARRAY, __u32, struct hook_buckets, HOOK_KIND_COUNT, 0);
-
-__noinline int charge_hook(__u32 kind)
-{
-	struct syscall_hook *hook = find_hook();
-	struct hook_buckets *buckets = bpf_map_lookup_elem(&hook_buckets, &kind);
-	__u32 tgid = current_tgid(), cpu = bpf_get_smp_processor_id();
-	if (!hook || !buckets || hook->kind != kind || tgid == own_tgid)
-		return 0;
-	__u64 now = bpf_ktime_get_ns(), cost = (__u64)hook->hit_ns * HITS_A_CHARGE;
-	struct trace *trace = find_trace();
-	struct watched *process = find_watched(tgid);
-	if (trace)
-		charge_trace(trace, now, cost);
-	else if (process)
-		ADD(process->counts.detail_ns, cost);
-
-	__u64 time = cost * hook->cost_factor, credit = HOOK_BURST_NS * hook->cost_factor;
-	__u64 process_debt = bucket_add(&buckets->by_process[tgid % HOOK_BUCKETS], now, time);
-	__u64 cpu_debt = bucket_add(&buckets->by_cpu[cpu % HOOK_BUCKETS], now, time);
-	if ((process_debt > credit || cpu_debt > credit) && hook->too_costly != kind) {
-		hook->too_costly = kind;
-		wake_guard();
-	}
-	return 0;
-}
-
-static __always_inline void count_hook_hit(enum hook_kind kind)
-{
-	__u32 zero = 0, *hits = bpf_map_lookup_elem(&hook_hits, &zero);
-	if (hits && ++*hits >= HITS_A_CHARGE) {
-		*hits = 0;
-		charge_hook(kind);
-	}
-}
 
 /* While one hook replaces another, both are attached. */
 static __always_inline bool is_in_use(enum hook_kind kind)

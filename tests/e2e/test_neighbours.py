@@ -53,6 +53,7 @@ def test_a_process_with_ever_more_stacks_leaves_room_for_another():
     expect_live(watcher, "keep_blocks", 10, 64, other.pid)
 
 
+@pytest.mark.alone
 def test_few_of_a_flood_of_children_are_followed_and_one_that_lives_on_is_traced():
     program = start("pressure.c", "children")
     watcher = watch(program)

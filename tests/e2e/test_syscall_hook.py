@@ -6,7 +6,7 @@ import pytest
 
 from harness import eventually, needs_root
 from probing import guard_of, tracepoints_of
-from watching import exactly, live, start, watch
+from watching import breakpoints, exactly, expect_mode, live, start, watch
 
 pytestmark = [needs_root, pytest.mark.alone]
 
@@ -44,6 +44,24 @@ def test_a_busy_bystander_is_mostly_free_of_the_hook_and_the_loss_is_told(load, 
     assert "too many syscalls" in watcher.process()["tracing"]["mapping_calls_missed"]
     bystander.stop()
     await_change(guard, lambda tracepoints: tracepoints == {"sys_exit"})
+
+
+def test_a_bystander_that_starts_programs_flat_out_is_mostly_free_of_hook_and_probes():
+    target = start("counting.c", "keep", 1, 8)
+    # A small budget, so that even a slow machine starts programs fast enough.
+    watcher = watch(target, "--overhead", 0.2)
+    expect_mode(watcher, "exact")
+    guard = hook_of(watcher)
+    bystander = start("pressure.c", "programs")
+    await_change(guard, lambda tracepoints: not tracepoints)
+    expect_mode(watcher, "sampled", seconds=30)
+    looks = []
+    for _ in range(40):
+        looks.append(breakpoints(target.pid) > 0)
+        time.sleep(0.05)
+    assert sum(looks) < len(looks) / 2
+    bystander.stop()
+    expect_mode(watcher, "exact", seconds=40)
 
 
 def test_results_are_inferred_rightly_while_the_tracepoint_is_out():

@@ -1,6 +1,7 @@
 /* Ways to use up what memwatch has for all processes: its syscall hook, maps and time. */
 #include <dlfcn.h>
 #include <poll.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -110,6 +111,19 @@ static void stacks(char **arguments)
 	}
 }
 
+static void start_program(void)
+{
+	pid_t child;
+	if (!posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, NULL))
+		waitpid(child, NULL, 0);
+}
+
+static void programs(char **arguments)
+{
+	(void)arguments;
+	repeat(start_program);
+}
+
 /* A thousand children that end at once, and then one that stays. */
 static void children(char **arguments)
 {
@@ -125,13 +139,9 @@ static void children(char **arguments)
 
 int main(int argc, char **argv)
 {
-	static const struct mode modes[] = {{"syscalls", syscalls},
-					    {"mappings", mappings},
-					    {"large-mappings", large_mappings},
-					    {"failures", failures},
-					    {"plugin", plugin},
-					    {"stacks", stacks},
-					    {"children", children},
-					    {0}};
+	static const struct mode modes[] = {
+		{"syscalls", syscalls}, {"mappings", mappings}, {"large-mappings", large_mappings},
+		{"programs", programs}, {"failures", failures}, {"plugin", plugin},
+		{"stacks", stacks},	{"children", children}, {0}};
 	return run_mode(modes, argc, argv);
 }

@@ -24,6 +24,8 @@ void skeleton_destroy(struct bpf_object_skeleton *skeleton);
 
 #define TRACES_BYTES (MAX_TRACES * sizeof(struct trace))
 #define DEFAULT_BUDGET 0.01
+/* Of the budget, for what programs pay as they start while probes are in. */
+#define TOLL_SHARE 0.4
 #define LIST_BUFFER_BYTES (64 * KIB)
 /* Where maps cannot grow, every entry is paid for at once. */
 #define MOST_PREALLOCATED_BYTES (32 * MIB)
@@ -171,6 +173,7 @@ static void note_descriptors(struct programs *programs)
 	NOTE_MAP(over_share);
 	NOTE_MAP(traces);
 	NOTE_MAP(hook);
+	NOTE_MAP(exec_toll);
 	NOTE_MAP(records);
 	NOTE_MAP(alarms);
 	programs->most_sites = bpf_map__max_entries(object->maps.sites);
@@ -191,6 +194,7 @@ struct descriptors programs_for_guard(const struct programs *programs)
 			   programs->maps.event_cookies,
 			   programs->maps.traces,
 			   programs->maps.hook,
+			   programs->maps.exec_toll,
 			   programs->maps.alarms,
 			   programs->uprobes.link_probe,
 			   programs->uprobes.event_probe,
@@ -217,7 +221,8 @@ int programs_map_shared(struct programs *programs)
 {
 	programs->traces = map_array(programs->maps.traces, TRACES_BYTES);
 	programs->hook = map_array(programs->maps.hook, sizeof(*programs->hook));
-	return programs->traces && programs->hook ? 0 : -ENOMEM;
+	programs->exec_toll = map_array(programs->maps.exec_toll, sizeof(*programs->exec_toll));
+	return programs->traces && programs->hook && programs->exec_toll ? 0 : -ENOMEM;
 }
 
 int programs_load(struct programs *programs, const struct program_settings *settings,
@@ -249,6 +254,8 @@ int programs_load(struct programs *programs, const struct program_settings *sett
 		return error_set(error, ENOMEM, "cannot map a BPF map: %s",
 				 features_explain(ENOMEM));
 	double budget = settings->budget ? settings->budget : DEFAULT_BUDGET;
+	programs->exec_toll->cost_factor =
+		settings->unpaced ? 0 : (uint32_t)(1 / (budget * TOLL_SHARE));
 	if (!programs->features.fexit)
 		result = syscall_hook_start(programs, settings->unpaced ? 0 : budget);
 	if (result)
@@ -266,6 +273,8 @@ void programs_unload(struct programs *programs)
 		munmap((void *)programs->traces, TRACES_BYTES);
 	if (programs->hook)
 		munmap((void *)programs->hook, sizeof(*programs->hook));
+	if (programs->exec_toll)
+		munmap((void *)programs->exec_toll, sizeof(*programs->exec_toll));
 	memwatch_bpf__destroy(programs->object);
 	*programs = (struct programs){0};
 }

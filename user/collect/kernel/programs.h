@@ -19,7 +19,7 @@ struct programs {
 
 	struct {
 		int wanted, processes, detailed, failures, rules, sites, blocks, slots;
-		int over_share, event_cookies, traces, hook, records, alarms;
+		int over_share, event_cookies, traces, hook, exec_toll, records, alarms;
 	} maps;
 	uint32_t most_sites;
 	int open_files; /* the link of that iterator */
@@ -37,6 +37,7 @@ struct programs {
 	/* Shared by the kernel, memwatch and the guard. */
 	volatile struct trace *traces; /* MAX_TRACES of them */
 	volatile struct syscall_hook *hook;
+	volatile struct exec_toll *exec_toll;
 };
 
 struct descriptors {

@@ -33,6 +33,12 @@
 #define RETRY_NS (1 * SECOND)
 /* Less than gdb takes from attaching to setting its first breakpoint, as a rule. */
 #define REVIEW_NS (250 * MILLISECOND)
+/* By perf, the time in uprobe_mmap() as a program maps libc: for the probes, and for each process
+ * that has them. */
+#define TOLL_NS (5 * MICROSECOND)
+#define TOLL_PER_TRACE_NS (2 * MICROSECOND)
+/* Long enough for the toll's bucket to empty. */
+#define TOLL_PAUSE_NS (4 * SECOND)
 #define NEVER INT64_MAX
 
 static int64_t burst_ns(const struct target *target)
@@ -253,6 +259,30 @@ static void review(struct target *target)
 	}
 }
 
+static bool has_uprobes(const struct target *target)
+{
+	return target->order.unique_id && target->mode != TRACE_CLOSED &&
+	       !target->armed.by_hardware;
+}
+
+/* Probes stay out for a while if programs start so often that they pay too much for them. */
+static void heed_toll(struct governor *governor)
+{
+	volatile struct exec_toll *toll = governor->targets.prober.programs->exec_toll;
+	bool too_costly = toll->too_costly;
+	int64_t traces = 0;
+	EACH (target, governor->targets.all, MAX_TRACES) {
+		if (too_costly && has_uprobes(target)) {
+			close_trace(target);
+			target->timer_ns = target->closed_ns + TOLL_PAUSE_NS;
+		}
+		traces += has_uprobes(target);
+	}
+	toll->cost_ns = traces && toll->cost_factor ? TOLL_NS + traces * TOLL_PER_TRACE_NS : 0;
+	if (too_costly)
+		toll->too_costly = false;
+}
+
 int64_t governor_run(struct governor *governor)
 {
 	int64_t next = NEVER;
@@ -268,9 +298,11 @@ int64_t governor_run(struct governor *governor)
 			review(target);
 		if (target->order.unique_id && target->timer_ns <= clock_monotonic_ns())
 			run_timer(governor, target, clock_monotonic_ns());
+	}
+	heed_toll(governor);
+	EACH (target, governor->targets.all, MAX_TRACES)
 		if (target->order.unique_id)
 			next = MIN(next, MIN(target->timer_ns, governor->review_ns));
-	}
 	return next;
 }
 
