@@ -80,7 +80,9 @@ def by_memwatch(name: str, folder: str) -> tuple[float, int, int, Counter[Stack]
     peak = process["peak"]
     stacks: Counter[Stack] = Counter()
     for site in peak["sites"]:
-        offsets = [int(str(frame["offset"]), 0) % 4096 for frame in site["stack"]]
+        # To massif, operator new is a part of the allocator.
+        offsets = [int(str(frame["offset"]), 0) % 4096 for frame in site["stack"]
+                   if not (frame["function"] or "").startswith("operator new(")]
         # Inlined frames share an offset.
         stacks[tuple(offset for index, offset in enumerate(offsets)
                      if offsets[index - 1:index] != [offset])] += site["live_bytes"] or 0
@@ -100,6 +102,7 @@ def run() -> list[str]:
         errors = [abs(found.get(caller, 0) - truth.get(caller, 0)) for caller in {*found, *truth}
                   if max(found.get(caller, 0), truth.get(caller, 0)) >= LARGE_SHARE]
         rows.append([name, f"{seconds:.0f} s", mib(resident), mib(true_peak),
-                     f"{peak / true_peak - 1:+.1%}", len(errors), f"{100 * max(errors):.0f} points"])
+                     f"{peak / true_peak - 1:+.1%}", len(errors),
+                     f"{100 * max(errors):.0f} points"])
     return table(["Program", "Runs for", "Peak resident", "massif's peak", "Error", "Large callers",
                   "Worst share"], rows)

@@ -155,6 +155,16 @@ def test_the_peak_of_a_sampled_program_is_divided_within_the_census(tmp_path):
     assert total(peak["sites"], "live_bytes") <= 1.02 * peak["heap_bytes"]
 
 
+def test_large_blocks_that_windows_miss_are_divided_by_who_extended_the_heap(tmp_path):
+    run = tmp_path / "run.json"
+    assert memwatch("-o", run, "--", build("verdicts.c"), "slabs").returncode == 0
+    process, = json.loads(run.read_text())["processes"]
+    peak = process["peak"]
+    assert total(sites_in(peak, "fill_slabs"), "live_bytes") == pytest.approx(100 * MIB, rel=0.1)
+    # A loaded machine drops some of the stacks.
+    assert 0.5 < total(sites_in(peak, "parse"), "live_bytes") / peak["heap_bytes"] < 0.95
+
+
 def test_services_take_turns_and_keep_their_verdicts():
     require_own_pid_namespace()
     services = [begin("statements").pid for _ in range(4)]

@@ -10,9 +10,15 @@
 #define SMALLEST_MAPPED_BYTES (128 * KIB)
 /* A figure accuses nobody, so it needs far less evidence than a verdict. */
 #define LEAST_ODDS 3
+/* Blocks of this size are too few for windows to divide, and stand out when they extend the heap.
+ */
+#define LARGE_BLOCK_BYTES (16 * KIB)
+/* Enough for a share to within about ten points. */
+#define FEWEST_EXTENSIONS 25
 
 struct tally {
 	double bytes, blocks;
+	bool is_scaled; /* by its extensions of the heap */
 };
 
 struct division {
@@ -93,6 +99,50 @@ static void grant(struct division *division, struct claims *claims, bool scales)
 	free(claims->list);
 }
 
+/* What a site's requests lacked, on average, when they extended the heap. It is 0 if they were
+ * small, or if the allocator's extensions do not tell. */
+static double large_request_bytes(const struct size_bins *bins, const struct callsite *site)
+{
+	double pad = bins->heap->classes->extension_pad_bytes;
+	double lacked =
+		(double)site->extensions.bytes / (double)MAX(site->extensions.blocks, 1) - pad;
+	return pad && site->location_count && 2 * lacked >= LARGE_BLOCK_BYTES ? lacked : 0;
+}
+
+static int64_t extended_bytes(const struct callsite *site)
+{
+	return site->ranges.all.bytes - site->ranges.whole_blocks.bytes;
+}
+
+/* In a heap that was watched from its start, the calls that extended it are a sample of its large
+ * blocks, in proportion to their bytes. They divide what the census has in such blocks. */
+static void grant_extensions(struct division *division)
+{
+	const struct heap_evidence *evidence = division->evidence;
+	const struct size_bins *bins = &evidence->bins;
+	struct amount all = {0};
+	EACH (site, evidence->sites, evidence->site_count)
+		if (large_request_bytes(bins, *site) && extended_bytes(*site)) {
+			all.bytes += extended_bytes(*site);
+			all.blocks += (*site)->extensions.blocks;
+		}
+	if (all.blocks < FEWEST_EXTENSIONS)
+		return;
+	double scale = 0;
+	for (size_t bin = 0; bin < bins->count; bin++)
+		if (bin == BIN_OF_THE_REST || bins->list[bin].size_bytes >= LARGE_BLOCK_BYTES) {
+			scale += fmax(division->left[bin], 0) / (double)all.bytes;
+			division->left[bin] = 0;
+		}
+	for (size_t index = 0; index < evidence->site_count; index++) {
+		double each = large_request_bytes(bins, evidence->sites[index]);
+		double bytes = each ? scale * (double)extended_bytes(evidence->sites[index]) : 0;
+		division->tallies[index].bytes += bytes;
+		division->tallies[index].blocks += each ? bytes / each : 0;
+		division->tallies[index].is_scaled = each;
+	}
+}
+
 static double *gains_of(const struct heap_evidence *evidence)
 {
 	const struct size_bins *bins = &evidence->bins;
@@ -123,12 +173,15 @@ struct site_live *live_estimate(const struct heap_evidence *evidence)
 		lives[index].is_partial = claim_samples(&division, index) && !evidence->is_exact;
 	}
 	grant(&division, &division.few, false);
+	if (!evidence->began_ns && !evidence->is_exact && evidence->bins.heap)
+		grant_extensions(&division);
 	claims_fill_gaps(&division.many, &evidence->bins, division.left);
 	grant(&division, &division.many, true);
 	for (size_t index = 0; index < count; index++) {
 		lives[index].amount.bytes += llround(division.tallies[index].bytes);
 		lives[index].amount.blocks += llround(division.tallies[index].blocks);
-		lives[index].is_partial &= division.tallies[index].bytes > 0;
+		lives[index].is_partial &=
+			division.tallies[index].bytes > 0 && !division.tallies[index].is_scaled;
 	}
 	free(division.left);
 	free(division.tallies);

@@ -2,6 +2,8 @@
 
 /* The accuracy that is promised of a peak. */
 #define PEAK_TOLERANCE 1.05
+/* A heap that is this close to its peak is still made up as the peak was. */
+#define PLATEAU_TOLERANCE 1.02
 
 bool peak_is_exact(const struct image *image)
 {
@@ -64,12 +66,16 @@ struct heap_peak peak_of(const struct image *image, const struct verdicts *verdi
 	bool caught = (int64_t)highest->peak_ns > peak.noted_ns && caught_bytes >= now_bytes;
 	peak.noted_ns = MAX(peak.noted_ns, (int64_t)highest->peak_ns);
 	/* A census that is older than the trace would count freed blocks twice. */
-	int64_t beside = now_bytes - traced_bytes(image, verdicts);
+	int64_t explained = traced_bytes(image, verdicts), beside = now_bytes - explained;
 	peak.untraced_bytes = peak.untraced_bytes ? MIN(peak.untraced_bytes, beside) : beside;
 
 	int64_t bytes = caught ? caught_bytes : now_bytes;
-	if (bytes > peak.divided_bytes) {
-		peak.divided_bytes = bytes;
+	/* The samples of the last second before a peak count only once they have been looked at. */
+	bool knows_more = profile->was_sampled && explained > peak.explained_bytes &&
+			  (double)bytes * PLATEAU_TOLERANCE > (double)peak.divided_bytes;
+	if (bytes > peak.divided_bytes || knows_more) {
+		peak.divided_bytes = MAX(bytes, peak.divided_bytes);
+		peak.explained_bytes = caught ? bytes : explained;
 		*parts = caught ? PARTS_OF_EXACT_TRACE : PARTS_OF_VERDICTS;
 	}
 	if (bytes > peak.bytes) {

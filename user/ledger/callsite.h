@@ -31,6 +31,7 @@ struct callsite {
 		int64_t plain_bytes; /* anonymous and accessible, so meant to be used */
 		int64_t resident_bytes, measured_bytes;
 	} ranges;
+	struct amount extensions; /* every time that a call from here made the heap larger */
 	struct site_samples samples;
 
 	/* The histories of exact.live, ranges.all and ranges.whole_blocks; empty while they are 0.

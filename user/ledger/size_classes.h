@@ -13,6 +13,9 @@ struct size_classes {
 	/* Above the last class, sizes are multiples of `step_bytes`. If `steps_per_doubling` is
 	 * set, the step grows with the size. */
 	uint32_t step_bytes, steps_per_doubling;
+	/* When a request does not fit, the heap is extended by what it lacks and this much more. It
+	 * is 0 if an extension says nothing of the request. */
+	uint32_t extension_pad_bytes;
 };
 
 /* The size under which the census counts a block of `requested_bytes`. glibc may instead give one

@@ -9,6 +9,7 @@ struct heap_peak {
 	/* The heap's size when the callsites' parts were taken. A census may see a higher peak
 	 * between two rounds. */
 	int64_t divided_bytes;
+	int64_t explained_bytes; /* the sum of those parts */
 	uint64_t resident_pages; /* in the round that noted it */
 	/* Of the exact trace's own peaks: the last that was noted, and what lay beside the trace.
 	 */

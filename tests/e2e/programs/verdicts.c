@@ -196,6 +196,33 @@ static void compiler(char **arguments)
 	exit(0);
 }
 
+FRAME static void fill_slabs(int count)
+{
+	for (; count--; usleep(2000), churn(3000, 0))
+		sink = used(malloc(64 * 1024), 64 * 1024);
+}
+
+FRAME static void parse(void)
+{
+	fill_slabs(1200);
+	sink = NULL;
+}
+
+FRAME static void optimise(void)
+{
+	fill_slabs(400);
+	sink = stdin;
+}
+
+/* One call in 3,000 makes nearly all of the peak. */
+static void slabs(char **arguments)
+{
+	parse();
+	optimise();
+	sleep(2);
+	exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
@@ -205,6 +232,7 @@ int main(int argc, char **argv)
 		{"any-size", any_size},
 		{"trickle", trickle},
 		{"arenas", arenas},
+		{"slabs", slabs},
 		{"compiler", compiler},
 		{0},
 	};

@@ -64,6 +64,10 @@ static void add_range(struct ledger *ledger, struct image *image, const struct r
 		callsite->calls.blocks++;
 		callsite->calls.bytes += (int64_t)length;
 	}
+	if (range.use == USE_HEAP_EXTENT) {
+		callsite->extensions.blocks++;
+		callsite->extensions.bytes += (int64_t)length;
+	}
 	if (!ranges_add(&image->profile.ranges, range, record->flags & RANGE_REPLACES)) {
 		ledger->lost.events++;
 		image->profile.ranges_doubtful = true;
