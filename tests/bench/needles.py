@@ -1,6 +1,7 @@
 """How soon a malloc-bound process that keeps one block in very many has its leak named."""
 
 import time
+from typing import Any
 
 from support import Program, Watch, build, functions, process_in, progress, table
 
@@ -14,7 +15,7 @@ def row(one_in: int, longest_seconds: int) -> list[object]:
     kept = program.next()["kept"]
     watch = Watch(program.pid, interval="1s")
     began = time.monotonic()
-    suspects = []
+    suspects: list[Any] = []
     while not suspects and (seconds := time.monotonic() - began) < longest_seconds:
         suspects = [site for site in process_in(watch.next(), program.pid)["sites"]
                     if site["suspect"]]
