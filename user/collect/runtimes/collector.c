@@ -21,10 +21,13 @@
 #define MARKING_REST_FACTOR 20
 /* Marking goes on for this long after the heap's last new high, to see whether it has stopped. */
 #define MARKING_LINGERS_NS (30 * SECOND)
+/* A marking stands if no more than a quarter may have gone to the wrong holder. */
+#define MOST_MISPLACED_PART 4
 
 struct runtime_reader {
 	struct attachment attachment;
 	struct site_names names;
+	struct foreign_variables foreign;
 };
 
 struct pass {
@@ -106,6 +109,7 @@ static void *plan(const struct collection *collection)
 	*pass = (struct pass){
 		image, ledger_handle(image), *runtime_span(&image->code), record->reader,
 		.reading = {.wants_holders = wants_holders(chosen, settings->holders, now),
+			    .foreign = record->reader->foreign,
 			    .started_ns = now,
 			    .survived_bytes = UNKNOWN}};
 	return pass;
@@ -128,6 +132,22 @@ static void locate_sites(struct modules *modules, struct pass *pass)
 	}
 }
 
+/* Only its name shows whose a variable is. If a foreign one took much, the heap is marked again. */
+static void note_foreign_variables(struct foreign_variables *foreign,
+				   struct runtime_reading *reading)
+{
+	int64_t taken_bytes = 0;
+	EACH (site, reading->sites, reading->site_count)
+		if (site->kind == RUNTIME_VARIABLE && site->location_count == 1 &&
+		    foreign->count < COUNT_OF(foreign->addresses) &&
+		    !runtime_reading_is_foreign(reading, *site->addresses)) {
+			foreign->addresses[foreign->count++] = *site->addresses;
+			taken_bytes += site->amount.live_bytes;
+		}
+	if (taken_bytes > reading->marked_bytes / MOST_MISPLACED_PART)
+		reading->has_sites[RUNTIME_VARIABLE] = reading->has_sites[RUNTIME_STACKS] = false;
+}
+
 static void read_heap(const struct collection *collection, void *context)
 {
 	struct pass *pass = context;
@@ -147,8 +167,10 @@ static void read_heap(const struct collection *collection, void *context)
 	pass->cpu_ns = clock_thread_cpu_ns() - cpu_ns;
 	/* Checked afterwards, since it may exec or end meanwhile. */
 	pass->handle.task = sources_live_task(collection->sources, pass->handle);
-	if (pass->handle.task)
-		locate_sites(&collection->sources->modules, pass);
+	if (!pass->handle.task)
+		return;
+	locate_sites(&collection->sources->modules, pass);
+	note_foreign_variables(&pass->reader->foreign, &pass->reading);
 }
 
 static void apply(const struct collection *collection, void *context)
@@ -160,7 +182,7 @@ static void apply(const struct collection *collection, void *context)
 	if (pass->handle.task)
 		runtime_enter(pass->image, runtimes_row(pass->span.module->summary.runtime.kind),
 			      &pass->reading);
-	if (pass->reading.has_sites[RUNTIME_VARIABLE] || pass->reading.holders_unavailable)
+	if (pass->reading.marked_bytes || pass->reading.holders_unavailable)
 		record->marking.next_ns =
 			now + MAX(MARKING_PERIOD_NS, MARKING_REST_FACTOR * pass->cpu_ns);
 	else

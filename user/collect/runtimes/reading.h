@@ -7,6 +7,7 @@
 #define RUNTIME_MAX_HEAPS 3
 #define RUNTIME_MAX_SITES 4096 /* of each kind */
 #define RUNTIME_MAX_SITE_FRAMES 64
+#define RUNTIME_MAX_FOREIGN_VARIABLES 256
 
 struct site_reading {
 	enum runtime_site_kind kind;
@@ -19,9 +20,17 @@ struct site_reading {
 	size_t location_count;
 };
 
+/* Words that hold much, but that the program's own code does not use. Those of the runtime point
+ * everywhere, stale or not, so they get only what nothing else holds. */
+struct foreign_variables {
+	uint64_t addresses[RUNTIME_MAX_FOREIGN_VARIABLES]; /* in the runtime's file */
+	size_t count;
+};
+
 struct runtime_reading {
 	/* These are the collector's. */
 	bool wants_holders;
+	struct foreign_variables foreign;
 	int64_t started_ns;
 	const char *unavailable;
 
@@ -47,4 +56,5 @@ struct runtime_reading {
 struct heap_reading *runtime_reading_add_heap(struct runtime_reading *reading,
 					      const char *allocator, int64_t in_use_bytes,
 					      int64_t free_bytes);
+bool runtime_reading_is_foreign(const struct runtime_reading *reading, uint64_t address);
 void runtime_reading_free(struct runtime_reading *reading);

@@ -47,6 +47,7 @@ struct go_goroutine {
 	struct address_range stack; /* the part in use, or all of it while it runs */
 	uint64_t creator;	    /* the return address of its `go` statement */
 	int64_t bytes;
+	uint64_t address; /* of its runtime.g */
 };
 
 /* Visits those that have not ended. False if the list cannot be read. */

@@ -75,7 +75,8 @@ bool go_each_goroutine(const struct runtime_process *process, const struct go_go
 			visit(context,
 			      &(struct go_goroutine){{g[is_parked ? SAVED_SP_AT : 0], g[1]},
 						     g[layout->creator_at],
-						     (int64_t)(g[1] - g[0]) + G_BYTES});
+						     (int64_t)(g[1] - g[0]) + G_BYTES,
+						     addresses[i]});
 		}
 	}
 	return true;

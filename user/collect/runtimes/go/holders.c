@@ -1,6 +1,7 @@
-/* Marks the heap from all variables at once, so that an object falls to about the nearest one, and
- * then from the stacks. Any word that points into an object is taken for a pointer. The program
- * runs meanwhile, so what it moves or makes just then may be missed. */
+/* Marks the heap from all of the program's variables at once, so that an object falls to about the
+ * nearest one; then from the main goroutine, from the others, and from foreign variables. Any word
+ * that points into an object is taken for a pointer. The program runs meanwhile, so what it moves
+ * or makes just then may be missed. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -16,7 +17,8 @@
 
 /* An object's mark is 0, or 1 plus the index of its root, with this until it has been scanned. */
 #define UNSCANNED 0x8000
-#define MOST_ROOTS (UNSCANNED - 1)
+#define NO_ROOT (UNSCANNED - 1)
+#define MOST_ROOTS (NO_ROOT - 1)
 
 struct root {
 	enum runtime_site_kind kind;
@@ -43,7 +45,7 @@ struct marker {
 	struct stack_root *stack_roots;
 	size_t *queue; /* a ring of the spans that have unscanned objects */
 	size_t queued, dequeued;
-	int64_t deadline_ns;
+	int64_t fenced_bytes, deadline_ns;
 	uint64_t buffer[BUFFER_WORDS];
 };
 
@@ -61,13 +63,17 @@ static uint16_t add_root(struct marker *marker, enum runtime_site_kind kind, uin
 	return (uint16_t)marker->root_count;
 }
 
+static uint16_t *mark_of(struct marker *marker, const struct go_span *span, uint64_t address)
+{
+	return &marker->marks[span->first_object + (address - span->start) / span->object_bytes];
+}
+
 static void reach(struct marker *marker, uint64_t word, uint16_t mark)
 {
 	struct go_span *span = mark ? go_spans_find(&marker->spans, word) : NULL;
 	if (!span)
 		return;
-	uint16_t *object =
-		&marker->marks[span->first_object + (word - span->start) / span->object_bytes];
+	uint16_t *object = mark_of(marker, span, word);
 	if (*object)
 		return;
 	*object = mark | (span->has_pointers ? UNSCANNED : 0);
@@ -136,14 +142,37 @@ static bool drain(struct marker *marker)
 	return !is_late(marker);
 }
 
-static void mark_variables(struct marker *marker, enum go_address range)
+static void mark_variables(struct marker *marker, enum go_address range,
+			   const struct runtime_reading *reading)
 {
 	struct go_variables variables = go_read_variables(marker->process, range);
 	for (size_t i = 0; i < variables.count; i++)
-		if (go_spans_find(&marker->spans, variables.words[i]))
+		if (go_spans_find(&marker->spans, variables.words[i]) &&
+		    !runtime_reading_is_foreign(reading,
+						variables.address + 8 * i - marker->process->bias))
 			reach(marker, variables.words[i],
 			      add_root(marker, RUNTIME_VARIABLE, variables.address + 8 * i));
 	free(variables.words);
+}
+
+static void mark_foreign_variables(struct marker *marker, const struct foreign_variables *foreign)
+{
+	EACH (in_file, foreign->addresses, foreign->count) {
+		uint64_t address = *in_file + marker->process->bias;
+		reach(marker, runtime_read_word(marker->process, address),
+		      add_root(marker, RUNTIME_VARIABLE, address));
+	}
+}
+
+/* The scheduler's links, which are often stale, lead from any goroutine's record to all others. */
+static void fence_off(void *context, const struct go_goroutine *goroutine)
+{
+	struct marker *marker = context;
+	const struct go_span *span = go_spans_find(&marker->spans, goroutine->address);
+	if (!span)
+		return;
+	*mark_of(marker, span, goroutine->address) = NO_ROOT;
+	marker->fenced_bytes += (int64_t)span->object_bytes;
 }
 
 static void mark_stack(void *context, const struct go_goroutine *goroutine)
@@ -151,6 +180,7 @@ static void mark_stack(void *context, const struct go_goroutine *goroutine)
 	struct marker *marker = context;
 	struct stack_root *root;
 	HASH_FIND_KEY(marker->stack_roots, goroutine->creator, root);
+	bool is_main = !marker->stack_roots;
 	if (!root && marker->root_count < MOST_ROOTS) {
 		root = memory_new(1, sizeof(*root));
 		root->creator = goroutine->creator;
@@ -160,6 +190,9 @@ static void mark_stack(void *context, const struct go_goroutine *goroutine)
 	if (root && !is_late(marker))
 		scan_range(marker, goroutine->stack.start,
 			   goroutine->stack.end - goroutine->stack.start, root->mark);
+	/* It lasts, so what it shares with a request's goroutine has the same holder each time. */
+	if (is_main)
+		drain(marker);
 }
 
 /* See abi.Type and abi.Name. Types that were made at run time are not in the file. */
@@ -199,12 +232,14 @@ static void add_sites(const struct marker *marker, struct runtime_reading *readi
 				.type = type_name(marker->process, root->type, &reading->pool),
 				.amount = {.live_bytes = root->bytes, .live_blocks = root->objects},
 			};
+	reading->marked_bytes = marker->fenced_bytes;
 	EACH (root, marker->roots, marker->root_count)
 		reading->marked_bytes += root->bytes;
 	reading->has_sites[RUNTIME_VARIABLE] = reading->has_sites[RUNTIME_STACKS] = true;
 }
 
-static const char *mark_heap(struct marker *marker, const struct go_goroutines *goroutines)
+static const char *mark_heap(struct marker *marker, const struct go_goroutines *goroutines,
+			     const struct runtime_reading *reading)
 {
 	static const char too_large[] = "Go's heap has too many objects to be marked";
 	if (!marker->spans.count)
@@ -213,11 +248,15 @@ static const char *mark_heap(struct marker *marker, const struct go_goroutines *
 		return too_large;
 	marker->marks = memory_new(marker->spans.object_count + 1, sizeof(*marker->marks));
 	marker->queue = memory_new(marker->spans.count, sizeof(*marker->queue));
-	mark_variables(marker, GO_DATA);
-	mark_variables(marker, GO_BSS);
+	go_each_goroutine(marker->process, goroutines, fence_off, marker);
+	mark_variables(marker, GO_DATA, reading);
+	mark_variables(marker, GO_BSS, reading);
 	if (!drain(marker))
 		return too_large;
 	go_each_goroutine(marker->process, goroutines, mark_stack, marker);
+	if (!drain(marker))
+		return too_large;
+	mark_foreign_variables(marker, &reading->foreign);
 	return drain(marker) ? NULL : too_large;
 }
 
@@ -229,7 +268,7 @@ const char *go_read_holders(const struct runtime_process *process,
 	marker->has_types = strverscmp(process->file.version, "1.22") >= 0;
 	marker->deadline_ns = clock_thread_cpu_ns() + LONGEST_CPU_NS;
 	marker->spans = go_spans_read(process);
-	const char *unavailable = mark_heap(marker, goroutines);
+	const char *unavailable = mark_heap(marker, goroutines, reading);
 	if (!unavailable)
 		add_sites(marker, reading);
 	HASH_RELEASE(marker->stack_roots, free);
