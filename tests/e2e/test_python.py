@@ -9,6 +9,7 @@ import os
 import pytest
 
 from harness import PROGRAMS, eventually, needs_root, sites_in, total
+from languages import alarms
 from tenants import line_of
 from watching import exactly, launch, watch
 
@@ -57,9 +58,25 @@ def test_holders_are_named_through_every_kind_of_scope_and_no_key_leaves(python)
             assert held[path]["bytes"] == pytest.approx(size, rel=0.1), path
         assert held["main.backlog"]["root"] == "stack"
         assert "__main__.Session" in held["__main__.SESSIONS"]["types"]
-        assert held["__main__.SESSIONS"]["blocks"] == pytest.approx(40_000, abs=100)
+        # The list, and each session with its string; before 3.11, with a dict too.
+        each = 3 if program.greeting["version"].startswith(("3.9.", "3.10.")) else 2
+        assert held["__main__.SESSIONS"]["blocks"] == 1 + 20_000 * each
     watcher.until(judge, 40)
     assert "secret" not in json.dumps(watcher.snapshot)
+
+
+@every_python
+def test_a_holder_that_fills_both_heaps_is_one_finding_with_its_whole_rate(python):
+    program = launch(python, "-B", PROGRAMS / "carts.py")
+
+    def judge(process):
+        found = alarms(process)
+        assert [finding["kind"] for finding in found] == ["leak"], found
+        assert "__main__.CARTS holds" in found[0]["message"]
+        assert "blocks come from log_in (carts.py:" in found[0]["message"]
+        assert found[0]["bytes_per_second"] == pytest.approx(
+            program.greeting["bytes_per_second"], rel=0.2)
+    watch(program).until(judge, 120)
 
 
 def python_frames(site):

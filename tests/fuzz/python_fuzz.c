@@ -166,7 +166,8 @@ static void read_all(const struct runtime_process *process, uint64_t code, bool 
 	bool named = python_name_frame(&reader, code, 3, &frame, &reading.pool);
 	python_reader_close(&reader);
 	reader = python_reader_open(&python, process, 16);
-	struct holder_list holders = python_holders_find(&reader, yield, &(int){0});
+	struct holder_detail details[PYTHON_MOST_HOLDERS];
+	struct holder_list holders = python_holders_find(&reader, yield, &(int){0}, details);
 	if (!is_damaged && !(counted && named && holders.count))
 		abort();
 	pool_free(&holders.pool);

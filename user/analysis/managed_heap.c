@@ -1,11 +1,12 @@
 #include "analysis/managed_heap.h"
 
+#include "analysis/heap_profile.h"
+
 /* A collection keeps some megabytes of what has just died, and a young one all that is old. */
 #define LEAST_HEAP_BYTES (4 * MIB)
 #define LEAST_GENERATIONAL_BYTES (16 * MIB)
 /* The smallest stack is 2 KiB, so these are some hundreds of goroutines. */
 #define LEAST_GOROUTINE_BYTES (512 * KIB)
-#define LEAST_SAMPLES 6
 #define LEAST_SHARE 0.05
 #define SHORTEST_STANDING_SECONDS 150.0 /* Go collects every two minutes at least */
 
@@ -36,8 +37,9 @@ struct growth managed_site_growth(const struct runtime_record *record,
 		return current_growth(&site->live_bytes, LEAST_GOROUTINE_BYTES, now_ns);
 	if (!heap->growing)
 		return (struct growth){0};
-	int64_t noise_bytes =
-		site->kind == RUNTIME_ALLOCATIONS ? LEAST_SAMPLES * record->sample_bytes : 0;
+	int64_t noise_bytes = site->kind == RUNTIME_ALLOCATIONS
+				      ? HEAP_PROFILE_LEAST_SAMPLES * record->sample_bytes
+				      : 0;
 	struct growth growth =
 		current_growth(&site->live_bytes, GROWTH_LEAST_BYTES + noise_bytes, now_ns);
 	return growth.rate.per_second >= LEAST_SHARE * heap->rate.per_second ? growth

@@ -5,19 +5,12 @@
 
 /* In the order in which findings are shown. A rule may read the findings of those above it. */
 static void (*const rules[])(const struct subject *subject) = {
-	rule_threads,
-	rule_growth,	   /* a leak with its site, or growth with none */
-	rule_managed_heap, /* a runtime's heap grows */
-	rule_holders,
-	/* lost blocks; and who holds what the rules above found */ rule_open_files,
-	rule_copy_on_write,
-	rule_near_limit,
-	rule_address_space,
-	rule_failing_calls,
-	rule_fragmentation,
-	rule_huge_pages,
-	rule_page_tables,
-	rule_sparse_mapping,
+	rule_threads,	    rule_growth, /* a leak with its site, or growth with none */
+	rule_holders,			 /* lost blocks; and who holds what the rules above found */
+	rule_managed_heap,		 /* a runtime's heap grows; it names its own holders */
+	rule_open_files,    rule_copy_on_write, rule_near_limit,
+	rule_address_space, rule_failing_calls, rule_fragmentation,
+	rule_huge_pages,    rule_page_tables,	rule_sparse_mapping,
 };
 
 void rules_apply(const struct subject *subject)

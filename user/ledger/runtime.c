@@ -54,8 +54,60 @@ void runtime_end_sites(struct runtime_record *record, enum runtime_site_kind kin
 			continue;
 		if (site->seen_ns != time_ns)
 			site->amount.live_bytes = site->amount.live_blocks = 0;
+		/* A stack that is new to the profile had nothing before. */
+		if (kind == RUNTIME_ALLOCATIONS && !site->live_bytes.count &&
+		    record->profile.last_ns)
+			series_add(&site->live_bytes, record->profile.last_ns, 0);
 		series_add(&site->live_bytes, time_ns, site->amount.live_bytes);
 	}
+	if (kind != RUNTIME_ALLOCATIONS)
+		return;
+	record->profile.first_ns = record->profile.first_ns ? record->profile.first_ns : time_ns;
+	record->profile.last_ns = time_ns;
+}
+
+/* A name may be bound to a new object, and a local's object may be found under another name. */
+static struct runtime_holder take_history(struct runtime_record *record, const char *name,
+					  uint64_t object)
+{
+	struct runtime_holder taken = {0}, *same = NULL;
+	EACH (known, record->holders, record->holder_count)
+		if (known->name &&
+		    (known->object == object || (!same && strcmp(known->name, name) == 0)))
+			same = known;
+	if (same) {
+		taken = *same;
+		*same = (struct runtime_holder){0};
+	}
+	free(taken.name);
+	taken.name = memory_copy_text(name);
+	taken.object = object;
+	return taken;
+}
+
+static void free_holders(struct runtime_record *record)
+{
+	EACH (holder, record->holders, record->holder_count) {
+		free(holder->name);
+		series_clear(&holder->managed_bytes);
+		series_clear(&holder->malloc_bytes);
+	}
+	free(record->holders);
+}
+
+void runtime_note_holders(struct runtime_record *record, const struct holder_list *list,
+			  const struct holder_detail *details)
+{
+	struct runtime_holder *holders = memory_new(list->count + 1, sizeof(*holders));
+	for (size_t i = 0; i < list->count; i++) {
+		holders[i] = take_history(record, *list->items[i].path, details[i].object);
+		series_add(&holders[i].managed_bytes, list->taken_ns,
+			   list->items[i].bytes - details[i].malloc_bytes);
+		series_add(&holders[i].malloc_bytes, list->taken_ns, details[i].malloc_bytes);
+	}
+	free_holders(record);
+	record->holders = holders;
+	record->holder_count = list->count;
 }
 
 static void free_site(struct runtime_site *site)
@@ -67,6 +119,7 @@ static void free_site(struct runtime_site *site)
 void runtime_record_free(struct runtime_record *record)
 {
 	HASH_RELEASE(record->sites, free_site);
+	free_holders(record);
 	series_clear(&record->survived_bytes);
 	series_clear(&record->marked_bytes);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/code.h"
+#include "ledger/holders.h"
 #include "ledger/series.h"
 #include "snapshot/site.h"
 
@@ -30,6 +31,20 @@ struct runtime_site {
 	struct location locations[]; /* each is named */
 };
 
+/* A variable of an interpreter, whose small objects are in its own heap and the rest in malloc's.
+ */
+struct runtime_holder {
+	char *name;
+	uint64_t object;
+	struct series managed_bytes, malloc_bytes;
+};
+
+/* What a search knows of a holder, beside its `struct holder`. */
+struct holder_detail {
+	uint64_t object; /* the address of what its name refers to */
+	int64_t malloc_bytes;
+};
+
 struct runtime_record {
 	/* From the runtime's row. All are null until its code has been seen. */
 	const char *name, *allocator, *heap_name, *advice, *naming_advice;
@@ -41,6 +56,12 @@ struct runtime_record {
 	struct series marked_bytes; /* what we found to be reachable, each time that we looked */
 	struct runtime_site *sites;
 	int64_t sample_bytes; /* its profile has one allocation in this many; 0 if there is none */
+	struct {
+		int64_t first_ns, last_ns; /* when it was read */
+	} profile;
+	struct runtime_holder
+		*holders; /* one for each of the image's HOLDERS_OF_RUNTIME, or none */
+	size_t holder_count;
 
 	/* The collector's own. */
 	struct runtime_reader *reader;
@@ -68,4 +89,7 @@ void runtime_note_site(struct runtime_record *record, enum runtime_site_kind kin
 		       struct runtime_amount amount);
 /* Ends a reading of the sites of `kind`. Those that it did not note are empty. */
 void runtime_end_sites(struct runtime_record *record, enum runtime_site_kind kind, int64_t time_ns);
+/* Adds a search to the holders' histories. There is one of `details` for each of the list. */
+void runtime_note_holders(struct runtime_record *record, const struct holder_list *list,
+			  const struct holder_detail *details);
 void runtime_record_free(struct runtime_record *record);

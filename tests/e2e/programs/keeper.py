@@ -53,7 +53,33 @@ def handle_requests(streams, asked, done):
         done.release()
 
 
+class Reply:
+    def __await__(self):
+        yield
+
+
+async def download(parts):
+    await Reply()
+
+
+async def wait_for(truth, name, count):
+    await download(texts_for(truth, name, count))
+
+
+async def serve(truth):
+    inbox = texts_for(truth, "serve.inbox", 5000)
+    await Reply()
+    return inbox
+
+
+def texts_for(truth, name, count):
+    made, truth[name] = texts(count, 300)
+    return made
+
+
 def fill(truth):
+    WAITING.append(wait_for(truth, "__main__.WAITING", 4000))
+    WAITING[0].send(None)
     made, truth["__main__.Registry.by_key"] = texts(7000, 300)
     Registry.by_key.update({f"secret{number}": [text] for number, text in enumerate(made)})
     truth["__main__.Registry.by_key"] += sys.getsizeof(Registry.by_key) + sum(
@@ -74,6 +100,8 @@ def main():
     if "holders" in sys.argv:
         backlog, truth["main.backlog"] = texts(6000, 300)
         fill(truth)
+        service = serve(truth)
+        service.send(None)
     asked, done = threading.Semaphore(0), threading.Semaphore(0)
     threading.Thread(target=handle_requests, args=([], asked, done), daemon=True).start()
     while True:
@@ -86,5 +114,5 @@ def main():
 
 
 SESSIONS = [Session(number) for number in range(int(sys.argv[1]))]
-REGISTRY, SLOTTED, COUNT = Registry(), Slotted(), make_counter()
+REGISTRY, SLOTTED, COUNT, WAITING = Registry(), Slotted(), make_counter(), []
 main()

@@ -1,7 +1,6 @@
 #include "analysis/rules.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -98,14 +97,6 @@ static const struct holder *holder_for(const struct process *process, const stru
 	return found;
 }
 
-/* A runtime's own rule may have named it already. A short name, unlike one with its package, could
- * be there by chance. */
-static bool is_named_in(const char *message, const struct holder *holder)
-{
-	const char *name = holder->path_count ? *holder->path : "";
-	return strchr(name, '.') && strstr(message, name);
-}
-
 static void add_holder(const struct subject *subject, struct finding *finding,
 		       const struct holder *lost)
 {
@@ -117,7 +108,8 @@ static void add_holder(const struct subject *subject, struct finding *finding,
 	if (holder == lost)
 		finding->message = pool_format(
 			pool, "%s The blocks are lost: nothing points to them.", finding->message);
-	else if (holder && !is_named_in(finding->message, holder))
+	/* Where a collector's objects own malloc's blocks, the native path to them is chance. */
+	else if (holder && !subject->image->runtime.has_collector)
 		finding->message = pool_format(
 			pool, "%s Held by %s: %s in %s, %s.", finding->message,
 			keeper_text(pool, holder), text_bytes(holder->bytes).text,

@@ -4,18 +4,26 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/heap_profile.h"
 #include "analysis/managed_heap.h"
+#include "analysis/named_holders.h"
 #include "analysis/runtime_advice.h"
+#include "analysis/verdicts.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
 
+#define NAME_BYTES 256
+#define REMEDY "drop what is no longer needed, or bound it if it is a cache"
+#define MOSTLY 0.5
+/* With less of malloc's growth than this, a holder leaves room for a leak in native code. */
+#define MOST_OF_MALLOC (2.0 / 3)
 #define LEAST_CLASS_SHARE 0.1
 /* A large application loads this much as it starts. */
 #define LEAST_METASPACE_BYTES (32 * MIB)
 
-/* The growing sites that have one headline. */
+/* The site of one kind that grows fastest. */
 struct cause {
-	const struct runtime_site *site; /* the one that grows fastest; null if there is none */
+	const struct runtime_site *site; /* null if there is none */
 	const char *function, *headline;
 	struct growth growth;
 	struct runtime_amount amount;
@@ -24,7 +32,7 @@ struct cause {
 static struct cause cause_at(struct pool *pool, const struct runtime_site *site,
 			     struct growth growth)
 {
-	char text[256];
+	char text[NAME_BYTES];
 	struct site named = {.frame_count = site->location_count};
 	named.frames = pool_new(pool, site->location_count, sizeof(*named.frames));
 	for (size_t i = 0; i < site->location_count; i++)
@@ -39,42 +47,18 @@ static struct cause cause_at(struct pool *pool, const struct runtime_site *site,
 			      site->amount};
 }
 
-static bool is_alike(const struct cause *one, const struct cause *other)
-{
-	return one->site->kind == RUNTIME_ALLOCATIONS && one->function && other->function &&
-	       strcmp(one->function, other->function) == 0;
-}
-
-static void merge(struct cause *sum, const struct cause *part)
-{
-	sum->growth.rate.per_second += part->growth.rate.per_second;
-	sum->growth.rate.low += part->growth.rate.low;
-	sum->growth.rate.high += part->growth.rate.high;
-	sum->growth.since_ns = MIN(sum->growth.since_ns, part->growth.since_ns);
-	sum->amount.live_bytes += part->amount.live_bytes;
-}
-
 static struct cause find_cause(const struct subject *subject, enum runtime_site_kind kind,
 			       const struct growth *heap)
 {
 	const struct runtime_record *record = &subject->image->runtime;
-	struct cause *causes = NULL, fastest = {0};
-	size_t count = 0;
+	struct cause fastest = {0};
 	for (const struct runtime_site *site = record->sites; site; site = site->hh.next) {
 		struct growth growth = site->kind == kind ? managed_site_growth(record, site, heap,
 										subject->now_ns)
 							  : (struct growth){0};
-		if (!growth.growing)
-			continue;
-		struct cause *cause = APPEND(causes, count);
-		*cause = cause_at(&subject->snapshot->pool, site, growth);
-		if (growth.rate.per_second > fastest.growth.rate.per_second)
-			fastest = *cause;
+		if (growth.growing && growth.rate.per_second > fastest.growth.rate.per_second)
+			fastest = cause_at(&subject->snapshot->pool, site, growth);
 	}
-	EACH (cause, causes, fastest.site ? count : 0)
-		if (cause->site != fastest.site && is_alike(cause, &fastest))
-			merge(&fastest, cause);
-	free(causes);
 	return fastest;
 }
 
@@ -94,22 +78,33 @@ static void describe(const struct subject *subject, struct finding *finding,
 	finding->high_bytes_per_second = growth->rate.high;
 }
 
-static void report_goroutines(const struct subject *subject, const struct cause *cause)
+/* `held` is what they keep in the heap, beside their stacks. */
+static void report_goroutines(const struct subject *subject, const struct cause *cause,
+			      const struct cause *held)
 {
 	double bytes_each =
 		(double)cause->amount.live_bytes / (double)MAX(cause->amount.live_blocks, 1);
+	double per_second = cause->growth.rate.per_second / MAX(bytes_each, 1);
 	struct finding *finding = rules_report(
 		subject, FINDING_LEAK,
-		"%s starts goroutines that do not end: about %.3g more each second, and now %s "
-		"with "
-		"%s of stacks; find what they wait for, such as a channel that nobody reads.",
-		cause->headline, cause->growth.rate.per_second / MAX(bytes_each, 1),
+		"%s starts goroutines that do not end: about %.*f more each second, and now %s "
+		"with %s of stacks%s; find what they wait for, such as a channel that nobody "
+		"reads.",
+		cause->headline, per_second < 10 ? 2 : 0, per_second,
 		text_count(cause->amount.live_blocks).text,
-		text_bytes(cause->amount.live_bytes).text);
-	describe(subject, finding, &cause->growth, cause->function);
+		text_bytes(cause->amount.live_bytes).text,
+		held->site ? pool_format(&subject->snapshot->pool, ", which hold %s of the heap",
+					 text_bytes(held->amount.live_bytes).text)
+			   : "");
+	struct growth growth = cause->growth;
+	growth.rate.per_second += held->growth.rate.per_second;
+	growth.rate.low += held->growth.rate.low;
+	growth.rate.high += held->growth.rate.high;
+	describe(subject, finding, &growth, cause->function);
 }
 
-static const char *holder_text(struct pool *pool, const struct cause *holder)
+/* `comma` closes an aside, if the sentence goes on. */
+static const char *holder_text(struct pool *pool, const struct cause *holder, const char *comma)
 {
 	const struct runtime_site *site = holder->site;
 	const char *name = site->locations[0].named->function;
@@ -120,39 +115,105 @@ static const char *holder_text(struct pool *pool, const struct cause *holder)
 	if (site->location_count == 1)
 		return pool_format(pool, "the variable %s%s", name ? "" : "at ",
 				   name ? name : holder->headline);
-	return name ? pool_format(pool, "the variable %s, which %s uses,", name, holder->headline)
+	return name ? pool_format(pool, "the variable %s, which %s uses%s", name, holder->headline,
+				  comma)
 		    : pool_format(pool, "a variable that %s uses", holder->headline);
 }
 
-static void report_site(const struct subject *subject, const struct growth *heap,
-			const struct cause *site)
+static void report_stacks(const struct subject *subject, const struct growth *heap,
+			  const struct profile_cause *cause, const struct cause *holder)
 {
+	char name[NAME_BYTES];
+	struct pool *pool = &subject->snapshot->pool;
+	struct growth growth = {.rate = cause->rate, .since_ns = heap->since_ns};
+	struct cause main = cause_at(pool, cause->main_site, growth);
+	const char *stacks = "", *held = "";
+	if (main.function && strcmp(main.function, cause->frame->function) != 0)
+		stacks = pool_format(pool, " from %zu stacks, most of all through %s",
+				     cause->site_count, main.headline);
+	if (holder->growth.rate.per_second > MOSTLY * heap->rate.per_second)
+		held = pool_format(pool, " It is held by %s: %s.", holder_text(pool, holder, ""),
+				   text_bytes(holder->amount.live_bytes).text);
 	struct finding *finding = rules_report(
 		subject, FINDING_LEAK,
-		"%s keeps about %s more each second in the %s, and now holds about %s; drop what "
-		"is no longer needed, or bound it if it is a cache.",
-		site->headline, rate_text(&site->growth).text, subject->image->runtime.heap_name,
-		text_bytes(site->amount.live_bytes).text);
-	describe(subject, finding, &site->growth, site->function);
-	finding->share = fmin(site->growth.rate.per_second / heap->rate.per_second, 1);
+		"%s keeps about %s more each second in the %s, and now holds about %s%s; " REMEDY
+		".%s",
+		headline_frame_text(name, sizeof(name), cause->frame), rate_text(&growth).text,
+		subject->image->runtime.heap_name, text_bytes(cause->live_bytes).text, stacks,
+		held);
+	describe(subject, finding, &growth, pool_text(pool, cause->frame->function));
+	finding->share = cause->share;
 }
 
 static void report_holder(const struct subject *subject, const struct growth *heap,
 			  const struct cause *holder)
 {
 	const struct runtime_record *record = &subject->image->runtime;
-	struct finding *finding = rules_report(
-		subject, FINDING_LEAK,
-		"The %s grows: %s holds %s, and %s more each second; drop what is no longer "
-		"needed, "
-		"or bound it if it is a cache%s%s.",
-		record->heap_name, holder_text(&subject->snapshot->pool, holder),
-		text_bytes(holder->amount.live_bytes).text, rate_text(&holder->growth).text,
-		record->sample_bytes ? "" : "; ",
-		record->sample_bytes ? "" : runtime_advice_text(subject));
+	struct finding *finding =
+		rules_report(subject, FINDING_LEAK,
+			     "The %s grows: %s holds %s, and %s more each second; " REMEDY "%s%s.",
+			     record->heap_name, holder_text(&subject->snapshot->pool, holder, ","),
+			     text_bytes(holder->amount.live_bytes).text,
+			     rate_text(&holder->growth).text, record->sample_bytes ? "" : "; ",
+			     record->sample_bytes ? "" : runtime_advice_text(subject));
 	describe(subject, finding, &holder->growth,
 		 holder->site->kind == RUNTIME_VARIABLE ? holder->function : NULL);
 	finding->share = fmin(holder->growth.rate.per_second / heap->rate.per_second, 1);
+}
+
+/* The line that fills malloc's heap, if `holding` has what that gains. The findings about that heap
+ * are then about a part of one cause, and are taken back. */
+static const struct frame *take_over_malloc(const struct subject *subject,
+					    const struct holding *holding)
+{
+	struct process *process = subject->process;
+	const struct site *fastest = NULL;
+	EACH (site, process->sites, process->site_count) {
+		if (site->suspect && site->kind != SITE_HEAP)
+			return NULL;
+		fastest = fastest || !site->suspect ? fastest : site;
+	}
+	if (holding->malloc_per_second <=
+	    MOST_OF_MALLOC * verdicts_of(subject->image)->heap.rate.per_second)
+		return NULL;
+	size_t kept = 0;
+	EACH (finding, process->findings, process->finding_count)
+		if (finding->kind != FINDING_LEAK && finding->kind != FINDING_GROWTH)
+			process->findings[kept++] = *finding;
+	process->finding_count = kept;
+	return fastest ? headline_frame(fastest) : NULL;
+}
+
+static const char *holding_text(struct pool *pool, const struct holding *holding)
+{
+	const char *text = "";
+	EACH (part, holding->parts, holding->count)
+		text = pool_format(pool, "%s%s holds %s, and %s more each second; ", text,
+				   part->holder->name,
+				   text_bytes(series_latest(&part->holder->managed_bytes) +
+					      series_latest(&part->holder->malloc_bytes))
+					   .text,
+				   text_bytes(llround(part->per_second)).text);
+	return text;
+}
+
+static void report_holding(const struct subject *subject, const struct growth *heap,
+			   const struct holding *holding, const char *detail)
+{
+	char name[NAME_BYTES];
+	struct pool *pool = &subject->snapshot->pool;
+	const struct frame *frame = take_over_malloc(subject, holding);
+	struct finding *finding =
+		rules_report(subject, FINDING_LEAK, "The %s grows%s: %s" REMEDY ".%s",
+			     subject->image->runtime.heap_name, detail, holding_text(pool, holding),
+			     frame ? pool_format(pool, " Its larger blocks come from %s.",
+						 headline_frame_text(name, sizeof(name), frame))
+				   : "");
+	describe(subject, finding,
+		 &(struct growth){.rate = holding->rate, .since_ns = heap->since_ns},
+		 frame ? pool_text(pool, headline_frame_name(name, sizeof(name), frame)) : NULL);
+	double whole = heap->rate.per_second + verdicts_of(subject->image)->heap.rate.per_second;
+	finding->share = fmin(holding->rate.per_second / whole, 1);
 }
 
 /* The class that has most of the growth, where a census tells them apart. */
@@ -193,24 +254,32 @@ static void report_heap(const struct subject *subject, const struct growth *heap
 
 static void judge_heap(const struct subject *subject)
 {
-	struct growth heap = managed_heap_growth(&subject->image->runtime, subject->now_ns);
+	const struct runtime_record *record = &subject->image->runtime;
+	struct growth heap = managed_heap_growth(record, subject->now_ns);
 	struct cause goroutines = find_cause(subject, RUNTIME_GOROUTINES, &heap);
-	if (goroutines.site)
-		report_goroutines(subject, &goroutines);
-	/* Goroutines keep a little of the heap too. */
+	struct cause stacks = find_cause(subject, RUNTIME_STACKS, &heap);
+	if (goroutines.site) {
+		bool hold_heap = stacks.site && strcmp(stacks.headline, goroutines.headline) == 0;
+		report_goroutines(subject, &goroutines, hold_heap ? &stacks : &(struct cause){0});
+		if (hold_heap && stacks.growth.rate.per_second > MOSTLY * heap.rate.per_second)
+			return;
+	}
+	/* Every goroutine keeps a little of the heap. */
 	if (!heap.growing || heap.rate.per_second <= goroutines.growth.rate.per_second)
 		return;
 
-	struct cause site = find_cause(subject, RUNTIME_ALLOCATIONS, &heap);
+	struct profile_cause allocations = heap_profile_cause(record, &heap);
+	struct holding holding = named_holders_of(record, &heap);
 	struct cause variable = find_cause(subject, RUNTIME_VARIABLE, &heap);
-	struct cause stacks = find_cause(subject, RUNTIME_STACKS, &heap);
 	const struct cause *holder = stacks.growth.rate.per_second > variable.growth.rate.per_second
 					     ? &stacks
 					     : &variable;
-	if (site.site)
-		report_site(subject, &heap, &site);
+	if (allocations.frame)
+		report_stacks(subject, &heap, &allocations, holder);
 	else if (holder->site)
 		report_holder(subject, &heap, holder);
+	else if (holding.count)
+		report_holding(subject, &heap, &holding, growing_class(subject, &heap));
 	else
 		report_heap(subject, &heap);
 }

@@ -34,6 +34,7 @@ struct visit {
 	bool searches, is_attached;
 	int64_t began_ns, began_cpu_ns;
 	struct holder_list holders;
+	struct holder_detail details[PYTHON_MOST_HOLDERS];
 };
 
 static bool is_search_due(const struct tracked *process, enum holders_policy policy, int64_t now)
@@ -109,7 +110,7 @@ static void read_interpreter(const struct collection *collection, void *reading)
 	if (visit->is_attached && visit->searches) {
 		struct python_reader reader =
 			python_reader_open(&python, &process, PAGES_FOR_A_SEARCH);
-		visit->holders = python_holders_find(&reader, keep_pace, visit);
+		visit->holders = python_holders_find(&reader, keep_pace, visit, visit->details);
 		python_reader_close(&reader);
 	}
 	runtime_process_close(&process);
@@ -132,8 +133,12 @@ static void apply(const struct collection *collection, void *reading)
 						  : SECOND_SEARCH_AFTER_NS);
 		--*(int *)collection->state;
 		if (sources_rest(visit->sources, 0) &&
-		    sources_live_task(visit->sources, visit->handle))
+		    sources_live_task(visit->sources, visit->handle)) {
 			holders_note(&image->holders, HOLDERS_OF_RUNTIME, &visit->holders);
+			runtime_note_holders(&image->runtime,
+					     &image->holders.lists[HOLDERS_OF_RUNTIME],
+					     visit->details);
+		}
 	}
 	record->is_being_read = false;
 	image->pins--;

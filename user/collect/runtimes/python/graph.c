@@ -2,6 +2,7 @@
 
 #define WORD sizeof(uint64_t)
 #define OBJECT_ALIGNMENT 16
+#define LARGEST_PYMALLOC_BYTES 512
 #define REGION_BYTES (64 * KIB)
 #define STEPS_BETWEEN_YIELDS 20000
 /* Some 60 million ordinary objects. */
@@ -10,7 +11,7 @@
 /* Deeper objects are postponed, so that a long chain takes no stack. */
 #define DEEPEST_RECURSION 48
 #define LARGEST_OBJECT_BYTES (64 * GIB)
-/* Generators have items but no count of them: the word there is then a pointer. */
+/* A type may have items but no count of them: the word there is then a pointer. */
 #define MOST_INSTANCE_ITEMS 4096
 #define SET_ENTRY_BYTES 16
 #define SET_BUILT_IN_ENTRIES 8
@@ -130,6 +131,29 @@ static void follow_function(struct python_graph *graph, uint64_t function, int d
 		follow(graph, python_word(graph->reader, function + *member), depth);
 }
 
+/* The words in use of a frame that lies in a generator: its variables, then what it awaits. */
+static uint64_t generator_length(struct python_reader *reader, uint64_t generator)
+{
+	const struct python_layout *layout = reader->layout;
+	uint64_t frame = layout->generator_frame ? python_generator_frame(reader, generator) : 0;
+	uint64_t top = frame ? python_word(reader, frame + FRAME_STACK_TOP) : 0;
+	uint64_t length =
+		layout->minor < 14 ? (uint32_t)top : (top - frame - layout->frame_locals) / WORD;
+	return length <= MOST_INSTANCE_ITEMS ? length : 0;
+}
+
+static void follow_generator(struct python_graph *graph, uint64_t generator, uint64_t length,
+			     int depth)
+{
+	const struct python_layout *layout = graph->reader->layout;
+	uint64_t first = generator + layout->generator_frame + layout->frame_locals;
+	if (!layout->generator_frame)
+		follow(graph, python_generator_frame(graph->reader, generator), depth);
+	for (uint64_t i = 0; i < length && python_graph_step(graph); i++)
+		follow(graph, python_word(graph->reader, first + i * WORD) & PYTHON_REFERENCE_MASK,
+		       depth);
+}
+
 static uint64_t follow_contents(struct python_graph *graph, uint64_t object,
 				const struct python_type *type, uint64_t length, int depth)
 {
@@ -152,11 +176,18 @@ static uint64_t follow_contents(struct python_graph *graph, uint64_t object,
 	case KIND_FUNCTION:
 		follow_function(graph, object, depth);
 		return 0;
+	case KIND_GENERATOR:
+		follow_generator(graph, object, length, depth);
+		return 0;
 	case KIND_TYPE:
 		follow(graph, python_word(reader, object + TYPE_DICT), depth);
 		return 0;
-	case KIND_CELL:
 	case KIND_MODULE:
+		/* Not its C state, which often starts with two types and so looks like an object.
+		 */
+		follow(graph, python_word(reader, object + MODULE_DICT), depth);
+		return 0;
+	case KIND_CELL:
 	case KIND_INSTANCE:
 		length = type->item_bytes == WORD && length <= MOST_INSTANCE_ITEMS ? length : 0;
 		follow_array(graph, object + OBJECT_SIZE,
@@ -181,22 +212,30 @@ static uint64_t block_bytes(struct python_reader *reader, uint64_t object,
 	return type->header_bytes + type->basic_bytes + length * type->item_bytes;
 }
 
+static int64_t malloc_part(uint64_t block_bytes)
+{
+	return block_bytes > LARGEST_PYMALLOC_BYTES ? (int64_t)block_bytes : 0;
+}
+
 static void count(struct python_graph *graph, uint64_t object, struct python_type *type, int depth)
 {
 	struct python_reader *reader = graph->reader;
-	uint64_t length = python_word(reader, object + OBJECT_SIZE);
-	uint64_t bytes = roundup(block_bytes(reader, object, type, length), OBJECT_ALIGNMENT) +
-			 follow_contents(graph, object, type, length, depth);
+	uint64_t length = type->kind == KIND_GENERATOR ? generator_length(reader, object)
+						       : python_word(reader, object + OBJECT_SIZE);
+	uint64_t bytes = roundup(block_bytes(reader, object, type, length), OBJECT_ALIGNMENT);
+	uint64_t outside_bytes = follow_contents(graph, object, type, length, depth);
 	if (type->flags & FLAG_IS_HEAP_TYPE && type->kind != KIND_TYPE) {
 		uint64_t dict = python_instance_dict(reader, object, type);
 		follow(graph, dict, depth);
 		if (!dict)
-			bytes += follow_entries(
+			outside_bytes += follow_entries(
 				graph, python_inline_attributes(reader, object, type), depth);
 	}
 	/* It changed as it was read. */
-	if (!bytes || bytes > LARGEST_OBJECT_BYTES)
+	if (!bytes || MAX(bytes, outside_bytes) > LARGEST_OBJECT_BYTES)
 		return;
+	graph->malloc_bytes += malloc_part(bytes) + malloc_part(outside_bytes);
+	bytes += outside_bytes;
 	if (!type->bytes)
 		*APPEND(graph->types, graph->type_count) = type;
 	type->bytes += (int64_t)bytes;

@@ -10,6 +10,7 @@ struct python_graph {
 	void *context;
 
 	int64_t bytes, objects;	    /* counted since the caller last zeroed them */
+	int64_t malloc_bytes;	    /* of those, in blocks that are too large for pymalloc */
 	bool has_ended;		    /* it was told to, or has met its limit */
 	struct python_type **types; /* those that have been given bytes */
 	size_t type_count;

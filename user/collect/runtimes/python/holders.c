@@ -3,18 +3,17 @@
 #include "base/clock.h"
 #include "collect/runtimes/python/names.h"
 
-#define MOST_HOLDERS 24
 #define MOST_TYPES 3
 
 struct candidate {
 	const struct python_name *name;
-	int64_t bytes, objects;
+	int64_t bytes, malloc_bytes, objects;
 	const struct python_type *types[MOST_TYPES];
 };
 
 /* Most bytes first. */
 struct ranking {
-	struct candidate top[MOST_HOLDERS + 1];
+	struct candidate top[PYTHON_MOST_HOLDERS + 1];
 	size_t count;
 };
 
@@ -31,11 +30,12 @@ static void rank(struct ranking *ranking, const struct python_name *name,
 	size_t place = ranking->count;
 	for (; place && ranking->top[place - 1].bytes < graph->bytes; place--)
 		ranking->top[place] = ranking->top[place - 1];
-	if (place == MOST_HOLDERS)
+	if (place == PYTHON_MOST_HOLDERS)
 		return;
-	ranking->count = MIN(ranking->count + 1, MOST_HOLDERS);
+	ranking->count = MIN(ranking->count + 1, PYTHON_MOST_HOLDERS);
 	struct candidate *candidate = &ranking->top[place];
-	*candidate = (struct candidate){name, graph->bytes, .objects = graph->objects};
+	*candidate = (struct candidate){name, graph->bytes, graph->malloc_bytes,
+					.objects = graph->objects};
 	qsort(graph->types, graph->type_count, sizeof(*graph->types), most_bytes_first);
 	for (size_t i = 0; i < MIN(graph->type_count, MOST_TYPES); i++)
 		candidate->types[i] = graph->types[i];
@@ -53,7 +53,7 @@ static int64_t count_all(struct python_graph *graph, const struct python_names *
 		total += graph->bytes;
 		EACH (type, graph->types, graph->type_count)
 			(*type)->bytes = 0;
-		graph->bytes = graph->objects = 0;
+		graph->bytes = graph->malloc_bytes = graph->objects = 0;
 		graph->type_count = 0;
 	}
 	return total;
@@ -78,7 +78,8 @@ static struct holder describe(struct python_reader *reader, const struct python_
 }
 
 struct holder_list python_holders_find(struct python_reader *reader, bool (*yield)(void *context),
-				       void *context)
+				       void *context,
+				       struct holder_detail details[PYTHON_MOST_HOLDERS])
 {
 	struct python_graph graph = {reader, yield, .context = context};
 	struct python_names names = python_names_find(&graph);
@@ -91,8 +92,11 @@ struct holder_list python_holders_find(struct python_reader *reader, bool (*yiel
 		list.unavailable =
 			"it has more than the 60 million Python objects that are followed";
 	list.items = pool_new(&list.pool, ranking.count, sizeof(*list.items));
-	EACH (candidate, ranking.top, graph.has_ended ? 0 : ranking.count)
+	EACH (candidate, ranking.top, graph.has_ended ? 0 : ranking.count) {
+		details[list.count] =
+			(struct holder_detail){candidate->name->object, candidate->malloc_bytes};
 		list.items[list.count++] = describe(reader, &names, candidate, &list.pool);
+	}
 	python_graph_free(&graph);
 	free(names.list);
 	return list;

@@ -32,7 +32,8 @@ static const struct python_layout layouts[] = {
 	 .frame_locals = 72, .code_file = 112, .code_name = 128, .code_first_line = 72,
 	 .code_lines = 136, .code_local_names = 96, .code_free_names = 96,
 	 .function_code = 48, .function_defaults = 56, .function_closure = 72, .function_dict = 88,
-	 .tuple_items = 24, .ascii_data = 48, .text_data = 72, .type_shared_keys = 872},
+	 .tuple_items = 24, .ascii_data = 48, .text_data = 72, .type_shared_keys = 872,
+	 .generator_frame = 80},
 	{.minor = 12, .runtime_interpreter = 48, .interpreter_threads = 72,
 	 .interpreter_modules = 944,
 	 .frames = {.thread_next = 8, .thread_id = 136, .thread_frame = 56, .cframe_frame = 0,
@@ -41,7 +42,8 @@ static const struct python_layout layouts[] = {
 	 .frame_locals = 72, .code_file = 112, .code_name = 128, .code_first_line = 68,
 	 .code_lines = 136, .code_local_names = 96, .code_free_names = 96,
 	 .function_code = 48, .function_defaults = 56, .function_closure = 72, .function_dict = 88,
-	 .tuple_items = 24, .ascii_data = 40, .text_data = 56, .type_shared_keys = 880},
+	 .tuple_items = 24, .ascii_data = 40, .text_data = 56, .type_shared_keys = 880,
+	 .generator_frame = 72},
 	{.minor = 13, .runtime_interpreter = 640, .interpreter_threads = 7344,
 	 .interpreter_modules = 7656,
 	 .frames = {.thread_next = 8, .thread_id = 152, .thread_frame = 72, .cframe_frame = -1,
@@ -51,7 +53,7 @@ static const struct python_layout layouts[] = {
 	 .code_lines = 136, .code_local_names = 96, .code_free_names = 96,
 	 .function_code = 48, .function_defaults = 56, .function_closure = 72, .function_dict = 88,
 	 .tuple_items = 24, .ascii_data = 40, .text_data = 56, .type_shared_keys = 880,
-	 .values_items = 8},
+	 .generator_frame = 72, .values_items = 8},
 	{.minor = 14, .runtime_interpreter = 816, .interpreter_threads = 7344,
 	 .interpreter_modules = 7688,
 	 .frames = {.thread_next = 8, .thread_id = 152, .thread_frame = 72, .cframe_frame = -1,
@@ -61,7 +63,7 @@ static const struct python_layout layouts[] = {
 	 .code_lines = 136, .code_local_names = 96, .code_free_names = 96,
 	 .function_code = 48, .function_defaults = 56, .function_closure = 72, .function_dict = 88,
 	 .tuple_items = 32, .ascii_data = 40, .text_data = 56, .type_shared_keys = 880,
-	 .values_items = 8},
+	 .generator_frame = 72, .values_items = 8},
 };
 // clang-format on
 

@@ -26,6 +26,8 @@ enum {
 	BYTES_DATA = 32,
 	SET_MASK = 32,
 	SET_TABLE = 40,
+	GENERATOR_FRAME_OBJECT = 16,
+	FRAME_STACK_TOP = 64, /* from 3.11 on: a count of words, and from 3.14 on a pointer */
 	DICT_KEYS = 32,
 	DICT_VALUES = 40,
 	TEXT_STATE = 32,
@@ -36,6 +38,7 @@ struct python_layout {
 	uint16_t runtime_interpreter, interpreter_threads, interpreter_modules;
 	struct python_frame_layout frames;
 	uint16_t frame_locals;
+	uint16_t generator_frame; /* 0 before 3.11, when a frame was an object of its own */
 	uint16_t code_file, code_name, code_first_line, code_lines;
 	uint16_t code_local_names, code_free_names; /* a tuple that ends with the free variables */
 	uint16_t function_code, function_defaults, function_closure, function_dict;

@@ -26,6 +26,7 @@ struct naming {
 	struct python_graph *graph;
 	struct python_reader *reader;
 	struct python_names names;
+	uint32_t opened; /* the names before this one have had their members added */
 };
 
 /* Small things with nothing in them are left to whatever holds them. */
@@ -121,6 +122,27 @@ static void add_closure(struct naming *naming, uint32_t parent, uint64_t functio
 			     tuple_item(reader, labels, first + i));
 }
 
+static void add_locals(struct naming *naming, uint64_t frame)
+{
+	struct python_reader *reader = naming->reader;
+	const struct python_layout *layout = reader->layout;
+	uint64_t code =
+		python_word(reader, frame + layout->frames.frame_code) & PYTHON_REFERENCE_MASK;
+	const struct python_type *type = python_type_of(reader, code);
+	if (!type || type->kind != KIND_CODE || naming->names.count >= MOST_NAMES)
+		return;
+	uint32_t function = (uint32_t)naming->names.count;
+	append(naming, (struct python_name){0, python_word(reader, code + layout->code_name),
+					    PYTHON_NO_PARENT, .is_local = true});
+	uint64_t labels = python_word(reader, code + layout->code_local_names);
+	uint64_t count = python_word(reader, labels + OBJECT_SIZE);
+	for (uint64_t i = 0; i < MIN(count, MOST_ATTRIBUTES); i++)
+		add_variable(naming, function,
+			     python_word(reader, frame + layout->frame_locals + i * WORD) &
+				     PYTHON_REFERENCE_MASK,
+			     tuple_item(reader, labels, i));
+}
+
 static void add_members(struct naming *naming, uint32_t parent)
 {
 	struct python_reader *reader = naming->reader;
@@ -137,6 +159,8 @@ static void add_members(struct naming *naming, uint32_t parent)
 			    MOST_ATTRIBUTES);
 	if (type->kind == KIND_FUNCTION)
 		add_closure(naming, parent, object);
+	else if (type->kind == KIND_GENERATOR)
+		add_locals(naming, python_generator_frame(reader, object));
 	else if (type->kind == KIND_INSTANCE && type->flags & FLAG_IS_HEAP_TYPE)
 		add_slots(naming, parent, object, type->address);
 }
@@ -165,56 +189,50 @@ static void add_modules(struct naming *naming)
 	add(naming, script);
 }
 
-static void add_locals(struct naming *naming, uint64_t frame)
+static void add_all_members(struct naming *naming)
 {
-	struct python_reader *reader = naming->reader;
-	const struct python_layout *layout = reader->layout;
-	uint64_t code =
-		python_word(reader, frame + layout->frames.frame_code) & PYTHON_REFERENCE_MASK;
-	const struct python_type *type = python_type_of(reader, code);
-	if (!type || type->kind != KIND_CODE || naming->names.count >= MOST_NAMES)
-		return;
-	uint32_t function = (uint32_t)naming->names.count;
-	append(naming, (struct python_name){0, python_word(reader, code + layout->code_name),
-					    PYTHON_NO_PARENT, .is_local = true});
-	uint64_t labels = python_word(reader, code + layout->code_local_names);
-	uint64_t count = python_word(reader, labels + OBJECT_SIZE);
-	for (uint64_t i = 0; i < MIN(count, MOST_ATTRIBUTES); i++)
-		add_variable(naming, function,
-			     python_word(reader, frame + layout->frame_locals + i * WORD) &
-				     PYTHON_REFERENCE_MASK,
-			     tuple_item(reader, labels, i));
+	while (naming->opened < naming->names.count)
+		add_members(naming, naming->opened++);
 }
 
-/* Outer functions come first: they are the ones that last. */
+/* An outer function names all that it can before an inner one does. It is the one that lasts, and
+ * a holder's growth is known only if it has the same name in each search. */
+static void add_thread(struct naming *naming, uint64_t thread)
+{
+	struct python_reader *reader = naming->reader;
+	uint64_t frames[MOST_FRAMES], frame = python_thread_frame(reader, thread);
+	size_t count = 0;
+	for (; frame && count < MOST_FRAMES;
+	     frame = python_word(reader, frame + reader->layout->frames.frame_previous))
+		frames[count++] = frame;
+	while (count) {
+		add_locals(naming, frames[--count]);
+		add_all_members(naming);
+	}
+}
+
+/* The oldest first, for the same reason. The list has it last. */
 static void add_threads(struct naming *naming)
 {
 	struct python_reader *reader = naming->reader;
 	const struct python_layout *layout = reader->layout;
-	uint64_t thread =
-		python_word(reader, reader->python->interpreter + layout->interpreter_threads);
-	for (int threads = 0; thread && threads < MOST_THREADS; threads++) {
-		uint64_t frames[MOST_FRAMES], frame = python_thread_frame(reader, thread);
-		size_t count = 0;
-		for (; frame && count < MOST_FRAMES;
-		     frame = python_word(reader, frame + layout->frames.frame_previous))
-			frames[count++] = frame;
-		while (count)
-			add_locals(naming, frames[--count]);
-		thread = python_word(reader, thread + layout->frames.thread_next);
-	}
+	uint64_t threads[MOST_THREADS];
+	size_t count = 0;
+	for (uint64_t thread =
+		     python_word(reader, reader->python->interpreter + layout->interpreter_threads);
+	     thread && count < MOST_THREADS;
+	     thread = python_word(reader, thread + layout->frames.thread_next))
+		threads[count++] = thread;
+	while (count)
+		add_thread(naming, threads[--count]);
 }
 
 struct python_names python_names_find(struct python_graph *graph)
 {
 	struct naming naming = {graph, .reader = graph->reader};
-	uint32_t next = 0;
 	add_modules(&naming);
-	for (; next < naming.names.count; next++)
-		add_members(&naming, next);
+	add_all_members(&naming);
 	add_threads(&naming);
-	for (; next < naming.names.count; next++)
-		add_members(&naming, next);
 	return naming.names;
 }
 

@@ -1,6 +1,7 @@
 /* Gives Python's objects the names by which code reaches them: module globals, the attributes of
- * classes and instances, variables of closures, and the locals of running functions. An object has
- * its shortest name. The keys of other dicts are data, and are never read. */
+ * classes and instances, variables of closures, and the locals of functions that run or wait. An
+ * object has its shortest name, and a global before a local. The keys of other dicts are data, and
+ * are never read. */
 #pragma once
 
 #include "collect/runtimes/python/graph.h"
@@ -16,7 +17,7 @@ struct python_name {
 };
 
 struct python_names {
-	struct python_name *list; /* the shortest first */
+	struct python_name *list; /* in that order */
 	size_t count;
 };
 

@@ -125,6 +125,19 @@ uint64_t python_thread_frame(struct python_reader *reader, uint64_t thread)
 	return layout->cframe_frame < 0 ? frame : python_word(reader, frame + layout->cframe_frame);
 }
 
+uint64_t python_generator_frame(struct python_reader *reader, uint64_t generator)
+{
+	const uint64_t state_before_frame =
+		5; /* it is negative until it runs, and while it waits */
+	uint64_t frame = generator + reader->layout->generator_frame;
+	int8_t state;
+	if (!reader->layout->generator_frame)
+		return python_word(reader, generator + GENERATOR_FRAME_OBJECT);
+	return python_read(reader, frame - state_before_frame, &state, sizeof(state)) && state < 0
+		       ? frame
+		       : 0;
+}
+
 /* The interpreter's first thread must point back to it, and its modules must be a dict. */
 static bool checks_out(struct python_reader *reader)
 {

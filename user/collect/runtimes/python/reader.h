@@ -53,3 +53,5 @@ bool python_read_c_text(struct python_reader *reader, uint64_t address, char *ou
 uint64_t python_text_bytes(struct python_reader *reader, uint64_t object);
 /* The address of the innermost frame of the thread with this state, or 0. */
 uint64_t python_thread_frame(struct python_reader *reader, uint64_t thread);
+/* That of a generator or coroutine that waits, or 0. */
+uint64_t python_generator_frame(struct python_reader *reader, uint64_t generator);

@@ -9,6 +9,8 @@
 #define LARGEST_BASIC_BYTES (1 * MIB)
 #define LOWEST_ADDRESS (64 * KIB)
 #define ADDRESS_BITS 48
+/* A larger count is a pointer, at the start of something that is no object. */
+#define MOST_REFERENCES (1ULL << 36)
 /* The collector's links, and the pointers to attributes and weak references. */
 #define GC_HEADER_BYTES 16
 #define MANAGED_HEADER_BYTES 16
@@ -30,6 +32,9 @@ static const struct {
 	{"frozenset", KIND_SET},
 	{"collections.deque", KIND_DEQUE},
 	{"function", KIND_FUNCTION},
+	{"generator", KIND_GENERATOR},
+	{"coroutine", KIND_GENERATOR},
+	{"async_generator", KIND_GENERATOR},
 	{"cell", KIND_CELL},
 	{"code", KIND_CODE},
 	{"module", KIND_MODULE},
@@ -131,9 +136,9 @@ struct python_type *python_type_at(struct python_reader *reader, uint64_t addres
 struct python_type *python_type_of(struct python_reader *reader, uint64_t object)
 {
 	uint64_t head[2];
-	/* The high half of a reference count holds flags from 3.14 on. */
+	/* The top bits of a reference count hold flags from 3.14 on. */
 	if (!could_be_object(object) || !python_read(reader, object, head, sizeof(head)) ||
-	    !(uint32_t)head[0])
+	    !(uint32_t)head[0] || head[0] % (1ULL << ADDRESS_BITS) > MOST_REFERENCES)
 		return NULL;
 	return python_type_at(reader, head[1]);
 }

@@ -26,6 +26,7 @@ enum python_kind {
 	KIND_SET,
 	KIND_DEQUE,
 	KIND_FUNCTION,
+	KIND_GENERATOR, /* or coroutine */
 	KIND_CELL,
 	KIND_CODE,
 	KIND_MODULE,
