@@ -12,15 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import functions, needs_root, sites_in, total
-from languages import (SOURCES, Watched, frames_of, go_build, heap_of, java, line_of, suspects,
-                       toolchains)
+from harness import eventually, functions, needs_root, sites_in, total
+from languages import (SOURCES, Watched, alarms, frames_of, go_build, heap_of, java, line_of,
+                       suspects, toolchains)
 from watching import expect_mode
 
 pytestmark = needs_root
 STRIPPED = "-ldflags=-s -w"
 PRETOUCHED = ("-Xms384m", "-Xmx384m", "-Xmn16m", "-XX:+AlwaysPreTouch")
 NAMED_JAVASCRIPT = ("--perf-basic-prof", "--interpreted-frames-native-stack")
+# Otherwise, on a slow machine, dead buffers wait long enough for a collection to look kept.
+COLLECT_OFTEN = "--max-semi-space-size=1"
 QUIET_SNAPSHOTS = 60
 MOST_AT_ONCE = 18
 SCENARIOS = {}
@@ -84,14 +86,45 @@ def go_stripped_names_a_line_that_uses_the_variable(go):
 
 
 @scenario("go")
+def go_runtime_variables_do_not_take_what_a_goroutine_holds(go):
+    with Watched(go_build(go, "store.go", STRIPPED)) as watched:
+        watched.one_alarm("leak", "a local variable of the main goroutine holds")
+
+
+def first_suspect(process):
+    assert suspects(process)
+    return suspects(process)[0]
+
+
+@scenario("go")
 def go_heap_profile_names_the_line(go):
     with Watched(go_build(go, "server.go profiled.go", STRIPPED), "sessions") as watched:
-        process, finding = watched.one_alarm("leak", "keeps about")
+        _, finding = watched.one_alarm("leak", "keeps about")
         assert finding["function"] == "main.remember"
-        stack = frames_of(suspects(process)[0], "go")
+        # Later releases record the allocator's own frames too.
+        stack = [frame for frame in frames_of(watched.until(first_suspect), "go")
+                 if not frame[0].startswith("runtime.")]
         assert stack[0] == ("main.remember", line_of("server.go", "keeps a session"))
         assert [name for name, _ in stack[1:3]] == ["main.handle", "net/http.HandlerFunc.ServeHTTP"]
         never_suspected(watched, "main.render|sysMmap")
+
+
+@scenario("go")
+def go_stacks_merge_under_their_common_caller(go):
+    def judge(process):
+        assert [finding["function"] for finding in alarms(process)] == ["main.placeOrder"]
+        assert alarms(process)[0]["share"] > 0.8
+        assert "held by the variable main.orders" in alarms(process)[0]["message"]
+    with Watched(go_build(go, "server.go profiled.go"), "orders") as watched:
+        watched.until(judge, 120)
+        never_suspected(watched, "main.render|sysMmap")
+
+
+@scenario("go")
+def go_goroutines_and_what_they_hold_are_one_finding(go):
+    with Watched(go_build(go, "server.go"), "uploads") as watched:
+        _, finding = watched.one_alarm("leak", "of stacks, which hold")
+        assert finding["function"] == "main.upload"
 
 
 @scenario("go")
@@ -123,15 +156,18 @@ def jstat(command, pid):
 
 @scenario("java")
 def java_map_grows_in_a_pretouched_heap(command):
+    def compare(watched):
+        """The compiler may still be at work after it has answered, so it may be asked again."""
+        own, counters = watched.program.go(), jstat(command, watched.program.pid)
+        expect_in_use(watched, "jvm", sum(counters[name] for name in ("S0U", "S1U", "EU", "OU")))
+        expect_in_use(watched, "jvm-metaspace", counters["MU"])
+        expect_in_use(watched, "jvm-code-cache", own["code_bytes"])
     with Watched(*java(command, *PRETOUCHED, "-XX:+UseG1GC", "Service", "entries")) as watched:
         process, finding = watched.one_alarm("growth", "The Java heap has grown")
         assert f"jcmd {process['pid']} GC.class_histogram" in finding["message"]
         never_suspected(watched, "")
         watched.program.go()
-        own, counters = watched.program.go(), jstat(command, process["pid"])
-        expect_in_use(watched, "jvm", sum(counters[name] for name in ("S0U", "S1U", "EU", "OU")))
-        expect_in_use(watched, "jvm-metaspace", counters["MU"])
-        expect_in_use(watched, "jvm-code-cache", own["code_bytes"])
+        eventually(lambda: compare(watched), 100)
 
 
 @scenario("java")
@@ -170,21 +206,31 @@ def node(command, leak, *flags):
 def node_objects_grow_the_v8_heap(command):
     def size(process):
         return sum(heap_of(process, "v8")[field] for field in ("in_use_bytes", "free_bytes"))
-    with node(command, "objects", "--max-semi-space-size=1") as watched:
+
+    def compare(watched):
+        """V8 may resize its heap after it has answered, and must then be asked again."""
+        truth = watched.program.go()
+        expect_in_use(watched, "v8", truth["heapUsed"])
+        expect_close(watched, size, truth["heapTotal"])
+    with node(command, "objects", COLLECT_OFTEN) as watched:
         expect_runtime(watched, "node")
         watched.one_alarm("growth", "The V8 heap has grown")
         never_suspected(watched, "")
         watched.program.go()
-        truth = watched.program.go()
-        expect_in_use(watched, "v8", truth["heapUsed"])
-        expect_close(watched, size, truth["heapTotal"])
+        eventually(lambda: compare(watched), 100)
+
+
+def without_inlining(command):
+    """V8 refuses the flag of a compiler that it does not have."""
+    known = subprocess.run([command, "--v8-options"], capture_output=True, text=True).stdout
+    return [f"--no-{flag}" for flag in ("turbo-inlining", "maglev-inlining") if flag in known]
 
 
 @scenario("node")
 def node_buffers_lead_to_their_function(command):
     with tempfile.NamedTemporaryFile() as log, node(
-            command, "buffers", "--no-turbo-inlining", f"--logfile={log.name}",
-            "--no-logfile-per-isolate", *NAMED_JAVASCRIPT) as watched:
+            command, "buffers", *without_inlining(command), f"--logfile={log.name}",
+            "--no-logfile-per-isolate", COLLECT_OFTEN, *NAMED_JAVASCRIPT) as watched:
         try:
             process, _ = watched.one_alarm("leak", "service.js")
         finally:
@@ -197,7 +243,7 @@ def node_buffers_lead_to_their_function(command):
 
 @scenario("node")
 def node_with_no_perf_map_is_told_the_flag(command):
-    with node(command, "buffers") as watched:
+    with node(command, "buffers", COLLECT_OFTEN) as watched:
         process, _ = watched.one_alarm("leak", "--perf-basic-prof")
         assert "uv_run" in functions(suspects(process)[0])
 

@@ -1,5 +1,6 @@
-// An HTTP server that calls itself. Its argument says what it leaks: sessions, goroutines or
-// nothing. For each line of input it collects, and prints the runtime's own figures.
+// An HTTP server that calls itself. Its argument says what it leaks: sessions, orders,
+// goroutines, uploads or nothing. For each line of input it collects, and prints the runtime's own
+// figures.
 package main
 
 import (
@@ -24,6 +25,7 @@ type Session struct {
 var (
 	lock     sync.Mutex
 	sessions = map[string]*Session{}
+	orders   [][3][]byte
 	page     []byte
 )
 
@@ -36,6 +38,20 @@ func fetch() int {
 	replies := make(chan int)
 	go func() { replies <- 1; replies <- 0 }() // never ends
 	return <-replies
+}
+
+func newAddress() []byte { return make([]byte, 512) }
+func newInvoice() []byte { return make([]byte, 512) }
+func newReceipt() []byte { return make([]byte, 512) }
+
+func placeOrder() {
+	orders = append(orders, [3][]byte{newAddress(), newInvoice(), newReceipt()})
+}
+
+//go:noinline
+func upload() {
+	body, done := make([]byte, 16<<10), make(chan []byte)
+	go func() { done <- body }()
 }
 
 //go:noinline
@@ -51,6 +67,12 @@ func handle(response http.ResponseWriter, request *http.Request) {
 		switch os.Args[1] {
 		case "sessions":
 			remember(strconv.Itoa(user))
+		case "orders":
+			placeOrder()
+		case "uploads":
+			if user%10 == 0 {
+				upload()
+			}
 		case "goroutines":
 			fetch()
 		default:
