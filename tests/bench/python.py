@@ -1,17 +1,48 @@
-"""What a Python service loses to memwatch, to memray and to tracemalloc. It needs micromamba."""
+"""What a Python service loses to memwatch, to memray and to tracemalloc. It needs micromamba.
+
+Copies of the service take turns at a batch of requests, so that the machine's drift hits all alike.
+"""
 
 import statistics
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 from support import MEMWATCH, PROGRAMS, Program, Watch, progress, table
 
-ROUNDS = 15
+SECONDS = 100
+FEWEST_ROUNDS = 3
 ENVIRONMENT = Path(MEMWATCH).parent / "pythons" / "memray"
 PYTHON = ENVIRONMENT / "bin" / "python3"
-OPTIONS = {"unwatched": [], "unwatched again": [], "memwatch": [],
-           "memray": ["-m", "memray", "run", "--quiet", "--force", "-o", "/dev/null"],
-           "tracemalloc, 25 frames": ["-X", "tracemalloc=25"]}
+
+
+def start_services(folder: str) -> dict[str, Program]:
+    options = {"unwatched": [], "unwatched again": [], "memwatch": [],
+               "memray": ["-m", "memray", "run", "--quiet", "--no-compress", "-o", f"{folder}/out"],
+               "tracemalloc, 1 frame": ["-X", "tracemalloc=1"],
+               "tracemalloc, 25 frames": ["-X", "tracemalloc=25"]}
+    services = {name: Program(PYTHON, "-B", *flags, PROGRAMS / "orders.py")
+                for name, flags in options.items()}
+    for service in services.values():
+        service.next(120)
+    return services
+
+
+def take_turns(services: dict[str, Program]) -> list[dict[str, float]]:
+    """Each round goes the other way, so that no service always follows the same one."""
+    rounds: list[dict[str, float]] = []
+    order, deadline = list(services), time.monotonic() + SECONDS
+    while len(rounds) < FEWEST_ROUNDS or time.monotonic() < deadline:
+        rounds.append({name: services[name].go()["seconds"] for name in order})
+        order.reverse()
+    return rounds
+
+
+def row(name: str, rounds: list[dict[str, float]]) -> list[str]:
+    low, middle, high = statistics.quantiles(times[name] / times["unwatched"] for times in rounds)
+    whole = sum(times[name] for times in rounds) / sum(times["unwatched"] for times in rounds)
+    return [name, f"{whole:.3f}", f"{middle:.3f}", f"{low:.2f} to {high:.2f}"]
 
 
 def run() -> list[str]:
@@ -19,20 +50,15 @@ def run() -> list[str]:
         progress("installing memray")
         subprocess.run(["micromamba", "create", "-q", "-y", "-p", str(ENVIRONMENT), "-c",
                         "conda-forge", "python=3.12", "memray"], check=True, capture_output=True)
-    services = {name: Program(PYTHON, "-B", *options, PROGRAMS / "orders.py")
-                for name, options in OPTIONS.items()}
-    for service in services.values():
-        service.next(120)
-    watch = Watch(services["memwatch"].pid, interval="1s")
-    rounds = [{name: service.go()["seconds"] for name, service in services.items()}
-              for _ in range(ROUNDS)]
-    rows = []
-    for name in list(OPTIONS)[1:]:
-        low, middle, high = statistics.quantiles(
-            [times[name] / times["unwatched"] for times in rounds])
-        rows.append([name, f"{middle:.2f}", f"{low:.2f} to {high:.2f}"])
-    sites = watch.process()["sites"]
-    named = sum(site["samples"] for site in sites
-                if any(frame["language"] for frame in site["stack"]))
-    return [*table(["Tool", "Time, as a multiple of the unwatched run", "Quartiles"], rows),
-            f"memwatch took {named:,} samples with Python frames."]
+    with tempfile.TemporaryDirectory(prefix="memwatch-memray-") as folder:
+        services = start_services(folder)
+        watch = Watch(services["memwatch"].pid, interval="1s")
+        rounds = take_turns(services)
+        process = watch.process()
+    samples = sum(site["samples"] for site in process["sites"]
+                  if any(frame["language"] for frame in site["stack"]))
+    assert samples, f"memwatch saw no Python frames: {process['tracing']}"
+    return [*table(["Tool", "Time, as a multiple of the unwatched", "Median round", "Quartiles"],
+                   [row(name, rounds) for name in list(services)[1:]]),
+            f"{len(rounds)} rounds. memwatch's mode was {process['tracing']['mode']}, and it took "
+            f"{samples:,} samples with Python frames."]
