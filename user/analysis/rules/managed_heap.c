@@ -131,7 +131,7 @@ static void report_stacks(const struct subject *subject, const struct growth *he
 	if (main.function && strcmp(main.function, cause->frame->function) != 0)
 		stacks = pool_format(pool, " from %zu stacks, most of all through %s",
 				     cause->site_count, main.headline);
-	if (holder->growth.rate.per_second > MOSTLY * heap->rate.per_second)
+	if (holder->site && holder->growth.rate.per_second > MOSTLY * heap->rate.per_second)
 		held = pool_format(pool, " It is held by %s: %s.", holder_text(pool, holder, ""),
 				   text_bytes(holder->amount.live_bytes).text);
 	struct finding *finding = rules_report(
