@@ -1,6 +1,6 @@
 """What a Python service loses to memwatch, to memray and to tracemalloc. It needs micromamba.
 
-Copies of the service take turns at a batch of requests, so that the machine's drift hits all alike.
+Copies of the service take turns, so that the machine's drift hits all alike.
 """
 
 import statistics
@@ -11,8 +11,10 @@ from pathlib import Path
 
 from support import MEMWATCH, PROGRAMS, Program, Watch, progress, table
 
-SECONDS = 100
-FEWEST_ROUNDS = 3
+SECONDS = 110
+# The budget is for any 10 s. In a shorter turn, memwatch would spend what it saved in between.
+LONG_TURN_SECONDS = 10
+LONG_TURNS = ("unwatched", "unwatched again", "memwatch")
 ENVIRONMENT = Path(MEMWATCH).parent / "pythons" / "memray"
 PYTHON = ENVIRONMENT / "bin" / "python3"
 
@@ -29,20 +31,28 @@ def start_services(folder: str) -> dict[str, Program]:
     return services
 
 
+def take_turn(service: Program, seconds: float) -> float:
+    """The mean time of a batch of requests."""
+    batches = [float(service.go()["seconds"])]
+    while sum(batches) < seconds:
+        batches.append(service.go()["seconds"])
+    return statistics.mean(batches)
+
+
 def take_turns(services: dict[str, Program]) -> list[dict[str, float]]:
     """Each round goes the other way, so that no service always follows the same one."""
     rounds: list[dict[str, float]] = []
     order, deadline = list(services), time.monotonic() + SECONDS
-    while len(rounds) < FEWEST_ROUNDS or time.monotonic() < deadline:
-        rounds.append({name: services[name].go()["seconds"] for name in order})
+    while time.monotonic() < deadline:
+        rounds.append({name: take_turn(services[name], LONG_TURN_SECONDS * (name in LONG_TURNS))
+                       for name in order})
         order.reverse()
     return rounds
 
 
 def row(name: str, rounds: list[dict[str, float]]) -> list[str]:
-    low, middle, high = statistics.quantiles(times[name] / times["unwatched"] for times in rounds)
-    whole = sum(times[name] for times in rounds) / sum(times["unwatched"] for times in rounds)
-    return [name, f"{whole:.3f}", f"{middle:.3f}", f"{low:.2f} to {high:.2f}"]
+    ratios = [times[name] / times["unwatched"] for times in rounds]
+    return [name, f"{statistics.median(ratios):.3f}", f"{min(ratios):.2f} to {max(ratios):.2f}"]
 
 
 def run() -> list[str]:
@@ -58,7 +68,7 @@ def run() -> list[str]:
     samples = sum(site["samples"] for site in process["sites"]
                   if any(frame["language"] for frame in site["stack"]))
     assert samples, f"memwatch saw no Python frames: {process['tracing']}"
-    return [*table(["Tool", "Time, as a multiple of the unwatched", "Median round", "Quartiles"],
+    return [*table(["Tool", "Time, as a multiple of the unwatched", "Range of the rounds"],
                    [row(name, rounds) for name in list(services)[1:]]),
             f"{len(rounds)} rounds. memwatch's mode was {process['tracing']['mode']}, and it took "
             f"{samples:,} samples with Python frames."]
