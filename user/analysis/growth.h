@@ -7,6 +7,11 @@
 /* Less than this is within what allocators' caches and a few new pages add to a healthy process. */
 #define GROWTH_LEAST_BYTES (256 * KIB)
 
+/* A young process fills its pools and caches at a steady pace, so it must gain more. A runtime with
+ * a collector also sizes its heap, and may compile the program. */
+#define GROWTH_WARM_UP_NS (600 * SECOND)
+#define GROWTH_WARM_UP_OF_RUNTIME_BYTES (8 * MIB)
+
 /* A change per second, and its 90% interval. */
 struct rate {
 	double per_second, low, high;

@@ -1,5 +1,7 @@
 #include "analysis/managed_heap.h"
 
+#include <math.h>
+
 #include "analysis/heap_profile.h"
 
 /* A collection keeps some megabytes of what has just died, and a young one all that is old. */
@@ -8,25 +10,31 @@
 /* The smallest stack is 2 KiB, so these are some hundreds of goroutines. */
 #define LEAST_GOROUTINE_BYTES (512 * KIB)
 #define LEAST_SHARE 0.05
+/* However much it must gain, growth at this pace is not creep: it is over a gigabyte a day. */
+#define SLOWEST_BYTES_PER_SECOND (16 * KIB)
 #define SHORTEST_STANDING_SECONDS 150.0 /* Go collects every two minutes at least */
 
 /* Readings stop when collections do, and then old growth must not stand for ever. */
 static struct growth current_growth(const struct series *series, int64_t least, int64_t now_ns)
 {
-	struct growth growth = growth_of(series, least);
+	double slowest = fmin((double)least / GROWTH_LEAST_BYTES * KIB, SLOWEST_BYTES_PER_SECOND);
+	struct growth growth = growth_at_pace(series, least, slowest);
 	double age_seconds = (double)(now_ns - growth.since_ns) / SECOND - growth.seconds;
 	return age_seconds <= MAX(growth.seconds, SHORTEST_STANDING_SECONDS) ? growth
 									     : (struct growth){0};
 }
 
-struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns)
+struct growth managed_heap_growth(const struct image *image, int64_t now_ns)
 {
+	const struct runtime_record *record = &image->runtime;
+	int64_t collected = image->sizes.age_ns < GROWTH_WARM_UP_NS
+				    ? GROWTH_WARM_UP_OF_RUNTIME_BYTES
+				    : LEAST_HEAP_BYTES;
 	int64_t least = record->is_generational ? LEAST_GENERATIONAL_BYTES
-			: record->has_collector ? LEAST_HEAP_BYTES
+			: record->has_collector ? collected
 						: GROWTH_LEAST_BYTES;
 	struct growth growth = current_growth(&record->survived_bytes, least, now_ns);
-	return growth.growing ? growth
-			      : current_growth(&record->marked_bytes, LEAST_HEAP_BYTES, now_ns);
+	return growth.growing ? growth : current_growth(&record->marked_bytes, collected, now_ns);
 }
 
 struct growth managed_site_growth(const struct runtime_record *record,
@@ -46,13 +54,13 @@ struct growth managed_site_growth(const struct runtime_record *record,
 									     : (struct growth){0};
 }
 
-struct managed_site *managed_heap_sites(const struct runtime_record *record, int64_t now_ns,
-					size_t *count)
+struct managed_site *managed_heap_sites(const struct image *image, int64_t now_ns, size_t *count)
 {
+	const struct runtime_record *record = &image->runtime;
 	struct managed_site *sites = NULL;
 	*count = 0;
 	struct growth heap =
-		record->sites ? managed_heap_growth(record, now_ns) : (struct growth){0};
+		record->sites ? managed_heap_growth(image, now_ns) : (struct growth){0};
 	for (const struct runtime_site *site = record->sites; site; site = site->hh.next) {
 		if ((site->kind != RUNTIME_ALLOCATIONS && site->kind != RUNTIME_GOROUTINES) ||
 		    !site->amount.live_bytes)

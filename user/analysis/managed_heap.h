@@ -2,10 +2,10 @@
 #pragma once
 
 #include "analysis/growth.h"
-#include "ledger/runtime.h"
+#include "ledger/ledger.h"
 
 /* As collections leave it; or, while those are too few to tell, as marking finds it. */
-struct growth managed_heap_growth(const struct runtime_record *record, int64_t now_ns);
+struct growth managed_heap_growth(const struct image *image, int64_t now_ns);
 /* It grows only if it is to blame. `heap` is the growth of the whole. */
 struct growth managed_site_growth(const struct runtime_record *record,
 				  const struct runtime_site *site, const struct growth *heap,
@@ -19,5 +19,4 @@ struct managed_site {
 
 /* The allocations and goroutines that the runtime reports, to be listed among the callsites. The
  * caller frees the list. */
-struct managed_site *managed_heap_sites(const struct runtime_record *record, int64_t now_ns,
-					size_t *count);
+struct managed_site *managed_heap_sites(const struct image *image, int64_t now_ns, size_t *count);

@@ -4,14 +4,23 @@
 #include <stdio.h>
 
 /* In the order in which findings are shown. A rule may read the findings of those above it. */
+// clang-format off
 static void (*const rules[])(const struct subject *subject) = {
-	rule_threads,	    rule_growth, /* a leak with its site, or growth with none */
-	rule_holders,			 /* lost blocks; and who holds what the rules above found */
-	rule_managed_heap,		 /* a runtime's heap grows; it names its own holders */
-	rule_open_files,    rule_copy_on_write, rule_near_limit,
-	rule_address_space, rule_failing_calls, rule_fragmentation,
-	rule_huge_pages,    rule_page_tables,	rule_sparse_mapping,
+	rule_threads,
+	rule_growth,	   /* a leak with its site, or growth with none */
+	rule_holders,	   /* lost blocks; and who holds what the rules above found */
+	rule_managed_heap, /* a runtime's heap grows; it names its own holders */
+	rule_open_files,
+	rule_copy_on_write,
+	rule_near_limit,
+	rule_address_space,
+	rule_failing_calls,
+	rule_fragmentation,
+	rule_huge_pages,
+	rule_page_tables,
+	rule_sparse_mapping,
 };
+// clang-format on
 
 void rules_apply(const struct subject *subject)
 {

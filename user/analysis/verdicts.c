@@ -7,11 +7,7 @@
 #define LEAST_SHARE 0.005
 #define LEAST_OF_SMALL_BYTES (32 * KIB)
 #define LEAST_OF_LARGE_BYTES MIB
-/* A young process fills its pools and caches at a steady pace, so it must gain more. A runtime with
- * a collector also sizes its heap, and may compile the program. */
-#define WARM_UP_NS (600 * SECOND)
 #define WARM_UP_SHARE 0.04
-#define WARM_UP_OF_RUNTIME_BYTES (8 * MIB)
 /* 21 MiB a day. Slower growth is creep, until it has come to some megabytes. */
 #define SLOWEST_BYTES_PER_SECOND 256
 /* Below this pace, growth must have come to this much, which takes it minutes. */
@@ -75,9 +71,9 @@ static int64_t least_gain(const struct image *image)
 {
 	double share = LEAST_SHARE, most = LEAST_OF_LARGE_BYTES;
 	double bytes = (double)series_latest(&image->footprint.kept);
-	if (image->sizes.age_ns < WARM_UP_NS) {
+	if (image->sizes.age_ns < GROWTH_WARM_UP_NS) {
 		share = WARM_UP_SHARE;
-		most = image->runtime.has_collector ? WARM_UP_OF_RUNTIME_BYTES : most;
+		most = image->runtime.has_collector ? GROWTH_WARM_UP_OF_RUNTIME_BYTES : most;
 	}
 	return (int64_t)fmin(fmax(share * bytes, LEAST_OF_SMALL_BYTES), most);
 }

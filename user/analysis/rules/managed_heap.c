@@ -255,7 +255,7 @@ static void report_heap(const struct subject *subject, const struct growth *heap
 static void judge_heap(const struct subject *subject)
 {
 	const struct runtime_record *record = &subject->image->runtime;
-	struct growth heap = managed_heap_growth(record, subject->now_ns);
+	struct growth heap = managed_heap_growth(subject->image, subject->now_ns);
 	struct cause goroutines = find_cause(subject, RUNTIME_GOROUTINES, &heap);
 	struct cause stacks = find_cause(subject, RUNTIME_STACKS, &heap);
 	if (goroutines.site) {

@@ -121,7 +121,7 @@ static void rank_managed_sites(const struct copy *copy, struct ranking *ranking)
 {
 	size_t count;
 	struct managed_site *sites =
-		managed_heap_sites(&copy->image->runtime, copy->observer->round_ns, &count);
+		managed_heap_sites(copy->image, copy->observer->round_ns, &count);
 	EACH (managed, sites, count)
 		*APPEND(ranking->list, ranking->count) = (struct ranked){
 			managed->site, NULL, managed->locations, managed->location_count,
