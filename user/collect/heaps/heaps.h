@@ -34,6 +34,9 @@ struct heap_visitor {
 	 */
 	bool (*yield)(void *context);
 	void *context;
+	/* Optional: lends memory that the walk had to read anyway, until the next call. The last
+	 * has no bytes. */
+	void (*contents)(void *context, uint64_t address, const uint64_t *words, size_t bytes);
 };
 
 /* Searches for every allocator whose state checks out, and returns how many were found. The ledger

@@ -94,7 +94,10 @@ int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
 {
 	struct scan_budget budget = {SCANNER_UNLIMITED_NS, visitor->yield, visitor->context};
 	struct target_heap heap = models_open(root, scanner_new(pages, maps, budget));
+	heap.scanner->loaded = visitor->contents;
 	bool whole = heap.model->enumerate(&heap, visitor);
+	if (visitor->contents)
+		visitor->contents(visitor->context, 0, NULL, 0);
 	int failure = heap.scanner->failure;
 	free(heap.scanner);
 	return failure ? failure : whole ? 0 : -EIO;

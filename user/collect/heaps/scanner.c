@@ -105,12 +105,14 @@ uint64_t scanner_skip_absent(struct scanner *scanner, uint64_t address)
 	return MAX(address, run_end(scanner, address, ~pages_from(scanner, address).resident));
 }
 
-/* Anonymous pages need not be in the maps: the heap may have grown since those were read. */
-static void fill(struct scanner *scanner, uint64_t start, uint64_t end, void *out)
+/* Anonymous pages need not be in the maps: the heap may have grown since those were read.
+ * False if zeros stand in for any part. */
+static bool fill(struct scanner *scanner, uint64_t start, uint64_t end, void *out)
 {
 	const struct region *region = maps_find(scanner->maps, start);
 	bool file_data = region && region->writable && !region->shared && end <= region->end;
 	char *to = out;
+	bool is_whole = true;
 	for (uint64_t at = start, stop; at < end; to += stop - at, at = stop) {
 		struct page_group group = pages_from(scanner, at);
 		uint64_t readable = file_data ? group.resident : group.anonymous;
@@ -125,7 +127,9 @@ static void fill(struct scanner *scanner, uint64_t start, uint64_t end, void *ou
 		if (!(readable & 1) && group.swapped && run_end(scanner, at, ~group.swapped) < stop)
 			scanner->swapped_reads++;
 		memset(to + got, 0, stop - at - got);
+		is_whole &= at + got == stop;
 	}
+	return is_whole;
 }
 
 void scanner_read(struct scanner *scanner, uint64_t address, void *out, size_t size)
@@ -140,14 +144,18 @@ void scanner_read(struct scanner *scanner, uint64_t address, void *out, size_t s
 void scanner_load(struct scanner *scanner, uint64_t start, uint64_t end)
 {
 	scanner_pace(scanner);
-	start &= ~7ULL;
+	/* The kernel copies a page's worth at a time. If those straddle pages, it looks each up
+	 * twice. */
+	start &= end > start + SCANNER_LINE_BYTES ? -SCANNER_LINE_BYTES : ~7ULL;
 	scanner->span_start = start;
-	scanner->span_bytes = 0;
+	scanner->span_bytes = end <= start || start >= SCANNER_MAX_ADDRESS
+				      ? 0
+				      : MIN(end - start, SCANNER_SPAN_BYTES) & ~7ULL;
 	memset(scanner->line_tags, 0, sizeof(scanner->line_tags));
-	if (end <= start || start >= SCANNER_MAX_ADDRESS)
-		return;
-	scanner->span_bytes = MIN(end - start, SCANNER_SPAN_BYTES) & ~7ULL;
-	fill(scanner, start, start + scanner->span_bytes, scanner->span);
+	bool is_whole = fill(scanner, start, start + scanner->span_bytes, scanner->span);
+	if (scanner->loaded)
+		scanner->loaded(scanner->budget.context, start, scanner->span,
+				is_whole ? scanner->span_bytes : 0);
 }
 
 uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)

@@ -28,6 +28,8 @@ struct scanner {
 	const struct maps *maps;
 	struct scan_budget budget;
 	uint64_t page_bytes;
+	/* Optional: is shown each new span, or none of it if a part could not be read. */
+	void (*loaded)(void *context, uint64_t start, const uint64_t *words, size_t bytes);
 
 	/* 0, -ECANCELED or -ESRCH. Once it is set, nothing more is read. */
 	int failure;
@@ -61,7 +63,7 @@ void scanner_note_lock(struct scanner *scanner, int64_t began_ns);
 
 /* Copies from the target, past the caches. */
 void scanner_read(struct scanner *scanner, uint64_t address, void *out, size_t size);
-/* Fetches as much of [start, end) as a span holds. */
+/* Fetches as much of [start, end) as a span holds: at least 64 KiB. */
 void scanner_load(struct scanner *scanner, uint64_t start, uint64_t end);
 /* Drops what is cached, so that a race can be retried. */
 void scanner_forget(struct scanner *scanner);

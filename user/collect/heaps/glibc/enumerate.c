@@ -45,7 +45,9 @@ static bool is_in_tcache(struct scanner *scanner, uint64_t block, uint64_t size)
 {
 	uint64_t link = scanner_word(scanner, block), key = scanner_word(scanner, block + 8);
 	uint64_t next = chunk_unmask(block, link);
-	if (size > TCACHE_MAX_CHUNK_BYTES || !key || next % CHUNK_ALIGNMENT)
+	/* One branch for all, since each alone would be hard to predict. */
+	if ((size > TCACHE_MAX_CHUNK_BYTES) | !key | (next % CHUNK_ALIGNMENT != 0) |
+	    (next >= SCANNER_MAX_ADDRESS))
 		return false;
 	if (!next)
 		return is_tcache_key(scanner, key);
@@ -66,7 +68,8 @@ static void visit_piece(struct enumeration *enumeration, const struct piece *pie
 	enum block_state state = BLOCK_IN_USE;
 	if (piece->kind == PIECE_FREE)
 		state = BLOCK_FREE;
-	else if (address_set_has(&enumeration->fastbin_chunks, at) ||
+	else if ((enumeration->fastbin_chunks.count && chunk_fastbin(size) < FASTBIN_COUNT &&
+		  address_set_has(&enumeration->fastbin_chunks, at)) ||
 		 is_in_tcache(enumeration->scanner, block, size))
 		state = BLOCK_CACHED;
 	visitor->block(visitor->context, block, size - CHUNK_HEAD, state);

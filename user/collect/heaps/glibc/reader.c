@@ -190,6 +190,16 @@ static bool has_reached_top(struct chunk_reader *reader, uint64_t at)
 	return true;
 }
 
+/* A span must hold the chunk's first words. It is best moved on before a small one outruns it. */
+static bool needs_span(const struct chunk_reader *reader, uint64_t at, uint64_t cluster_end)
+{
+	if (!scanner_holds(reader->scanner, at + CHUNK_BLOCK))
+		return true;
+	uint64_t size = chunk_size(scanner_word(reader->scanner, at + CHUNK_HEAD));
+	return size < DENSE_CHUNK_BYTES && at + size < cluster_end &&
+	       !scanner_holds(reader->scanner, at + size + CHUNK_HEAD);
+}
+
 /* Follows sizes to the chunk that holds `at`, unless that would take too many. */
 static bool hop(struct chunk_reader *reader, uint64_t at, uint64_t cluster_end)
 {
@@ -199,7 +209,7 @@ static bool hop(struct chunk_reader *reader, uint64_t at, uint64_t cluster_end)
 		if (hops >= TRIAL_HOPS && (chunk.end - from) * MAX_HOPS < hops * (at - from))
 			return false;
 		if (chunk.end == at && chunk.end - chunk.start < DENSE_CHUNK_BYTES &&
-		    !scanner_holds(reader->scanner, at + CHUNK_BLOCK))
+		    needs_span(reader, at, cluster_end))
 			scanner_load(reader->scanner, at, cluster_end + SCANNER_LINE_BYTES);
 		if (!read_chunk(reader, chunk.end, &chunk))
 			return false;
@@ -216,7 +226,7 @@ void chunk_reader_start(struct chunk_reader *reader, struct scanner *scanner,
 					.piece = {PIECE_UNSIZED, segment->first, segment->first}};
 }
 
-void chunk_reader_move(struct chunk_reader *reader, uint64_t at, uint64_t cluster_end)
+void chunk_reader_seek(struct chunk_reader *reader, uint64_t at, uint64_t cluster_end)
 {
 	if (reader->piece.end > at || (!reader->lost && hop(reader, at, cluster_end)))
 		return;
