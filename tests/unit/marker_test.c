@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "collect/holders/marker/sieve.h"
 #include "collect/holders/paths.h"
 #include "tests/unit/fake_process.h"
 
@@ -98,6 +99,47 @@ static void disguised_pointers_keep_blocks(void **state)
 	process->view.deposits = &blocks[7];
 	process->view.deposit_count = 1;
 	assert_int_equal(finish(process), 1);
+}
+
+/* Whether the sieve passes a word that is stored `offset` bytes into an empty sheet. */
+static bool passes_sieve(struct sieve *sieve, uint64_t sheet, size_t offset, uint64_t word)
+{
+	uint64_t words[SHEET_WORDS + 1] = {0};
+	memcpy((char *)words + offset, &word, sizeof(word));
+	sieve_fill(sieve, words, (struct span){sheet, sheet + sizeof(words)});
+	uint64_t place = (sheet + offset) & -sizeof(word);
+	return sieve_next_hit(sieve, place) == place;
+}
+
+static void check_sieve(uint64_t suspect, uint64_t other_suspect)
+{
+	struct blocks blocks;
+	struct sieve sieve;
+	blocks_init(&blocks);
+	blocks_add(&blocks, suspect, 1000);
+	blocks_add(&blocks, other_suspect, 40);
+	sieve_init(&sieve, &blocks);
+	uint64_t sheet = (other_suspect + 5 * MIB) & -SHEET_BYTES;
+	const uint64_t disguises[] = {suspect + 999, suspect | 0xfffcULL << 48 | 3, ~suspect,
+				      -suspect, suspect ^ sheet >> SAFE_LINK_SHIFT};
+	for (size_t offset = 0; offset < SHEET_BYTES; offset++) {
+		assert_true(passes_sieve(&sieve, sheet, offset, suspect));
+		assert_false(passes_sieve(&sieve, sheet, offset, suspect + 1024));
+		EACH (word, disguises, offset % sizeof(*word) ? 0 : COUNT_OF(disguises))
+			assert_true(passes_sieve(&sieve, sheet, offset, *word));
+	}
+	sieve_free(&sieve);
+	blocks_free(&blocks);
+}
+
+/* Heaps lie low in programs that are not position-independent, and threads' heaps lie high. */
+static void the_sieve_passes_every_disguise_at_every_place(void **state)
+{
+	(void)state;
+	const uint64_t starts[] = {0x4052a0, 0x550000000000, 0x55fffffffff0, 0x7f1234567890};
+	EACH (suspect, starts, COUNT_OF(starts))
+		EACH (other, starts, COUNT_OF(starts))
+			check_sieve(*suspect, *other + 2 * TILE_BYTES + 16);
 }
 
 static void dead_stack_and_free_blocks_keep_nothing(void **state)
@@ -235,6 +277,7 @@ int main(void)
 		cmocka_unit_test(random_graphs_match_a_plain_search),
 		cmocka_unit_test(a_full_frontier_loses_no_work),
 		cmocka_unit_test(disguised_pointers_keep_blocks),
+		cmocka_unit_test(the_sieve_passes_every_disguise_at_every_place),
 		cmocka_unit_test(dead_stack_and_free_blocks_keep_nothing),
 		cmocka_unit_test(a_block_that_changes_or_is_freed_is_not_lost),
 		cmocka_unit_test(one_pass_that_sees_a_pointer_is_enough),

@@ -118,7 +118,7 @@ int thread_caches_enumerate(const struct heap_root *root, const struct pages *pa
 	struct filter filter = {visitor, .cached = &cached};
 	int result = heaps_enumerate(
 		root, pages, &view->maps,
-		&(struct heap_visitor){pass_extent, pass_block, pass_yield, &filter});
+		&(struct heap_visitor){pass_extent, pass_block, pass_yield, .context = &filter});
 	spans_free(&cached);
 	return result;
 }

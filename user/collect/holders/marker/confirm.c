@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collect/holders/marker/roots.h"
+#include "collect/holders/marker/sieve.h"
 
 /* A pass is calm if it clears no more than a fiftieth of any class. A block that is still in use
  * escapes a pass at most about one time in three, so one is left after two calm passes only if
@@ -20,7 +21,11 @@ struct pass {
 	struct marker *marker;
 	struct spans heap;
 	bool has_checksums;
-	struct class_tally suspects;
+	struct class_tally suspects; /* as last counted */
+	struct class_tally met;	     /* those that this pass has come to */
+	int64_t marks_at_count;
+	struct sieve sieve;
+	struct span clear; /* has been sifted, and has no hit */
 };
 
 static uint8_t checksum(struct fetcher *fetcher, struct span block)
@@ -49,6 +54,41 @@ static bool is_suspect(const struct blocks *blocks, struct span block)
 	       blocks_end(blocks, block.start) == block.end;
 }
 
+/* Sifts from the start of `part`. False, with `part` cut to what is missing, if it cannot be read.
+ */
+static bool sift(struct pass *pass, struct span *part)
+{
+	struct marker *marker = pass->marker;
+	if (!fetcher_words(&marker->fetcher, part))
+		return false;
+	/* On to the sheet's end and a word beyond, for the blocks that follow. */
+	struct span piece = {part->start, (part->start | (SHEET_BYTES - 1)) + 1 + sizeof(uint64_t)};
+	const uint64_t *words = fetcher_words(&marker->fetcher, &piece);
+	sieve_fill(&pass->sieve, words, piece);
+	return true;
+}
+
+/* Scans only those parts of the block in which the sieve has a hit. */
+static void scan_sifted(struct pass *pass, struct span block)
+{
+	block = (struct span){roundup(block.start, sizeof(uint64_t)),
+			      block.end & -sizeof(uint64_t)};
+	for (struct span part; block.start < block.end && !pass->marker->fetcher.failure;
+	     block.start = part.end) {
+		part = block;
+		if (!span_holds(pass->sieve.span, part.start) && !sift(pass, &part))
+			continue;
+		part.end = MIN(block.end, pass->sieve.span.end);
+		pass->clear = (struct span){part.start, sieve_next_hit(&pass->sieve, part.start)};
+		/* With the word into which the last may run. */
+		if (pass->clear.end < part.end)
+			marker_scan(pass->marker,
+				    (struct span){part.start,
+						  MIN(part.end + sizeof(uint64_t), block.end)},
+				    &(struct claimant){0});
+	}
+}
+
 static void visit_block(void *context, uint64_t address, uint64_t bytes, enum block_state state)
 {
 	struct pass *pass = context;
@@ -57,13 +97,16 @@ static void visit_block(void *context, uint64_t address, uint64_t bytes, enum bl
 	if (state == BLOCK_FREE || state == BLOCK_CACHED || (address | block.end) >> ADDRESS_BITS)
 		return;
 	if (state == BLOCK_UNKNOWN || !is_suspect(&marker->blocks, block)) {
-		marker_scan(marker, block, &(struct claimant){0});
+		if (block.start < pass->clear.start || block.end > pass->clear.end)
+			scan_sifted(pass, block);
 		return;
 	}
 	uint8_t *check = blocks_check(&marker->blocks, address),
 		sum = checksum(&marker->fetcher, block);
 	if (pass->has_checksums && sum != (*check & ~SEEN))
 		clear_suspect(marker, address);
+	if (!(*check & SEEN))
+		marker_count(marker, &pass->met, block);
 	*check = sum | SEEN;
 }
 
@@ -71,6 +114,13 @@ static void visit_extent(void *context, uint64_t start, uint64_t end, enum exten
 {
 	(void)kind;
 	spans_add(&((struct pass *)context)->heap, start, end);
+}
+
+static void borrow_contents(void *context, uint64_t address, const uint64_t *words, size_t bytes)
+{
+	struct fetcher *fetcher = &((struct pass *)context)->marker->fetcher;
+	fetcher->lent = (struct span){address, address + bytes};
+	fetcher->lent_words = words;
 }
 
 static bool keep_going(void *context)
@@ -90,7 +140,27 @@ static void clear_if_unseen(void *context, struct span block)
 static void count_suspect(void *context, struct span block)
 {
 	struct pass *pass = context;
-	class_tally_add(&pass->suspects, marker_classify(pass->marker, block));
+	marker_count(pass->marker, &pass->met, block);
+}
+
+static void forget_met(struct pass *pass)
+{
+	class_tally_free(&pass->met);
+	class_tally_init(&pass->met);
+}
+
+static void count_suspects(struct pass *pass)
+{
+	forget_met(pass);
+	blocks_each_unmarked(&pass->marker->blocks, count_suspect, pass);
+}
+
+/* The caller frees the count that this replaces. */
+static void keep_count(struct pass *pass)
+{
+	pass->suspects = pass->met;
+	pass->met = (struct class_tally){0};
+	pass->marks_at_count = pass->marker->marks;
 }
 
 static enum doubt read_everything(struct pass *pass)
@@ -101,11 +171,14 @@ static enum doubt read_everything(struct pass *pass)
 	struct root_scan scan = {marker, .heap = &pass->heap};
 	fetcher->met_swapped = fetcher->met_unreadable = false;
 	fetcher_forget(fetcher);
+	forget_met(pass);
+	pass->sieve.span = pass->clear = (struct span){0};
 	int result = subject->look(subject->context, &scan.view);
 	if (!result)
-		result = subject->enumerate(
-			subject->context,
-			&(struct heap_visitor){visit_extent, visit_block, keep_going, pass});
+		result = subject->enumerate(subject->context,
+					    &(struct heap_visitor){visit_extent, visit_block,
+								   keep_going, pass,
+								   borrow_contents});
 	if (result) {
 		fetcher->failure = fetcher->failure || result == -EIO ? fetcher->failure : result;
 		spans_free(&pass->heap);
@@ -134,30 +207,23 @@ static bool is_settled(const struct block_class *before, const struct class_tall
 /* Counts the suspects anew. Returns those of the classes that have settled since the last count. */
 static struct class_tally recount(struct pass *pass, bool *is_calm)
 {
+	/* If the pass cleared none, it has met them all, and they need not be read again. */
+	if (pass->marker->marks != pass->marks_at_count)
+		count_suspects(pass);
 	struct class_tally before = pass->suspects, settled;
-	class_tally_init(&pass->suspects);
+	keep_count(pass);
 	class_tally_init(&settled);
-	blocks_each_unmarked(&pass->marker->blocks, count_suspect, pass);
 	*is_calm = true;
 	EACH (class, before.slots, TALLY_SLOTS) {
 		if (!class->blocks)
 			continue;
 		if (is_settled(class, &pass->suspects))
-			class_tally_add(&settled, *class_tally_find(&pass->suspects, class));
+			class_tally_add(&settled, class_tally_find(&pass->suspects, class));
 		else
 			*is_calm = false;
 	}
 	class_tally_free(&before);
 	return settled;
-}
-
-static void widen_range(void *context, struct span block)
-{
-	struct pass *pass = context;
-	struct span *range = &pass->marker->suspect_range;
-	range->start = range->end ? MIN(range->start, block.start) : block.start;
-	range->end = MAX(range->end, block.end + sizeof(uint64_t));
-	count_suspect(pass, block);
 }
 
 void confirm_lost(struct marker *marker, struct search_report *report)
@@ -166,8 +232,10 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 	struct pass pass = {.marker = marker};
 	struct class_tally settled = {0};
 	blocks_keep_unmarked(&marker->blocks);
-	class_tally_init(&pass.suspects);
-	blocks_each_unmarked(&marker->blocks, widen_range, &pass);
+	count_suspects(&pass);
+	keep_count(&pass);
+	sieve_init(&pass.sieve, &marker->blocks);
+	marker->suspect_range = pass.sieve.range;
 
 	for (int passes = 0, whole = 0, calm = 0; pass.suspects.count && calm < CALM_PASSES &&
 						  passes < MOST_PASSES && !marker->fetcher.failure;
@@ -175,8 +243,11 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 		subject->rest(subject->context);
 		report->passes++;
 		report->doubt = read_everything(&pass);
-		if (report->doubt == DOUBT_HEAP_CHANGING)
+		if (report->doubt == DOUBT_HEAP_CHANGING) {
+			/* Suspects that it met stay seen, so the next pass would not count them. */
+			pass.marks_at_count = UNKNOWN;
 			continue;
+		}
 		if (report->doubt)
 			break;
 		bool is_calm;
@@ -190,4 +261,6 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 		report_set_lost(report, &settled);
 	class_tally_free(&settled);
 	class_tally_free(&pass.suspects);
+	class_tally_free(&pass.met);
+	sieve_free(&pass.sieve);
 }

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #define ALL_SHEETS 0xffff
-#define SHEET_WORDS (SHEET_BYTES / sizeof(uint64_t))
+/* So many misses in a row, each within a sheet of the last, are a walk. */
+#define WALK_MISSES 3
 
 void fetcher_init(struct fetcher *fetcher, const struct subject *subject)
 {
@@ -19,6 +20,7 @@ void fetcher_free(struct fetcher *fetcher)
 void fetcher_forget(struct fetcher *fetcher)
 {
 	fetcher->generation++;
+	fetcher->snippet = (struct span){0};
 }
 
 bool fetcher_yield(struct fetcher *fetcher)
@@ -92,16 +94,53 @@ void fetcher_load(struct fetcher *fetcher, uint64_t base, uint16_t sheets)
 	load(fetcher, slot_for(fetcher, base), sheets);
 }
 
+/* Reading a whole sheet takes two or three times as long. */
+static bool load_snippet(struct fetcher *fetcher, const struct fetcher_slot *slot, struct span span)
+{
+	const struct subject *subject = fetcher->subject;
+	struct span snippet = {span.start,
+			       MIN(span.start + SNIPPET_BYTES, slot->base + TILE_BYTES)};
+	fetcher->snippet = (struct span){0};
+	if (span.end > snippet.end || fetcher_sheets(snippet) & ~slot->readable ||
+	    subject->read(subject->context, snippet.start, fetcher->snippet_words,
+			  snippet.end - snippet.start))
+		return false;
+	fetcher->snippet = snippet;
+	return true;
+}
+
+static void handle_miss(struct fetcher *fetcher, struct fetcher_slot *slot, struct span span)
+{
+	/* Misses that keep coming close together are most likely a walk through the tile. */
+	fetcher->near_misses = span_holds(fetcher->near, span.start) ? fetcher->near_misses + 1 : 0;
+	if (fetcher->near_misses >= WALK_MISSES) {
+		span = (struct span){slot->base, slot->base + TILE_BYTES};
+		load(fetcher, slot, ALL_SHEETS);
+	} else if (!load_snippet(fetcher, slot, span)) {
+		load(fetcher, slot, fetcher_sheets(span));
+	}
+	fetcher->near = (struct span){span.start - SHEET_BYTES,
+				      MIN(span.end, slot->base + TILE_BYTES) + SHEET_BYTES};
+}
+
+static const uint64_t *cut(struct span *span, struct span at_hand, const uint64_t *words)
+{
+	span->end = MIN(span->end, at_hand.end);
+	return words + (span->start - at_hand.start) / sizeof(*words);
+}
+
 const uint64_t *fetcher_words(struct fetcher *fetcher, struct span *span)
 {
+	if (span_holds(fetcher->lent, span->start))
+		return cut(span, fetcher->lent, fetcher->lent_words);
 	uint64_t base = span->start & -TILE_BYTES;
 	unsigned sheet = span->start % TILE_BYTES / SHEET_BYTES;
 	struct fetcher_slot *slot = slot_for(fetcher, base);
 	if ((slot->readable & ~slot->loaded) >> sheet & 1) {
-		/* Two misses close together are most likely a walk through the tile. */
-		bool walking = span->start - fetcher->last_miss + TILE_BYTES < 2 * TILE_BYTES;
-		load(fetcher, slot, walking ? ALL_SHEETS : fetcher_sheets(*span));
-		fetcher->last_miss = span->start;
+		if (!span_holds(fetcher->snippet, span->start))
+			handle_miss(fetcher, slot, *span);
+		if (span_holds(fetcher->snippet, span->start))
+			return cut(span, fetcher->snippet, fetcher->snippet_words);
 	}
 	if (slot->loaded >> sheet & 1) {
 		span->end = MIN(span->end, base + run_end(slot->loaded, sheet) * SHEET_BYTES);

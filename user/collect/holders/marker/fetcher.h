@@ -6,6 +6,8 @@
 
 #define TILE_SHEETS (TILE_BYTES / SHEET_BYTES)
 #define FETCHER_SLOTS 64
+/* Room for a small block and for the few after it, which it often points to. */
+#define SNIPPET_BYTES 512
 
 struct fetcher_slot {
 	uint64_t base, generation;
@@ -16,7 +18,14 @@ struct fetcher_slot {
 struct fetcher {
 	const struct subject *subject;
 	struct fetcher_slot *slots;
-	uint64_t generation, last_miss;
+	uint64_t generation, near_misses;
+	struct span near; /* around what was last missed */
+	/* Memory that is at hand elsewhere, and goes before the slots. */
+	struct span lent;
+	const uint64_t *lent_words;
+	/* The same for a small read that was made in place of a sheet's. */
+	struct span snippet;
+	uint64_t snippet_words[SNIPPET_BYTES / sizeof(uint64_t)];
 	int failure;	  /* once it is set, nothing can be read */
 	bool met_swapped; /* something that was asked for is swapped out */
 	bool met_unreadable;

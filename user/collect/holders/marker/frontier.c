@@ -25,7 +25,6 @@ static uint32_t new_batch(struct frontier *frontier, uint32_t next)
 	if (frontier->spare)
 		frontier->spare = frontier->batches[index].next;
 	frontier->batches[index].next = next;
-	frontier->batches[index].count = 0;
 	frontier->used++;
 	return index;
 }
@@ -34,16 +33,18 @@ bool frontier_add(struct frontier *frontier, const struct blocks *blocks, uint64
 		  uint16_t node)
 {
 	struct tile *tile = blocks_tile(blocks, address);
-	if (!tile->work || frontier->batches[tile->work].count == BATCH_ENTRIES) {
+	if (!tile->work || tile->work_count == BATCH_ENTRIES) {
 		if (frontier->used == frontier->capacity)
 			return false;
 		if (!tile->work)
 			frontier->queue[(frontier->queue_first + frontier->queue_count++) %
 					frontier->capacity] = address / TILE_BYTES;
 		tile->work = new_batch(frontier, tile->work);
+		tile->work_count = 0;
 	}
 	struct batch *batch = &frontier->batches[tile->work];
-	batch->entries[batch->count++] = (struct entry){address % TILE_BYTES, node};
+	batch->entries[tile->work_count++] = (struct entry){address % TILE_BYTES, node};
+	batch->count = tile->work_count;
 	return true;
 }
 

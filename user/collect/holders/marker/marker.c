@@ -3,23 +3,19 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "collect/holders/marker/sieve.h"
+
 #define WORD sizeof(uint64_t)
 #define STACK_CAPACITY (1 << 17)
 #define STRAYS_CAPACITY (1 << 17)
 #define CURSORS_CAPACITY (1 << 16)
 /* An owner's pointer skips at most a header, or pads to an alignment. */
 #define CURSOR_OFFSET_BYTES 4096
-#define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
-/* NaN-boxing, lock-free lists and memory tagging put their tags above the bits of an address. */
-#ifdef __x86_64__
-#define UNTAGGED_MASK (ADDRESS_MASK >> 1)
-#else
-#define UNTAGGED_MASK ADDRESS_MASK
-#endif
+/* A filter of 8 KiB. */
+#define CONSTANTS_REACH_BYTES (4 * GIB)
+#define MASK_WORDS 64
 #define LOW_TAG_LIMIT 16
 #define BYTE_ONES 0x0101010101010101ULL
-/* glibc masks a link in its caches with the link's own address, shifted so. */
-#define SAFE_LINK_SHIFT 12
 
 void marker_init(struct marker *marker, const struct subject *subject, int64_t frontier_bytes)
 {
@@ -31,6 +27,9 @@ void marker_init(struct marker *marker, const struct subject *subject, int64_t f
 	tree_init(&marker->tree);
 	class_tally_init(&marker->kept);
 	frontier_init(&marker->frontier, frontier_bytes);
+	span_filter_init(&marker->constants, __builtin_ctzll(TILE_BYTES), CONSTANTS_REACH_BYTES);
+	EACH (span, subject->layout.constants.items, subject->layout.constants.count)
+		span_filter_add(&marker->constants, *span);
 }
 
 void marker_free(struct marker *marker)
@@ -40,6 +39,7 @@ void marker_free(struct marker *marker)
 	tree_free(&marker->tree);
 	class_tally_free(&marker->kept);
 	frontier_free(&marker->frontier);
+	span_filter_free(&marker->constants);
 	free(marker->stack.items);
 	free(marker->strays.items);
 	free(marker->cursors.items);
@@ -50,19 +50,13 @@ static bool is_confirming(const struct marker *marker)
 	return marker->suspect_range.end;
 }
 
-static bool is_within(struct span span, uint64_t address)
+static inline bool is_constant(struct marker *marker, uint64_t address)
 {
-	return address - span.start < span.end - span.start;
-}
-
-static bool is_constant(struct marker *marker, uint64_t address)
-{
-	if (is_within(marker->last_constants, address))
-		return true;
-	const struct tile *tile = blocks_tile(&marker->blocks, address);
-	if (address < TILE_BYTES || address >> ADDRESS_BITS ||
-	    (tile && tile->has_starts && blocks_find(&marker->blocks, address)))
+	if (!(span_filter_may_hold(&marker->constants, address) & (address >= TILE_BYTES) &
+	      !(address >> ADDRESS_BITS)))
 		return false;
+	if (span_holds(marker->last_constants, address))
+		return true;
 	const struct span *span = spans_find(&marker->fetcher.subject->layout.constants, address);
 	if (span)
 		marker->last_constants = *span;
@@ -95,6 +89,7 @@ static void mark(struct marker *marker, uint64_t start, uint16_t node)
 	if (blocks_is_marked(&marker->blocks, start))
 		return;
 	blocks_mark(&marker->blocks, start);
+	marker->marks++;
 	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
 }
 
@@ -162,7 +157,7 @@ static inline void consider(struct marker *marker, uint64_t word, uint64_t place
 
 static inline void consider_exact(struct marker *marker, struct span range, uint64_t word)
 {
-	if (__builtin_expect(is_within(range, word), 0) &&
+	if (__builtin_expect(span_holds(range, word), 0) &&
 	    blocks_find(&marker->blocks, word) == word)
 		mark(marker, word, NO_NODE);
 }
@@ -189,12 +184,26 @@ static void scan_disguised(struct marker *marker, const uint64_t *words, struct 
 		uint64_t word = words[i], next = i + 1 < count ? words[i + 1] : 0;
 		if (!word)
 			continue;
-		if (is_within(range, word & UNTAGGED_MASK))
+		if (span_holds(range, word & UNTAGGED_MASK))
 			consider(marker, word, 0, &(struct claimant){0});
 		consider_exact(marker, range, ~word);
 		consider_exact(marker, range, -word);
 		consider_straddling(marker, range, word, next);
 	}
+}
+
+/* A bit for each word that lies near blocks, found without a branch that depends on the data. */
+static inline uint64_t heap_addresses(const struct marker *marker, const uint64_t *words,
+				      size_t count)
+{
+	uint64_t found = 0;
+	struct tile *const *zones = marker->blocks.zones;
+	while (count--) {
+		uint64_t address = words[count] & UNTAGGED_MASK;
+		found = 2 * found +
+			((zones[address / ZONE_BYTES] != NULL) & (address >= TILE_BYTES));
+	}
+	return found;
 }
 
 /* `piece` is a part of something that goes on to `end`. */
@@ -203,8 +212,13 @@ static void scan_piece(struct marker *marker, const uint64_t *words, struct span
 {
 	size_t count = (piece.end - piece.start) / WORD;
 	if (!is_confirming(marker)) {
-		for (size_t i = 0; i < count; i++)
-			consider(marker, words[i], piece.start + i * WORD, claimant);
+		for (size_t i = 0; i < count; i += MASK_WORDS)
+			for (uint64_t left =
+				     heap_addresses(marker, words + i, MIN(count - i, MASK_WORDS));
+			     left; left &= left - 1) {
+				size_t at = i + __builtin_ctzll(left);
+				consider(marker, words[at], piece.start + at * WORD, claimant);
+			}
 		return;
 	}
 	scan_disguised(marker, words, piece);
@@ -235,26 +249,28 @@ void marker_scan_words(struct marker *marker, const uint64_t *words, size_t coun
 		consider(marker, *word, 0, claimant);
 }
 
-static struct block_class classify(struct marker *marker, struct span block, const uint64_t *words)
+static inline void count_block(struct marker *marker, struct class_tally *tally, struct span block,
+			       const uint64_t *words, uint16_t node)
 {
-	bool has_vtable = words && *words % WORD == 0 && is_constant(marker, *words);
-	return (struct block_class){has_vtable ? *words : 0, block.end - block.start, .blocks = 1,
-				    .bytes = (int64_t)(block.end - block.start)};
+	bool has_vtable = words && is_constant(marker, *words) && *words % WORD == 0;
+	uint64_t bytes = block.end - block.start;
+	class_tally_add(tally, &(struct block_class){has_vtable ? *words : 0, bytes, node,
+						     .blocks = 1, .bytes = (int64_t)bytes});
 }
 
-struct block_class marker_classify(struct marker *marker, struct span block)
+void marker_count(struct marker *marker, struct class_tally *tally, struct span block)
 {
 	struct span first = {block.start, block.start + WORD};
-	return classify(marker, block, fetcher_words(&marker->fetcher, &first));
+	count_block(marker, tally, block, fetcher_words(&marker->fetcher, &first), NO_NODE);
 }
 
-static void credit(struct marker *marker, uint16_t node, struct block_class class)
+static void credit(struct marker *marker, uint16_t node, struct span block, const uint64_t *words)
 {
-	class.node = node;
-	class_tally_add(&marker->kept, class);
+	int64_t bytes = (int64_t)(block.end - block.start);
+	count_block(marker, &marker->kept, block, words, node);
 	marker->tree.nodes[node].blocks++;
-	marker->tree.nodes[node].bytes += class.bytes;
-	marker->marked_bytes += class.bytes;
+	marker->tree.nodes[node].bytes += bytes;
+	marker->marked_bytes += bytes;
 }
 
 static uint16_t claim_member(struct claimant *claimant, struct tree *tree, struct node *found)
@@ -283,7 +299,7 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 		return;
 	const uint64_t *words = fetcher_words(&marker->fetcher, &piece);
 	if (address == start && !is_confirming(marker))
-		credit(marker, node, classify(marker, block, words));
+		credit(marker, node, block, words);
 	/* A large array is scanned until its elements fill half the frontier, then waits for them.
 	 */
 	if (piece.end < block.end)
@@ -314,11 +330,16 @@ static void settle(struct marker *marker)
 static void scan_tile(struct marker *marker, uint64_t base, uint32_t list)
 {
 	struct batch batch;
-	uint16_t sheets = 0;
+	uint16_t sheets = 0, shared_sheets = 0;
 	for (uint32_t i = list; i; i = marker->frontier.batches[i].next)
-		EACH (entry, marker->frontier.batches[i].entries, marker->frontier.batches[i].count)
+		EACH (entry, marker->frontier.batches[i].entries,
+		      marker->frontier.batches[i].count) {
+			shared_sheets |= sheets & 1U << entry->offset / SHEET_BYTES;
 			sheets |= 1U << entry->offset / SHEET_BYTES;
-	fetcher_load(&marker->fetcher, base, sheets);
+		}
+	/* A block that is alone in its sheet and has no neighbour is cheaper to read by itself. */
+	fetcher_load(&marker->fetcher, base,
+		     shared_sheets | (sheets & (sheets << 1 | sheets >> 1)));
 	marker->tile_at_hand = base;
 	while (list && !marker->fetcher.failure) {
 		list = frontier_pop(&marker->frontier, list, &batch);

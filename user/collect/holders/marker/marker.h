@@ -3,6 +3,7 @@
 
 #include "collect/holders/marker/fetcher.h"
 #include "collect/holders/marker/frontier.h"
+#include "collect/holders/marker/span_filter.h"
 #include "collect/holders/marker/tally.h"
 #include "collect/holders/marker/tree.h"
 
@@ -19,7 +20,7 @@ struct marker {
 	struct blocks blocks;
 	struct tree tree;
 	struct class_tally kept;
-	int64_t marked_bytes;
+	int64_t marks, marked_bytes;
 
 	struct frontier frontier;
 	/* Goes before the frontier: work in the tile at hand, and what the frontier cannot take. */
@@ -35,6 +36,7 @@ struct marker {
 	/* Blocks that a pointer leads deep into. They wait for an owner, who points to the start.
 	 */
 	struct pointers cursors;
+	struct span_filter constants;
 	struct span last_constants;
 	/* If it is not empty, disguised pointers into it count too, and no holder is credited. */
 	struct span suspect_range;
@@ -60,5 +62,5 @@ void marker_flood(struct marker *marker);
 /* After the blocks were listed again: marks from the strays, and from the nodes' own blocks. */
 void marker_catch_up(struct marker *marker);
 
-/* One block, as a tally counts it. */
-struct block_class marker_classify(struct marker *marker, struct span block);
+/* Adds the block under its type and size. */
+void marker_count(struct marker *marker, struct class_tally *tally, struct span block);

@@ -90,7 +90,7 @@ void report_set_kept(struct search_report *report, const struct tree *tree,
 		struct block_class class = *slot;
 		class.node = copies[class.node];
 		if (class.blocks && class.node)
-			class_tally_add(&merged, class);
+			class_tally_add(&merged, &class);
 	}
 	report->kept_count = copy_largest(report->kept, REPORT_KEPT_CLASSES, &merged);
 	class_tally_free(&merged);

@@ -39,7 +39,8 @@ static bool list_blocks(struct search *search)
 {
 	struct fetcher *fetcher = &search->marker.fetcher;
 	const struct subject *subject = fetcher->subject;
-	const struct heap_visitor visitor = {visit_extent, visit_block, keep_going, search};
+	const struct heap_visitor visitor = {visit_extent, visit_block, keep_going,
+					     .context = search};
 	int result = -EIO;
 	for (int attempt = 0; attempt < LISTING_ATTEMPTS && result == -EIO && !fetcher->failure;
 	     attempt++) {

@@ -7,6 +7,11 @@ struct span {
 	uint64_t start, end;
 };
 
+static inline bool span_holds(struct span span, uint64_t address)
+{
+	return address - span.start < span.end - span.start;
+}
+
 /* Zeroed, it is empty. */
 struct spans {
 	struct span *items;

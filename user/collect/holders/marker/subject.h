@@ -7,6 +7,7 @@
 
 /* The unit of reading, whatever the size of the kernel's pages. */
 #define SHEET_BYTES 4096ULL
+#define SHEET_WORDS (SHEET_BYTES / sizeof(uint64_t))
 
 /* One bit for each sheet of a tile. */
 struct residency {

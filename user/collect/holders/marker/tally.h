@@ -21,7 +21,7 @@ void class_tally_init(struct class_tally *tally);
 void class_tally_free(struct class_tally *tally);
 /* Adds the blocks and bytes of `class`. As the table fills, new classes lose their vtable, and then
  * their size and node. */
-void class_tally_add(struct class_tally *tally, struct block_class class);
+void class_tally_add(struct class_tally *tally, const struct block_class *class);
 /* The count for the same class, which has no blocks if there is none. */
 const struct block_class *class_tally_find(const struct class_tally *tally,
 					   const struct block_class *class);
