@@ -77,6 +77,17 @@ static bool recurs_inside(const struct chunk_reader *reader, uint64_t at)
 	return false;
 }
 
+/* The first copy of such a number may stand alone, so each chunk up to `end` is tested. */
+static bool any_recurs_inside(const struct chunk_reader *reader, uint64_t at, uint64_t end)
+{
+	for (int count = 0; count < PROOF_CHUNKS && at < end; count++) {
+		if (recurs_inside(reader, at))
+			return true;
+		at += chunk_size(scanner_word(reader->scanner, at + CHUNK_HEAD));
+	}
+	return false;
+}
+
 bool chunk_reader_is_header(const struct chunk_reader *reader, uint64_t at)
 {
 	struct piece chunk = {.end = at};
@@ -88,9 +99,12 @@ bool chunk_reader_is_header(const struct chunk_reader *reader, uint64_t at)
 			return count && is_fence(reader, chunk.end) && free_before(reader, at);
 		if (only_long_jumps && may_be_chance(reader, &chunk))
 			return false;
-		only_long_jumps &= chunk.end - chunk.start > LONG_JUMP_BYTES;
+		/* A free chunk has proved itself, by the size at its other end. */
+		only_long_jumps &=
+			chunk.kind == PIECE_USED && chunk.end - chunk.start > LONG_JUMP_BYTES;
 	}
-	return free_before(reader, at) && !(only_long_jumps && recurs_inside(reader, at));
+	return free_before(reader, at) &&
+	       !(only_long_jumps && any_recurs_inside(reader, at, chunk.end));
 }
 
 /* The headers left inside a free chunk lead, merge by merge, to its ends. Returns its start if

@@ -32,7 +32,7 @@ struct walk {
 	uint64_t cluster; /* the current one */
 	double weight;
 	bool all_resident;
-	double unsized_bytes, overhang_bytes, last_free_share;
+	double unsized_bytes, unreached_bytes, overhang_bytes, last_free_share;
 
 	bool fits;
 	uint64_t bytes_left;
@@ -165,8 +165,8 @@ static void walk_segment(struct walk *walk, const struct segment *segment, int64
 	}
 	if (at < end) {
 		double bytes = (double)(segment->last - MAX(at, segment->first));
-		walk->totals.bytes += bytes;
 		walk->totals.unreadable_bytes += bytes;
+		walk->unreached_bytes += bytes;
 	}
 }
 
@@ -186,6 +186,12 @@ struct walk_totals walk_segments(const struct arenas *arenas, const struct fastb
 	int64_t deadline_ns = scanner->spent_ns + 2 * scanner->budget.cpu_ns + GRACE_NS;
 	EACH (segment, arenas->segments, arenas->segment_count)
 		walk_segment(&walk, segment, deadline_ns);
+
+	/* What the time did not reach is taken to be as resident as the rest. */
+	double scale = 1 + walk.unreached_bytes / MAX(walk.totals.bytes, 1);
+	walk.totals.bytes += walk.unreached_bytes;
+	walk.totals.resident_bytes *= scale;
+	walk.totals.resident_free_bytes *= scale;
 
 	/* Chunks whose ends were seen are, on average, like those whose starts were. */
 	for (int table = 0; table < TABLES; table++) {
