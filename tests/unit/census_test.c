@@ -4,6 +4,7 @@
 
 #include "child.h"
 #include "collect/heaps/census.h"
+#include "read_clock.h"
 
 #define HEAPS "build/unit/heaps"
 #define AMPLE_NS (60 * SECOND)
@@ -108,21 +109,15 @@ static void a_stripped_static_binary_needs_no_symbols(void **state)
 static void a_sample_is_marked_and_close(void **state)
 {
 	(void)state;
-	/* On a slow machine a pass may run out of time, and rightly count the rest as its error. */
-	int narrow_errors = 0;
 	for (long mebibytes = 500; mebibytes <= 700; mebibytes += 100) {
 		start("large", mebibytes);
 		const struct heap_reading *result = take(60 * MILLISECOND);
 		double truth = (double)child_number(&child, "in_use");
 		assert_true(result->totals.estimated);
 		assert_near((double)result->totals.in_use_bytes, truth, 0.08);
-		assert_true(result->totals.error_bytes > 0);
-		if ((double)result->totals.error_bytes > truth * 0.08)
-			continue;
-		narrow_errors++;
+		assert_in_range(result->totals.error_bytes, 1, truth * 0.08);
 		assert_near((double)result->totals.resident_in_use_bytes, truth, 0.08);
 	}
-	assert_true(narrow_errors > 0);
 }
 
 static void a_fastbin_too_long_to_follow_is_sampled(void **state)

@@ -6,6 +6,7 @@
 
 #include "child.h"
 #include "collect/heaps/census.h"
+#include "read_clock.h"
 
 #define BINARY "build/unit/any_heap"
 #define AMPLE_NS (60 * SECOND)
