@@ -35,6 +35,20 @@ static struct page_map map_of(const struct target_heap *heap)
 				 false};
 }
 
+/* 3.0.1 keeps freed pages in the map. Their descriptors may since have been purged, or become part
+ * of another page. */
+static bool is_stale(const struct target_heap *heap, const struct slab_entry *entry,
+		     const struct slab *slab)
+{
+	if (!slab->block_bytes || (entry->start && slab->start - entry->start >= entry->bytes))
+		return true;
+	if (slab->start == entry->descriptor)
+		return false;
+	struct page_map map = map_of(heap);
+	uint64_t owner = page_map_find(heap->scanner, &map, entry->descriptor);
+	return owner && owner != entry->descriptor;
+}
+
 static bool read_page(const struct target_heap *heap, const struct slab_entry *entry,
 		      struct slab *slab)
 {
@@ -49,10 +63,7 @@ static bool read_page(const struct target_heap *heap, const struct slab_entry *e
 	uint64_t end =
 		slab->first_block + scanner_u16(scanner, page + PAGE_RESERVED) * slab->block_bytes;
 	slab->bytes = roundup(end, SLICE_BYTES) - slab->start;
-	/* 3.0 leaves entries behind for some pages that it has freed. */
-	if (entry->start && slab->start - entry->start >= entry->bytes)
-		return true;
-	return mimalloc_count_blocks(heap, &layout, slab);
+	return is_stale(heap, entry, slab) || mimalloc_count_blocks(heap, &layout, slab);
 }
 
 static bool mark_free(const struct target_heap *heap, const struct slab *slab, uint8_t *states)
@@ -65,6 +76,7 @@ struct listing {
 	struct slab_list *list;
 	struct extent arena;
 	uint64_t listed_to; /* in the arena */
+	uint64_t used_to;   /* the end of the last long page that is in use */
 };
 
 /* A descriptor points to its arena, at a place that varies. */
@@ -117,9 +129,14 @@ static bool add_run(void *context, const struct page_run *run)
 	/* The entry for address 0 is a page with no blocks. */
 	if (!run->start)
 		return true;
+	/* A freed page's entries can lie in the part of a long page that is not in the map. */
+	if (run->start < listing->used_to)
+		return true;
 	if (entry.bytes >= MAPPED_BYTES && slabs_read(listing->heap, &entry, &slab) &&
-	    slab.kind == SLAB_BLOCKS)
+	    slab.kind == SLAB_BLOCKS) {
 		entry.bytes = slab.start + slab.bytes - entry.start;
+		listing->used_to = slab.used ? slab.start + slab.bytes : 0;
+	}
 	if (run->start >= listing->arena.end)
 		enter_arena(listing, run);
 	list_free_slices(listing, entry.start);
