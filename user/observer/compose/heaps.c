@@ -165,6 +165,9 @@ static const char *why_no_malloc_heap(const struct copy *copy)
 		return "the heap of a 32-bit process cannot be read";
 	if (!copy->image->census.resident.taken_ns)
 		return why_no_census(copy);
+	/* A census just after exec finds no heap, since the allocator has not started yet. */
+	if (named_allocator(copy) && copy->process->state != PROCESS_RUNNING)
+		return "it ended before a census found its heap";
 	return named_allocator(copy) ? "its allocator's state is swapped out, or of a version that "
 				       "memwatch does not know"
 				     : "it has no heap of glibc, jemalloc, tcmalloc, mimalloc or "
