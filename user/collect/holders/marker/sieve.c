@@ -61,7 +61,7 @@ static void sift_aligned(const struct sifting *sifting)
 	uint64_t masked_bits = UINT64_MAX >> __builtin_clzll(mask | 1);
 	struct span wide = {MAX(sifting->sieve->range.start & ~masked_bits, 1),
 			    (sifting->sieve->range.end | masked_bits) + 1};
-	uint16_t indices[SHEET_WORDS];
+	uint16_t indices[SHEET_WORDS] = {0};
 	size_t count = 0;
 #pragma GCC unroll 4
 	for (size_t i = 0; i < sifting->count; i++) {
