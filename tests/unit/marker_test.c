@@ -225,6 +225,20 @@ static void an_owner_goes_before_a_cursor(void **state)
 	fake_free(process);
 }
 
+static void an_owner_goes_before_a_link_to_the_next_chunk(void **state)
+{
+	(void)state;
+	struct fake_process *process = fake_new(1);
+	uint64_t owner = fake_allocate(process, 24, 8), block = fake_allocate(process, 56, 8);
+	fake_store(process, FAKE_GLOBALS, block + 48);
+	fake_store(process, FAKE_GLOBALS + 64, owner);
+	fake_store(process, owner, block);
+	const struct search_report *report = fake_search(process, MIB);
+	assert_int_equal(report->nodes[1].place, FAKE_GLOBALS + 64);
+	assert_int_equal(report->nodes[2].bytes, 56);
+	fake_free(process);
+}
+
 static void nothing_is_lost_if_anything_is_unseen(void **state)
 {
 	(void)state;
@@ -283,6 +297,7 @@ int main(void)
 		cmocka_unit_test(one_pass_that_sees_a_pointer_is_enough),
 		cmocka_unit_test(a_list_with_an_ever_newer_head_keeps_its_holder),
 		cmocka_unit_test(an_owner_goes_before_a_cursor),
+		cmocka_unit_test(an_owner_goes_before_a_link_to_the_next_chunk),
 		cmocka_unit_test(nothing_is_lost_if_anything_is_unseen),
 		cmocka_unit_test(a_path_goes_as_deep_as_one_step_holds_most),
 	};

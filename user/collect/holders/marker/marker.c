@@ -93,6 +93,15 @@ static void mark(struct marker *marker, uint64_t start, uint16_t node)
 	add_work(marker, start, node, (start & -TILE_BYTES) == marker->tile_at_hand);
 }
 
+/* glibc links a free chunk by its header, which starts in the last word of the block before. Such
+ * links linger in memory that is reused. */
+static bool is_cursor(const struct marker *marker, uint64_t start, uint64_t pointer)
+{
+	return pointer - start > CURSOR_OFFSET_BYTES ||
+	       (pointer != start && pointer % (2 * WORD) == 0 &&
+		pointer + WORD == blocks_end(&marker->blocks, start));
+}
+
 static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint64_t place,
 		  struct claimant *claimant)
 {
@@ -103,7 +112,7 @@ static void reach(struct marker *marker, uint64_t start, uint64_t pointer, uint6
 		node = claim(marker, claimant,
 			     (struct node){place, pointer,
 					   .block = {start, blocks_end(&marker->blocks, start)}});
-	if (pointer - start > CURSOR_OFFSET_BYTES && marker->cursors.count < CURSORS_CAPACITY)
+	if (is_cursor(marker, start, pointer) && marker->cursors.count < CURSORS_CAPACITY)
 		append(&marker->cursors, start, node);
 	else
 		mark(marker, start, node);
