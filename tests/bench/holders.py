@@ -15,7 +15,7 @@ from scenarios.web import Nginx
 from support import (Program, Watch, build, cpu_seconds, family, mib, progress,
                      status_bytes, stop_all, table)
 
-# HOLDERS_HEAPS=table:10000 takes some five minutes, at a quarter of a core.
+# HOLDERS_HEAPS=table:10000 takes some twenty minutes, at a quarter of a core.
 HEAPS = os.environ.get("HOLDERS_HEAPS", "table:100 tree:100 list:100 table:1000")
 SERVERS: list[type[Server]] = [Redis, Postgres, MariaDb, Nginx]
 LOAD_SECONDS = 10
