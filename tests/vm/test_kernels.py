@@ -14,11 +14,17 @@ QUICK = ["whole_through_recursion", "overlays_holes_moves", "a_forked_child", "s
 FURTHER = ["nested_aligned", "main_thread_has_ended", "terabyte_of_aliased", "stacks_inside_new",
            "share_a_lower_libc", "two_memwatches_each", "unshares_nothing", "moves_its_code",
            "signals_that_interrupt", "threads_before_it", "loaded_again", "kinds_of_failure",
-           "for_a_debugger"]
-WORDS = QUICK + FURTHER if "KERNELS" in os.environ else QUICK
+           "for_a_debugger", "sanitizers_suppression", "allocator_has_moved", "flood_of_children"]
+# Only a kernel without fexit has the syscall hook.
+WITHOUT_FEXIT = ["busy_bystander", "keeps_the_tracepoint"]
+WORDS = QUICK + FURTHER + WITHOUT_FEXIT if "KERNELS" in os.environ else QUICK
 FILES = ["vm/inside.py", *(f"e2e/test_{name}.py" for name in (
     "counting stacks mappings descendants harmlessness allocators faults census governor "
-    "neighbours").split())]
+    "neighbours syscall_hook").split())]
+
+
+def words_for(guest):
+    return [word for word in WORDS if guest.is_arm64 or word not in WITHOUT_FEXIT]
 
 
 @pytest.fixture(scope="session")
@@ -29,14 +35,16 @@ def outcomes(guest):
     # Unpacking libc's debug files would add seconds to every test.
     guest.run("test ! -d /usr/lib/debug || mount -t tmpfs empty /usr/lib/debug")
     result = guest.run(f"MEMWATCH_TEST_PATIENCE=3 /usr/bin/python3 -B -m pytest -v --tb=short "
-                       f"--junitxml=results.xml {files} -k '{' or '.join(WORDS)}'",
+                       f"--junitxml=results.xml {files} -k '{' or '.join(words_for(guest))}'",
                        seconds=1800, check=False)
     assert result.status in (0, 1), result.stdout + result.stderr
     return list(ElementTree.parse(result.folder / "results.xml").iter("testcase"))
 
 
 @pytest.mark.parametrize("word", WORDS)
-def test_in_the_guest(outcomes, word):
+def test_in_the_guest(guest, outcomes, word):
+    if word not in words_for(guest):
+        pytest.skip("this kernel has fexit, and so no syscall hook")
     cases = [case for case in outcomes if word in case.get("name")]
     assert cases, f"no test has {word} in its name"
     problems = [f"{case.get('name')}: {problem.get('message')}\n{problem.text}" for case in cases
