@@ -7,12 +7,12 @@
 
 #include "base/caller.h"
 #include "base/text.h"
-#include "output/draft.h"
+#include "output/atomic_file.h"
 #include "output/formats/formats.h"
 
 static const struct format {
 	const char *pattern;
-	int (*write)(FILE *out, const struct snapshot *snapshot);
+	format_function *write;
 } formats[] = {
 	{"*.json", format_json},     {"*.html", format_html},	     {"*.pb.gz", format_pprof},
 	{"*.folded", format_folded}, {"massif.out*", format_massif},
@@ -37,9 +37,9 @@ int save_check(const char *path, struct error *error)
 {
 	if (!find_format(path, error))
 		return -EINVAL;
-	struct draft draft;
-	int status = draft_open(&draft, path, error);
-	draft_close(&draft);
+	struct atomic_file file;
+	int status = atomic_file_open(&file, path, error);
+	atomic_file_close(&file);
 	return status;
 }
 
@@ -51,11 +51,11 @@ int save_snapshot(const char *path, const struct snapshot *snapshot, struct erro
 	if (format->write == format_massif && !snapshot->process_count)
 		return error_set(error, ESRCH, "cannot write %.300s: the run holds no process",
 				 path);
-	struct draft draft;
-	int status = draft_open(&draft, path, error);
+	struct atomic_file file;
+	int status = atomic_file_open(&file, path, error);
 	if (!status)
-		status = draft_publish(&draft, format->write(draft.file, snapshot), error);
-	draft_close(&draft);
+		status = atomic_file_commit(&file, format->write(file.stream, snapshot), error);
+	atomic_file_close(&file);
 	return status;
 }
 

@@ -13,20 +13,19 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "output/draft.h"
-#include "output/formats/formats.h"
+#include "output/atomic_file.h"
 
 #define GRACE_MS 1000
 
 /* Made as saved files are, but given its name at once so that it can be followed. */
 static int open_file(struct stream *stream, const char *path, struct error *error)
 {
-	struct draft draft;
-	int result = draft_open(&draft, path, error);
+	struct atomic_file file;
+	int result = atomic_file_open(&file, path, error);
 	if (!result)
-		result = draft_publish(&draft, 0, error);
-	stream->fd = result ? -1 : fcntl(fileno(draft.file), F_DUPFD_CLOEXEC, 0);
-	draft_close(&draft);
+		result = atomic_file_commit(&file, 0, error);
+	stream->fd = result ? -1 : fcntl(fileno(file.stream), F_DUPFD_CLOEXEC, 0);
+	atomic_file_close(&file);
 	return result;
 }
 
@@ -101,8 +100,8 @@ static int write_all(int fd, const char *text, size_t size, int stop_fd)
 	return 0;
 }
 
-int stream_write(struct stream *stream, int (*format)(FILE *, const struct snapshot *),
-		 const struct snapshot *snapshot, int stop_fd, struct error *error)
+int stream_write(struct stream *stream, format_function *format, const struct snapshot *snapshot,
+		 int stop_fd, struct error *error)
 {
 	char *text = NULL;
 	size_t size = 0;

@@ -1,10 +1,8 @@
 /* Where live tables and JSON lines go. A reader that hangs cannot keep memwatch from stopping. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/error.h"
-#include "snapshot/snapshot.h"
+#include "output/formats/formats.h"
 
 struct stream {
 	int fd;
@@ -15,6 +13,6 @@ struct stream {
 /* With no `path`, writes to `standard_fd`. */
 int stream_open(struct stream *stream, const char *path, int standard_fd, struct error *error);
 /* Gives up with -EINTR if the reader is not reading and `stop_fd` is readable. */
-int stream_write(struct stream *stream, int (*format)(FILE *, const struct snapshot *),
-		 const struct snapshot *snapshot, int stop_fd, struct error *error);
+int stream_write(struct stream *stream, format_function *format, const struct snapshot *snapshot,
+		 int stop_fd, struct error *error);
 void stream_close(struct stream *stream);

@@ -60,18 +60,18 @@ int credentials_prepare_folder(const char *folder, struct error *error)
 static int make_token(const char *state_dir, const char *path, struct error *error)
 {
 	uint8_t random[MADE_TOKEN_BYTES];
-	char text[2 * MADE_TOKEN_BYTES + 1], draft[PATH_MAX];
+	char text[2 * MADE_TOKEN_BYTES + 1], temporary[PATH_MAX];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return error_set(error, errno, "cannot make a token: %m; give --token-file");
 	for (size_t i = 0; i < sizeof(random); i++)
 		snprintf(text + 2 * i, 3, "%02x", random[i]);
 
-	snprintf(draft, sizeof(draft), "%s/.token.XXXXXX", state_dir);
-	int fd = mkostemp(draft, O_CLOEXEC);
+	snprintf(temporary, sizeof(temporary), "%s/.token.XXXXXX", state_dir);
+	int fd = mkostemp(temporary, O_CLOEXEC);
 	int result = 0;
-	if (fd < 0 || dprintf(fd, "%s\n", text) < 0 || fsync(fd) || rename(draft, path)) {
+	if (fd < 0 || dprintf(fd, "%s\n", text) < 0 || fsync(fd) || rename(temporary, path)) {
 		result = error_set(error, errno, "cannot write %s: %m; give --token-file", path);
-		unlink(draft);
+		unlink(temporary);
 	}
 	file_close(&fd);
 	return result;
