@@ -21,13 +21,3 @@ bool totals_has_runtime_heap(const struct process *process);
 struct heap totals_heap(const struct process *process);
 /* UNKNOWN until holders have been looked for. */
 int64_t totals_lost_bytes(const struct process *process);
-
-/* The cgroup that holds `process` and has the least room under its limit, or null. */
-const struct cgroup_info *totals_limiting_cgroup(const struct snapshot *snapshot,
-						 const struct process *process);
-/* The deepest listed cgroup that holds the one at `path`, or null. `path` may be null. */
-const struct cgroup_info *totals_find_cgroup(const struct snapshot *snapshot, const char *path);
-/* The cgroups with the most urgent findings first, then by unreclaimable bytes. Unless `all` are
- * asked for, those that only group others are left out. The caller frees the list. */
-const struct cgroup_info **totals_rank_cgroups(const struct snapshot *snapshot, bool all,
-					       size_t *count);

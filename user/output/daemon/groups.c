@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/totals.h"
+#include "output/cgroup_tree.h"
 
 /* A process, from one update to the next. */
 struct member {
@@ -85,7 +85,7 @@ static struct member *member_for(struct groups *groups, const struct snapshot *s
 		HASH_ADD_KEY(groups->members, key, member);
 	}
 	member->process = process;
-	member->cgroup_info = totals_find_cgroup(snapshot, process->cgroup);
+	member->cgroup_info = cgroup_tree_find(snapshot, process->cgroup);
 	member->seen_in_update = groups->updates;
 
 	bool renamed = remember(&member->executable,

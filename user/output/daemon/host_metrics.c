@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "output/cgroup_tree.h"
 #include "output/daemon/exposition.h"
 #include "output/daemon/labels.h"
 #include "output/formats/catalog.h"
@@ -111,7 +112,7 @@ void host_metrics_write(FILE *out, const struct snapshot *snapshot, size_t max_c
 	}
 
 	size_t count;
-	const struct cgroup_info **cgroups = totals_rank_cgroups(snapshot, false, &count);
+	const struct cgroup_info **cgroups = cgroup_tree_rank(snapshot, false, &count);
 	/* Long paths that are cut alike must not give one series twice. */
 	struct catalog labels = {0};
 	EACH (cgroup, cgroups, count) {

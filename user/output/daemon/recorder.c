@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "output/cgroup_tree.h"
 #include "output/daemon/labels.h"
 #include "output/save.h"
-#include "output/totals.h"
 #include "snapshot/headline.h"
 
 /* The time comes first, so that names sort by age. */
@@ -86,7 +86,7 @@ static int largest_first(const void *left, const void *right)
 static void add_processes(struct snapshot *report, const struct snapshot *snapshot,
 			  const struct process *victim)
 {
-	const struct cgroup_info *limited = totals_limiting_cgroup(snapshot, victim);
+	const struct cgroup_info *limited = cgroup_tree_limiting(snapshot, victim);
 	*APPEND(report->processes, report->process_count) = *victim;
 	EACH (process, snapshot->processes, snapshot->process_count)
 		if (process->pid != victim->pid &&

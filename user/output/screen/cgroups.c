@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/cgroup_tree.h"
 #include "output/describe.h"
 #include "output/screen/breakdown.h"
 #include "output/screen/label.h"
@@ -71,7 +72,7 @@ static struct lines gather(const struct snapshot *snapshot)
 {
 	struct lines lines = {0};
 	size_t count;
-	const struct cgroup_info **order = totals_rank_cgroups(snapshot, false, &count);
+	const struct cgroup_info **order = cgroup_tree_rank(snapshot, false, &count);
 	*APPEND(lines.all, lines.count) = host_line(&snapshot->system);
 	EACH (each, order, count) {
 		const struct cgroup_info *cgroup = *each;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "output/totals.h"
+#include "output/cgroup_tree.h"
 #include "snapshot/headline.h"
 
 #define CONTAINER_ID_DIGITS 64
@@ -61,7 +61,7 @@ const char *label_cgroup(char *out, size_t size, const struct snapshot *snapshot
 {
 	if (!path)
 		return "-";
-	const struct cgroup_info *cgroup = totals_find_cgroup(snapshot, path);
+	const struct cgroup_info *cgroup = cgroup_tree_find(snapshot, path);
 	if (cgroup && cgroup->names.name && strcmp(cgroup->path, path) == 0)
 		return cgroup->names.name;
 	/* A cgroup with no memory controller of its own is not listed. */

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "output/cgroup_tree.h"
 #include "output/describe.h"
 #include "output/formats/table/table.h"
-#include "output/totals.h"
 
 #define BRIEF_CGROUPS 5
 /* By default a part is named if it is at least this share of the whole. */
@@ -58,8 +58,7 @@ void table_host_print_cgroups(const struct table *table)
 	if (!table->snapshot->cgroup_count)
 		return;
 	size_t count;
-	const struct cgroup_info **order =
-		totals_rank_cgroups(table->snapshot, table->full, &count);
+	const struct cgroup_info **order = cgroup_tree_rank(table->snapshot, table->full, &count);
 	size_t shown = table_rows(table, count, BRIEF_CGROUPS);
 	fprintf(table->out, "\n%11s%15s%13s%11s  CGROUP", "USED", "UNRECLAIMABLE", "GROWTH",
 		"LIMIT");

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "output/cgroup_tree.h"
 #include "output/describe.h"
 #include "output/formats/formats.h"
 #include "output/formats/table/table.h"
@@ -109,7 +110,7 @@ static void print_cgroup_details(const struct table *table, const struct process
 {
 	const struct snapshot *snapshot = table->snapshot;
 	const struct cgroup_info *fatal = first && first->state == PROCESS_OOM_KILLED
-						  ? totals_limiting_cgroup(snapshot, first)
+						  ? cgroup_tree_limiting(snapshot, first)
 						  : NULL;
 	size_t shown = fatal != NULL;
 	if (fatal)

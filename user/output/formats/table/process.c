@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "output/cgroup_tree.h"
 #include "output/describe.h"
 #include "output/formats/table/table.h"
 #include "output/totals.h"
@@ -13,7 +14,7 @@ static const char *or_dash(const char *text)
 
 static void print_identity(const struct table *table, const struct process *process)
 {
-	const struct cgroup_info *cgroup = totals_find_cgroup(table->snapshot, process->cgroup);
+	const struct cgroup_info *cgroup = cgroup_tree_find(table->snapshot, process->cgroup);
 	struct paragraph line = {0};
 	paragraph_add(&line, "%d %s", process->pid, describe_process(process));
 	paragraph_add(&line, "%s", process_state_names[process->state]);
