@@ -7,14 +7,19 @@
 /* More types than this would push a holder's path out of sight. */
 #define MAX_HOLDER_TYPES 3
 
+const char *describe_text(const char *text)
+{
+	return text ? text : "-";
+}
+
 const char *describe_process(const struct process *process)
 {
-	return process->service ? process->service : process->name ? process->name : "-";
+	return process->service ? process->service : describe_text(process->name);
 }
 
 const char *describe_cgroup(const struct cgroup_info *cgroup)
 {
-	return cgroup->names.name ? cgroup->names.name : cgroup->path ? cgroup->path : "-";
+	return cgroup->names.name ? cgroup->names.name : describe_text(cgroup->path);
 }
 
 struct short_text describe_runtime(const struct runtime_info *runtime)

@@ -7,6 +7,8 @@
 /* A reading that is this old is shown with its age. */
 #define DESCRIBE_OLD_READING_SECONDS 5
 
+/* `text`, or "-" if it is null. */
+const char *describe_text(const char *text);
 /* Its service, or else its `comm`. */
 const char *describe_process(const struct process *process);
 /* Its unit or container, or else its path. */

@@ -145,7 +145,7 @@ static int draw_users(const char *label, const struct memory_user *users, size_t
 {
 	paint_text(&pen, STYLE_LABEL, count ? label : "");
 	EACH (user, users, count)
-		paint_format(&pen, STYLE_PLAIN, "  %s %s", user->name ? user->name : "-",
+		paint_format(&pen, STYLE_PLAIN, "  %s %s", describe_text(user->name),
 			     paint_compact(text_bytes(user->bytes), false).text);
 	return count > 0;
 }

@@ -8,11 +8,6 @@
 
 #define LABEL_WIDTH 14
 
-static const char *or_unknown(const char *text)
-{
-	return text ? text : "-";
-}
-
 static void draw_findings(struct definitions *list, const struct process *process)
 {
 	if (process->finding_count)
@@ -53,7 +48,7 @@ static void draw_unknowns(struct definitions *list, const struct process *proces
 static void draw_heap(struct definitions *list, const struct heap *heap)
 {
 	definitions_add(list, "heap", "%s%s: in use %s, free but held %s, growth %s",
-			or_unknown(heap->allocator), heap->estimated ? ", estimated" : "",
+			describe_text(heap->allocator), heap->estimated ? ", estimated" : "",
 			text_bytes(heap->in_use_bytes).text, text_bytes(heap->free_bytes).text,
 			text_rate(heap->growth_bytes_per_second).text);
 	if (isfinite(heap->age_seconds))
@@ -92,11 +87,11 @@ static void draw_memory(struct definitions *list, const struct process *process)
 static void draw_identity(struct definitions *list, const struct process *process)
 {
 	definitions_heading(list, "Process");
-	definitions_add(list, "program", "%s", or_unknown(process->executable));
-	definitions_add(list, "name", "%s", or_unknown(process->name));
+	definitions_add(list, "program", "%s", describe_text(process->executable));
+	definitions_add(list, "name", "%s", describe_text(process->name));
 	if (process->runtime.name)
 		definitions_add(list, "runtime", "%s", describe_runtime(&process->runtime).text);
-	definitions_add(list, "cgroup", "%s", or_unknown(process->cgroup));
+	definitions_add(list, "cgroup", "%s", describe_text(process->cgroup));
 	definitions_add(list, "started", "%s", text_time(process->started_ms).text);
 	definitions_add(list, "parent", "%d", process->parent_pid);
 }

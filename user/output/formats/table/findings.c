@@ -129,9 +129,8 @@ void table_findings_print(const struct table *table)
 	size_t shown = table_rows(table, entries.count, BRIEF_FINDINGS), stacks = 0;
 	const struct site *last = NULL;
 	EACH (entry, entries.all, shown) {
-		const char *message = entry->finding->message;
 		print_title(table, entry);
-		paragraph_print(table->out, "", "%s", message ? message : "-");
+		paragraph_print(table->out, "", "%s", describe_text(entry->finding->message));
 		const struct site *site = blamed_site(entry);
 		if (site && site != last && (table->full || stacks++ < BRIEF_STACKS))
 			table_sites_print_stack(table, last = site);

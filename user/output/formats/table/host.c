@@ -23,7 +23,7 @@ static void print_users(const struct table *table, const char *label,
 	struct paragraph line = {0};
 	EACH (user, users, count)
 		if (is_notable(table, user->bytes, table->snapshot->system.total_bytes))
-			table_add_bytes(table, &line, user->name ? user->name : "-", user->bytes,
+			table_add_bytes(table, &line, describe_text(user->name), user->bytes,
 					false);
 	paragraph_print(table->out, label, "%s", line.text);
 }

@@ -7,11 +7,6 @@
 #include "output/formats/table/table.h"
 #include "output/totals.h"
 
-static const char *or_dash(const char *text)
-{
-	return text ? text : "-";
-}
-
 static void print_identity(const struct table *table, const struct process *process)
 {
 	const struct cgroup_info *cgroup = cgroup_tree_find(table->snapshot, process->cgroup);
@@ -129,8 +124,8 @@ static void print_calls(const struct table *table, const struct process *process
 	paragraph_print(table->out, "Calls", "%s", line.text);
 	EACH (failure, process->failures, process->failure_count)
 		paragraph_print(table->out, "Failed", "%s x %s with %s: %s",
-				text_count(failure->count).text, or_dash(failure->call),
-				or_dash(failure->errno_name),
+				text_count(failure->count).text, describe_text(failure->call),
+				describe_text(failure->errno_name),
 				failure->cause ? failure->cause : "cause unknown");
 }
 
@@ -142,9 +137,10 @@ static void print_unknowns(const struct table *table, const struct process *proc
 	EACH (entry, process->unavailable, process->unavailable_count) {
 		paragraph_add(&fields, "%s", entry->field);
 		if (entry + 1 < process->unavailable + process->unavailable_count &&
-		    strcmp(or_dash(entry->reason), or_dash(entry[1].reason)) == 0)
+		    strcmp(describe_text(entry->reason), describe_text(entry[1].reason)) == 0)
 			continue;
-		paragraph_print(table->out, label, "%s: %s", fields.text, or_dash(entry->reason));
+		paragraph_print(table->out, label, "%s: %s", fields.text,
+				describe_text(entry->reason));
 		fields.text[0] = '\0';
 		label = "";
 	}
