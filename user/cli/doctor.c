@@ -139,8 +139,7 @@ static void examine_company(pid_t pid)
 	if (debugger)
 		say(LIMITED, "debugger",
 		    "process %d traces %d by ptrace, so it gets no probes; with --exact it does, "
-		    "and "
-		    "a breakpoint on malloc may then be missed or kill it",
+		    "and a breakpoint on malloc may then be missed or kill it",
 		    debugger, pid);
 	if (others)
 		say(LIMITED, "other memwatch",

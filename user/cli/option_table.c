@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <regex.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -16,8 +15,6 @@
 #define REFUSE(format, ...) \
 	error_set(error, EINVAL, "--%s cannot be '%.80s': " format, row->name, value, __VA_ARGS__)
 
-#define LONGEST_PATTERN 1024
-#define MOST_PATTERN_COPIES 256
 #define LEAST_OVERHEAD_PERCENT 0.01
 #define YEAR_NS (365 * 86400LL * SECOND)
 
@@ -32,40 +29,14 @@ SETTER(set_text)
 	return *value ? 0 : REFUSE("give a %s", row->argument);
 }
 
-/* Of the {MIN,MAX} at `repeat`. */
-static double largest_bound(const char *repeat)
-{
-	char *end;
-	unsigned long least = strtoul(repeat + 1, &end, 10);
-	unsigned long most = *end == ',' ? strtoul(end + 1, NULL, 10) : 0;
-	return (double)MAX(least, most);
-}
-
-/* regcomp copies what is repeated, so nested repeats take gigabytes; back references can hang. */
-static bool is_tame(const char *pattern)
-{
-	double copies = 1;
-	for (const char *at = pattern; *at; at++) {
-		if (at[0] == '\\' && at[1] >= '1' && at[1] <= '9')
-			return false;
-		if (at[0] == '\\' && at[1])
-			at++;
-		else if (*at == '{')
-			copies *= 1 + largest_bound(at);
-		else if (at > pattern && strchr("+*?", *at) && strchr(")+*?}", at[-1]))
-			copies *= 2;
-	}
-	return copies <= MOST_PATTERN_COPIES && strlen(pattern) <= LONGEST_PATTERN;
-}
-
 SETTER(set_pattern)
 {
 	regex_t regex;
 	char why[128];
-	if (!is_tame(value))
+	if (!value_pattern_is_cheap(value))
 		return REFUSE("use at most %d bytes, no back reference, and repeats that "
 			      "multiply to at most %d",
-			      LONGEST_PATTERN, MOST_PATTERN_COPIES);
+			      VALUE_MAX_PATTERN_BYTES, VALUE_MAX_PATTERN_COPIES);
 	int code = regcomp(&regex, value, REG_EXTENDED | REG_NOSUB);
 	if (code) {
 		regerror(code, &regex, why, sizeof(why));

@@ -41,7 +41,7 @@ static int set_row(const struct option_row *row, struct options *options, const 
 			 command_names[options->command]);
 }
 
-int options_set(void *options, const char *key, const char *value, struct error *error)
+static int set_config_key(void *options, const char *key, const char *value, struct error *error)
 {
 	const struct option_row *row = find_row(key, strlen(key), 0);
 	if (!row || strcmp(key, "config") == 0)
@@ -144,7 +144,7 @@ static int read_config(struct options *options, char **arguments, struct error *
 		return 0;
 	set_defaults(options, COMMAND_SERVE);
 	options->config = path;
-	int result = config_read(path, options_set, options, error);
+	int result = config_read(path, set_config_key, options, error);
 	return result ? result : read_arguments(options, arguments, error);
 }
 

@@ -39,5 +39,3 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 void options_free(struct options *options);
 /* How snapshots are printed: as JSON, or as brief or full tables. */
 format_function *options_format(const struct options *options);
-/* Sets one key of the config file: a config_setter. */
-int options_set(void *options, const char *key, const char *value, struct error *error);

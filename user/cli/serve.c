@@ -91,8 +91,7 @@ static enum exit_status start(struct daemon *daemon, struct error *error)
 	const struct options *options = daemon->first;
 	if (check_options(options, error))
 		return EXIT_USAGE;
-	/* A low port, or a folder inside another user's, takes capabilities that are dropped next.
-	 */
+	/* A low port, or a folder inside another user's, needs capabilities that we then drop. */
 	int result = listener_open(&daemon->listener, options->listen, error);
 	if (result)
 		return result == -EINVAL ? EXIT_USAGE : EXIT_FAILED;

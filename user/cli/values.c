@@ -82,3 +82,29 @@ bool value_switch(const char *text, bool *on)
 		}
 	return false;
 }
+
+/* Of the {MIN,MAX} at `repeat`. */
+static double largest_bound(const char *repeat)
+{
+	char *end;
+	unsigned long least = strtoul(repeat + 1, &end, 10);
+	unsigned long most = *end == ',' ? strtoul(end + 1, NULL, 10) : 0;
+	return (double)MAX(least, most);
+}
+
+/* regcomp copies what is repeated, so nested repeats take gigabytes; back references can hang. */
+bool value_pattern_is_cheap(const char *pattern)
+{
+	double copies = 1;
+	for (const char *at = pattern; *at; at++) {
+		if (at[0] == '\\' && at[1] >= '1' && at[1] <= '9')
+			return false;
+		if (at[0] == '\\' && at[1])
+			at++;
+		else if (*at == '{')
+			copies *= 1 + largest_bound(at);
+		else if (at > pattern && strchr("+*?", *at) && strchr(")+*?}", at[-1]))
+			copies *= 2;
+	}
+	return copies <= VALUE_MAX_PATTERN_COPIES && strlen(pattern) <= VALUE_MAX_PATTERN_BYTES;
+}

@@ -120,8 +120,7 @@ static int watch(struct run *run)
 {
 	const struct options *options = run->options;
 	if (options->observer.command) {
-		/* The first snapshot says that the probes are in. It shows only the waiting child.
-		 */
+		/* The first snapshot means that the probes are in. The child is still waiting. */
 		snapshot_free(next_snapshot(run));
 		int result = launch_release(&run->launch, &run->error);
 		if ((run->exec_failed = result))
