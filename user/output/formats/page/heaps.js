@@ -37,18 +37,23 @@ function holderText({root, module, path, types, block_bytes: size}) {
     held && nameText(held)];
 }
 
+// The call sites come below, and must stay in reach. The largest lost blocks are worth more rows.
+const firstHolderRows = holders =>
+  Math.min(Math.max(5, holders.findIndex(({root}) => root === 'none') + 1), ROWS_AT_ONCE);
+
 function holdersSection(process) {
   const title = 'Who holds the heap', {holders} = process;
   if (!holders?.length) {
     const reason = reasonFor(process, 'holders');
     return reason && section('holders', title, note(sentence(reason)));
   }
-  const lostReason = reasonFor(process, 'holders.lost');
+  const lostReason = reasonFor(process, 'holders.lost'), age = ageText(process.holders_age_seconds);
   return section('holders', title,
     table(['Bytes', 'Blocks', 'Growth', 'Held by'], holders, holder => [
       amount(holder.bytes), amount(holder.blocks, false, count),
-      rate(holder.growth_bytes_per_second), holderText(holder)]),
-    note(joined(ageText(process.holders_age_seconds), lostReason && sentence(lostReason))));
+      rate(holder.growth_bytes_per_second), holderText(holder)], firstHolderRows(holders)),
+    note(age && `Holders were ${age} than the other figures. `,
+      lostReason && sentence(lostReason)));
 }
 
 // `describe(item)` gives its bytes and its name.

@@ -13,7 +13,8 @@ const isWithin = (path, {path: ancestor}) => `${path}/`.startsWith(`${ancestor}/
 
 // `subject` is the host or a cgroup. A part that its kernel does not count lies in another.
 const partsOf = (subject, names) => names.map(([key, title, reclaimable]) => ({
-  key, name: capital(title) + (reclaimable && key !== 'free' ? ' (can be reclaimed)' : ''),
+  key,
+  name: capital(title) + (reclaimable && !/free|reclaimable/.test(key) ? ' (can be reclaimed)' : ''),
   colour: PART_COLOURS[key], bytes: subject.parts[`${key}_bytes`],
   growth: subject.trends[`${key}_bytes_per_second`],
 })).filter(part => part.bytes !== null);

@@ -55,7 +55,7 @@ function tiles(process) {
     peak && tile(hasRuntimeHeap(process) ? 'malloc\'s peak' : 'Heap peak', amount(peak.heap_bytes),
       peak.lower_bound && 'or more', `at ${dateText(peak.time).slice(11)}`),
     tile('Peak resident', amount(peakResident(process))),
-    tile('Mapped', amount(footprint.mapped_bytes)),
+    tile('Mapped', amount(footprint.mapped_bytes), hasEnded && 'at its end'),
     tile('Swapped', amount(footprint.swap_bytes)));
 }
 
@@ -63,7 +63,7 @@ function timelineSection(process) {
   const {timeline = [], peak} = process;
   const chart = timelineChart(timeline, processPanels(process), peak && {
     time: peak.time, heap_bytes: peak.heap_bytes,
-    label: `peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
+    label: `heap peak, ${peak.lower_bound ? 'at least ' : ''}${bytes(peak.heap_bytes)} at ` +
       peakTimeText(process)});
   return chart && section('timeline', 'Over time', chart);
 }
@@ -78,7 +78,7 @@ function breakdownSection(process) {
       name, colour, bytes: parts[key], estimated: estimated && key.startsWith('heap'),
     })), footprint.resident_bytes)
       : note(sentence(reasonFor(process, 'resident_breakdown') ?? 'Not measured')),
-    note(joined(...details, ageText(footprint.age_seconds))));
+    noteOf(...details, ageText(footprint.age_seconds)));
 }
 
 const failuresSection = ({failures}) => failures.length > 0 && section('failures', 'Failed calls',
@@ -98,7 +98,7 @@ function watchingSection(process) {
       ['unmatched frees', tracing.unmatched_frees]])],
     ['Mapping calls', counts(Object.entries(syscalls))],
     ['Memory limit', process.limit_bytes !== null && !cgroupOf(process) &&
-      `its cgroup uses ${bytes(process.limit_used_bytes)} of ${bytes(process.limit_bytes)}`],
+      `${bytes(process.limit_bytes)}; ${bytes(process.limit_used_bytes)} cannot be reclaimed`],
     ...Object.entries(process.unavailable).map(([field, why]) => ['Not known', `${field}: ${why}`]),
     ['memwatch', joined(observer.version, observer.cpu_percent !== null &&
       `${observer.cpu_percent.toFixed(1)}% of a core`,
@@ -126,10 +126,10 @@ function processView(process) {
     element('header', {},
       element('h1', {}, processName(process), ' ',
         process.state.includes('killed') && badge(process.state)),
-      note(joined(`PID ${process.pid}`, process.state,
+      noteOf(`PID ${process.pid}`, process.state,
         runtime && `${runtime.name} ${runtime.version ?? ''}`, process.executable,
         process.cgroup && `cgroup ${process.cgroup}`,
-        process.started && `started ${dateText(process.started)}`))),
+        process.started && `started ${dateText(process.started)}`)),
     process.findings.map(finding => findingBox(finding, stacksButton(process, finding))),
     tiles(process),
     columns(timelineSection(process), breakdownSection(process)),

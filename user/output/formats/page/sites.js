@@ -6,8 +6,9 @@ const liveBytes = site => site.live_bytes;
 const MEASURES = [
   {key: 'live', name: isDifference ? 'Heap change' : 'Live heap', sites: sitesOf('heap'),
     weigh: liveBytes, signed: isDifference,
-    help: () => 'Bytes allocated while memwatch watched, and not yet freed. The heap in use also ' +
-      'has older blocks, and the allocator\'s overhead.'},
+    help: () => isDifference ? 'The change in the bytes that each site holds.'
+      : 'Bytes allocated while memwatch watched, and not yet freed. The heap in use also has ' +
+        'older blocks, and the allocator\'s overhead.'},
   {key: 'peak', name: 'At the peak', sites: process => process.peak?.sites ?? [], weigh: liveBytes,
     signed: isDifference,
     help: process => `Live bytes when the heap was largest, at ${peakTimeText(process)}.`},
@@ -115,7 +116,7 @@ function sitesSection(process) {
     reset.disabled = !address.get('outer') && !address.get('inner');
     if (input.value !== address.get('search')) input.value = address.get('search');
     help.textContent = `${measure.help(process)} Click to zoom, or use the arrow keys and Enter. ` +
-      (measure.signed ? 'Red is gained and blue is lost.' : 'Colours are modules; red is suspect.');
+      (measure.signed ? 'Red grew and blue shrank.' : 'Colours are modules; red is suspect.');
     status.replaceChildren(element('span', {}, sumText(measure, sites, whole),
       through.map(({name}, index) => [index ? ' and ' : ' through ', nameText(name)]),
       search && ' matching the search'));

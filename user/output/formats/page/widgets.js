@@ -4,6 +4,9 @@ const ROWS_AT_ONCE = 15;
 
 const quiet = (...text) => element('span', {class: 'quiet'}, text);
 const note = (...text) => element('p', {class: 'quiet'}, text);
+// Parts in a line, which breaks between them if it can.
+const noteOf = (...parts) => note(parts.filter(Boolean).map((part, index) =>
+  [index > 0 && ' · ', element('span', {class: 'unbroken'}, part)]));
 const nameText = text => element('span', {class: 'name'}, text ?? '–');
 const badge = text => element('span', {class: 'badge'}, text);
 const swatch = colour => element('i', {class: 'swatch', style: `background: ${colour}`});
@@ -31,10 +34,10 @@ function pager(parent, items, makeNode, first = ROWS_AT_ONCE) {
 }
 
 // `cells(item)` gives a row's contents. The last is its name, which a narrow screen puts first.
-function table(titles, items, cells) {
+function table(titles, items, cells, firstRows = ROWS_AT_ONCE) {
   const body = element('tbody');
   const more = pager(body, items, item => element('tr', {}, cells(item).map(
-    (content, index) => element('td', {'data-title': titles[index]}, content))));
+    (content, index) => element('td', {'data-title': titles[index]}, content))), firstRows);
   const head = element('thead', {}, element('tr', {}, titles.map(text => element('th', {}, text))));
   return element('div', {class: 'scroll'}, element('table', {}, head, body), more);
 }
