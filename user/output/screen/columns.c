@@ -269,7 +269,7 @@ const struct column columns[COLUMN_COUNT] = {
 	[COLUMN_CALLS] = {"CALLS", "calls of mmap, munmap, mremap, brk, shmat and shmdt seen",
 		.width = 6, .rank = 9, .is_number = true, .from_baseline = true,
 		.value = calls_of, .draw = draw_count},
-	[COLUMN_LIMIT] = {"LIMIT", "how much of its tightest cgroup memory limit is used",
+	[COLUMN_LIMIT] = {"LIMIT", "how full its tightest cgroup limit is, caches left out",
 		.width = 5, .rank = 12, .is_number = true, .by_highest = true,
 		.value = limit_of, .draw = draw_limit},
 	[COLUMN_TRACING] = {"TRACING", "exact, sampled or off; or how the process ended",

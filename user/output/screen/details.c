@@ -79,7 +79,7 @@ static void draw_memory(struct definitions *list, const struct process *process)
 		definitions_add(list, "holders", "found %s ago",
 				text_duration(process->holders_age_seconds).text);
 	if (process->limit_bytes != UNKNOWN)
-		definitions_add(list, "cgroup limit", "%s, of which %s is used",
+		definitions_add(list, "cgroup limit", "%s, of which %s cannot be reclaimed",
 				text_bytes(process->limit_bytes).text,
 				text_bytes(process->limit_used_bytes).text);
 }
