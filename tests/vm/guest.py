@@ -18,7 +18,8 @@ import arm64
 from kernels import ARM64, KERNELS
 
 ROOT = Path(__file__).resolve().parents[2]
-BOOT_SECONDS = 180
+# A boot with systemd takes 45 s of CPU, and a busy host may give QEMU a tenth of a core.
+BOOT_SECONDS = 900
 DISK_BYTES = 1 << 30
 
 
@@ -91,7 +92,7 @@ class Guest:
         self.close()
         raise RuntimeError(message)
 
-    def run(self, script: str, *, seconds: float = 300, check: bool = True) -> Result:
+    def run(self, script: str, *, seconds: float = 900, check: bool = True) -> Result:
         """Runs `script` with `sh -e` in a new folder. With `check`, it must succeed."""
         job = Path(tempfile.mkdtemp(prefix="job-", dir=self.folder))
         job.chmod(0o777)

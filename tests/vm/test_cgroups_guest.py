@@ -41,11 +41,6 @@ CONTAIN = f"""
 """
 
 
-def require_host_programs(guest):
-    if guest.is_arm64:
-        pytest.skip("the test's program is built for the host")
-
-
 def last_snapshot(path):
     return json.loads(path.read_text().splitlines()[-1])
 
@@ -87,7 +82,7 @@ class Run:
                 echo "charge $(cat $cgroups/apps/$name/$charge)" >>stat-$name
             done
             cp /proc/meminfo /run/snapshots .
-        """, seconds=600)
+        """)
         self.ends = result.stdout.splitlines()
         self.snapshots = list(map(json.loads, (result.folder / "snapshots").open()))
         self.last = last_snapshot(result.folder / "last")
@@ -112,9 +107,8 @@ class Run:
 
 @pytest.fixture(scope="module", params=[pytest.param(version, marks=slow) for version in (2, 1)],
                 ids="v{}".format)
-def run(request, guest):
-    require_host_programs(guest)
-    with Guest(guest.name) as own:
+def run(request, x86_kernel):
+    with Guest(x86_kernel) as own:
         if request.param == 1 and "memory" not in own.run("cat /proc/cgroups").stdout:
             pytest.skip("this kernel has no memory controller for cgroup v1")
         return Run(own, request.param)
@@ -244,9 +238,8 @@ def test_with_no_hierarchy_mounted_the_remedy_is_given(guest):
 
 
 @slow
-def test_strict_overcommit_is_foreseen_and_swapping_stops_the_census(guest):
-    require_host_programs(guest)
-    with Guest(guest.name) as own:
+def test_strict_overcommit_is_foreseen_and_swapping_stops_the_census(x86_kernel):
+    with Guest(x86_kernel) as own:
         program = shutil.copy(build("outside.c"), own.folder)
         result = own.run(f"""{SETUP[2]}{CONTAIN}
             mkswap -q /dev/vda
@@ -270,8 +263,7 @@ def test_strict_overcommit_is_foreseen_and_swapping_stops_the_census(guest):
 
 
 @slow
-def test_the_other_tests_that_make_cgroups_pass_in_a_guest(guest):
-    require_host_programs(guest)
+def test_the_other_tests_that_make_cgroups_pass_in_a_guest(x86_kernel, guest):
     result = guest.run(f"""MEMWATCH_TEST_PATIENCE=3 unshare --pid --fork --mount-proc \\
         /usr/bin/python3 -B -m pytest -q --tb=short -k cgroup \\
         {ROOT}/tests/e2e/test_system.py {ROOT}/tests/e2e/test_screen.py""", seconds=1800)

@@ -7,14 +7,11 @@ import shutil
 import pytest
 
 from guest import Guest
-from harness import MIB, ROOT, build, functions, memwatch
+from harness import MIB, build, functions, memwatch
 from serving import Metrics
+from shell import INSTALL_UNIT, SHELL_HELPERS
 
 slow = pytest.mark.skipif("KERNELS" not in os.environ, reason="slow: make test-kernels runs it")
-SHELL_HELPERS = """
-metrics() { /guest/busybox wget -qO- http://127.0.0.1:9847/metrics; }
-await() { until metrics 2>/dev/null | grep -q "$1"; do sleep 1; done; }
-"""
 
 
 def program_in(guest):
@@ -44,7 +41,7 @@ def run_until_killed(guest, leak, afterwards=""):
         await 'oom_reports_total.*"saved". 1'
         metrics >metrics
         cp /run/state/oom-* .
-    """, seconds=200)
+    """)
     assert "status 137" in run.stdout
     report, = run.folder.glob("oom-*.json")
     line, = [line for line in (run.folder / "log").read_text().splitlines() if "OOM" in line]
@@ -52,9 +49,7 @@ def run_until_killed(guest, leak, afterwards=""):
     return report, Metrics((run.folder / "metrics").read_text())
 
 
-def test_a_cgroup_oom_kill_leaves_a_report_that_names_the_stack(guest):
-    if guest.is_arm64:
-        pytest.skip("the test's program is built for the host")
+def test_a_cgroup_oom_kill_leaves_a_report_that_names_the_stack(x86_kernel, guest):
     report, metrics = run_until_killed(guest, f"""
         mkdir /sys/fs/cgroup/tight
         echo 48M >/sys/fs/cgroup/tight/memory.max
@@ -81,15 +76,9 @@ def test_a_host_oom_kill_leaves_a_report_that_names_the_stack():
 @slow
 def test_the_unit_runs_under_systemd_with_all_its_hardening():
     with Guest(systemd=True) as guest:
-        unit = (ROOT / "deploy/memwatch.service").read_text()
-        (guest.folder / "unit").write_text(unit.replace("WatchdogSec=60", "WatchdogSec=8"))
-        run = guest.run(f"""{SHELL_HELPERS}
+        run = guest.run(f"""{SHELL_HELPERS}{INSTALL_UNIT}
             trap 'journalctl -u memwatch -o cat >&2' EXIT
-            mkdir /upper /scratch /etc/memwatch
-            mount -t overlay -o lowerdir=/usr/bin,upperdir=/upper,workdir=/scratch bin /usr/bin
-            cp $MEMWATCH /usr/bin/memwatch
-            cp {guest.folder}/unit /etc/systemd/system/memwatch.service
-            cp {ROOT}/deploy/memwatch.conf /etc/memwatch
+            sed -i s/WatchdogSec=60/WatchdogSec=8/ /etc/systemd/system/memwatch.service
             systemctl daemon-reload
             systemctl start memwatch
             metrics >/dev/null

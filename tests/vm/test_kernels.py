@@ -36,7 +36,7 @@ def outcomes(guest):
     guest.run("test ! -d /usr/lib/debug || mount -t tmpfs empty /usr/lib/debug")
     result = guest.run(f"MEMWATCH_TEST_PATIENCE=3 /usr/bin/python3 -B -m pytest -v --tb=short "
                        f"--junitxml=results.xml {files} -k '{' or '.join(words_for(guest))}'",
-                       seconds=1800, check=False)
+                       seconds=200 * len(WORDS), check=False)
     assert result.status in (0, 1), result.stdout + result.stderr
     return list(ElementTree.parse(result.folder / "results.xml").iter("testcase"))
 
