@@ -7,7 +7,7 @@ import pytest
 
 from harness import Program, Watch, eventually, memwatch, needs_root
 from watching import (PRELOADS, breakpoints, compiled, exactly, expect_live, expect_mode, finish,
-                      only_on_x86, start, watch)
+                      launch, only_on_x86, start, watch)
 
 pytestmark = needs_root
 
@@ -34,7 +34,8 @@ def test_a_seccomp_filter_that_kills_on_unknown_syscalls_is_never_tripped(attach
 
 @pytest.mark.parametrize("mode", ["alternate-stack", "fibers", "self-profiling"])
 def test_signals_that_interrupt_the_allocator_find_the_stack_as_it_is_unwatched(mode):
-    program = start("interrupted.c", mode)
+    # On arm64 the PLT has no unwind table, so a backtrace from there is cut even unwatched.
+    program = launch(compiled("interrupted.c", "-fno-plt"), mode)
     watcher = exactly(program)
 
     def judge(process):
