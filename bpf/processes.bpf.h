@@ -8,8 +8,6 @@
 #include "bpf/footprint.bpf.h"
 #include "bpf/hook_cost.bpf.h"
 
-#define MAX_NAMESPACE_DEPTH 32
-
 struct bpf_raw_tracepoint_args {
 	__u64 args[2];
 };

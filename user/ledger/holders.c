@@ -61,16 +61,6 @@ void holders_note(struct holders_record *holders, enum holder_source source,
 	*list = (struct holder_list){0};
 }
 
-int64_t holders_lost_bytes(const struct holder_list *list)
-{
-	if (!list->taken_ns || list->unavailable || list->lost_unavailable)
-		return UNKNOWN;
-	int64_t bytes = 0;
-	EACH (holder, list->items, list->count)
-		bytes += holder->root == ROOT_NONE ? holder->bytes : 0;
-	return bytes;
-}
-
 void holders_free(struct holders_record *holders)
 {
 	EACH (list, holders->lists, HOLDER_SOURCE_COUNT)

@@ -36,6 +36,4 @@ struct holders_record {
 /* Takes over `list` and its pool, and sets the growth of each holder from the list before. */
 void holders_note(struct holders_record *holders, enum holder_source source,
 		  struct holder_list *list);
-/* UNKNOWN if nothing may be called lost. */
-int64_t holders_lost_bytes(const struct holder_list *list);
 void holders_free(struct holders_record *holders);

@@ -33,7 +33,7 @@ void rule_near_limit(const struct subject *subject)
 	else if (approach.is_near && series_latest(&subject->image->footprint.kept) >= used / 4)
 		rules_report(
 			subject, FINDING_NEAR_LIMIT,
-			"Its cgroup uses %s of a limit of %s%s; raise the limit, or a small rise "
-			"will bring the OOM killer.",
+			"Its cgroup has %s that cannot be reclaimed, of a limit of %s%s; raise the "
+			"limit, or a small rise will bring the OOM killer.",
 			text_bytes(used).text, text_bytes(limit).text, swap);
 }
