@@ -71,6 +71,7 @@ SCENARIOS = {
     "redis": (busy_redis, lambda process: of_kind(process, "leak")),
     "statements": (begin, lambda process: len(of_kind(process, "leak")) >= 2),
     "any-size": (begin, lambda process: of_kind(process, "leak")),
+    "nested": (begin, lambda process: len(suspects(process)) == 2),
     "steps": (begin, lambda process: of_kind(process, "growth")),
     "arenas": (begin, lambda process: of_kind(process, "fragmentation")),
     "shared-buffers": (begin, lambda process: process["footprint"]["shmem_bytes"] > 4 * MIB),
@@ -117,6 +118,11 @@ def test_stacks_merge_under_their_common_caller_and_causes_stay_apart(watched):
                 <= leak["high_bytes_per_second"])
         assert leak["share"] == pytest.approx(kept_bytes / 3300, abs=0.2)
         assert leak["since"]
+
+
+def test_a_function_that_is_in_a_stack_twice_does_not_name_the_cause_from_within(watched):
+    leak, = of_kind(watched["nested"][-1], "leak", "growth")
+    assert leak["function"] == "call_function"
 
 
 def test_a_leak_in_which_no_size_repeats_has_its_whole_rate(watched):

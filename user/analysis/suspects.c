@@ -178,11 +178,22 @@ static void add_site(struct leak *leak, const struct site *site, const struct si
 	leak->estimated |= site->estimated;
 }
 
-static bool may_name(const struct frame *frame, const struct frame *headline)
+/* Other stacks may pass through only the outer call, so the inner one tells nothing of them. */
+static bool is_inner_call(const struct site *site, const struct frame *frame)
+{
+	for (const struct frame *outer = frame + 1; outer < site->frames + site->frame_count;
+	     outer++)
+		if (same_function(outer, frame))
+			return true;
+	return false;
+}
+
+static bool may_name(const struct site *site, const struct frame *frame,
+		     const struct frame *headline)
 {
 	return frame == headline ||
 	       (frame->function && !frame->is_library && !frame->language == !headline->language &&
-		!headline_is_wrapper(frame));
+		!headline_is_wrapper(frame) && !is_inner_call(site, frame));
 }
 
 /* Goes outwards from the site's own headline, as far as the trunk. */
@@ -194,14 +205,15 @@ static struct leak leak_of(struct merging *merging, size_t first)
 	const struct frame *trunk = &site->frames[trunk_frame(subject, first)];
 	double most = rate_through(merging, headline);
 	for (const struct frame *frame = headline + 1; frame < trunk; frame++) {
-		double per_second = may_name(frame, headline) ? rate_through(merging, frame) : 0;
+		double per_second =
+			may_name(site, frame, headline) ? rate_through(merging, frame) : 0;
 		if (per_second > most) {
 			most = per_second;
 			widest = frame;
 		}
 	}
 	struct leak leak = {headline, site, .since_ns = INT64_MAX};
-	while (!may_name(leak.frame, headline) ||
+	while (!may_name(site, leak.frame, headline) ||
 	       rate_through(merging, leak.frame) < MOST_OF_CAUSE * most)
 		leak.frame++;
 	for (size_t index = first; index < subject->process->site_count; index++) {

@@ -22,7 +22,7 @@
 /* A part of the growth that is worth naming. */
 #define LARGE_SHARE 0.25
 /* A site with less of the growth than this must hold a fair amount to be a suspect. */
-#define TRIFLE_SHARE 0.05
+#define TRIFLE_SHARE 0.1
 
 struct judgement {
 	const struct image *image;

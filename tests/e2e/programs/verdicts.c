@@ -122,6 +122,35 @@ static void any_size(char **arguments)
 	each_tick(keep_value);
 }
 
+FRAME static void execute(long depth);
+
+FRAME static void make_result(void)
+{
+	sink = used(malloc(1500), 1500);
+}
+
+FRAME static void call_function(void)
+{
+	sink = used(malloc(1000), 1000);
+	execute(-1);
+	count_leak(2500);
+}
+
+/* The function that a query calls runs a query of its own. */
+FRAME static void execute(long depth)
+{
+	if (depth < 0)
+		make_result();
+	else
+		call_function();
+	sink = NULL;
+}
+
+static void nested(char **arguments)
+{
+	each_tick(execute);
+}
+
 static void trickle(char **arguments)
 {
 	each_tick(keep_a_few_bytes);
@@ -230,6 +259,7 @@ int main(int argc, char **argv)
 		{"steps", steps},
 		{"shared-buffers", shared_buffers},
 		{"any-size", any_size},
+		{"nested", nested},
 		{"trickle", trickle},
 		{"arenas", arenas},
 		{"slabs", slabs},
