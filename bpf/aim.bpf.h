@@ -8,6 +8,21 @@
 /* By image. */
 MAP(aim_intervals, HASH, __u64, struct aim_interval, MAX_TRACES, 0);
 
+static __always_inline void note_pause(struct aim_interval *interval, __u64 now)
+{
+	struct task_struct *task = current_task();
+	__u64 sleeps = BPF_CORE_READ(task, nvcsw);
+	__u32 tid = current_tid();
+	if (now - interval->latest_hit_ns > AIM_PAUSE_NS) {
+		interval->pauses++;
+		interval->sleeps +=
+			tid == interval->latest_tid && sleeps != interval->latest_sleeps;
+	}
+	interval->latest_hit_ns = now;
+	interval->latest_sleeps = sleeps;
+	interval->latest_tid = tid;
+}
+
 /* The kernel rewrites reads of the context, which starts with the user's registers. */
 static __always_inline void record_hit(const struct pt_regs *regs, const struct watched *process,
 				       __u64 now)
@@ -18,12 +33,11 @@ static __always_inline void record_hit(const struct pt_regs *regs, const struct 
 		return;
 	struct thread *thread = own_thread();
 	ADD(interval->hits_left, -1);
-	if (!thread || interval->hits_left < 0) {
+	if (!thread || interval->hits_left <= 0) {
 		interval->ended_ns = now;
 		return;
 	}
-	interval->bursts += now - interval->latest_hit_ns > AIM_PAUSE_NS;
-	interval->latest_hit_ns = now;
+	note_pause(interval, now);
 	/* The trap comes after the instruction, so the unwind rule of the next one holds. */
 	thread->walk.cursor = (struct cursor){regs->REG_PC, regs->REG_SP, regs->REG_FP, 0};
 	struct aim_record record = {header_for(RECORD_AIM, image),

@@ -11,7 +11,8 @@ struct aim_interval {
 	__u64 size_bytes;
 	__s64 hits_left;
 	__u64 ended_ns; /* 0 while it lasts */
-	__u64 latest_hit_ns, bursts;
+	__u64 latest_hit_ns, latest_sleeps, pauses, sleeps;
+	__u32 latest_tid, padding;
 };
 
 struct aim_record {

@@ -24,7 +24,7 @@ def begin(source, *arguments, **environment):
 @pytest.mark.parametrize("command, allocator", [
     ("leaking.c same-size", "glibc"), ("leaking.c mapping", "glibc"), ("leaking.c slow", "glibc"),
     ("leaking.c rare 1048576 0.5 1", "glibc"), ("leaking.c growing-buffer", "glibc"),
-    ("containers.cpp sessions", "jemalloc")])
+    ("leaking.c every-other", "glibc"), ("containers.cpp sessions", "jemalloc")])
 def test_the_leaking_stack_is_the_only_suspect_with_its_rate(command, allocator):
     program, watcher = begin(*command.split(), LD_PRELOAD=PRELOADS.get(allocator, ""))
 

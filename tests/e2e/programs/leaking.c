@@ -144,6 +144,23 @@ static void after_bursts(char **arguments)
 	}
 }
 
+FRAME static void guilty_copy(bool keeps)
+{
+	void *copy = sink = used(malloc(200), 200);
+	if (keeps)
+		count_leak(200);
+	else
+		free(copy);
+}
+
+/* Each kept block takes the address of a freed one just like it, so samples cannot tell. */
+static void every_other(char **arguments)
+{
+	for (begin();; usleep(20000))
+		for (volatile int call = 0; call < 40; call++)
+			guilty_copy(call % 2);
+}
+
 static void *innocent_worker(void *unused)
 {
 	for (;; usleep(1000))
@@ -207,6 +224,7 @@ int main(int argc, char **argv)
 		{"light-server", light_server},
 		{"late-in-request", late_in_request},
 		{"after-bursts", after_bursts},
+		{"every-other", every_other},
 		{"threads", threads},
 		{"thread-per-job", thread_per_job},
 		{"large-pool", large_pool},

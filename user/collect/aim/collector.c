@@ -19,9 +19,10 @@
 #define BUDGET_SHARE 0.45
 /* The trap, and a walk of the stack. */
 #define HIT_NS (DEBUG_TRAP_NS + 2000)
-/* An interval that ends early still gives the rate of calls to a tenth, if it saw this many bursts.
- */
-#define FEWEST_BURSTS 10
+/* An interval that ends early must have seen whole bursts of calls. A pause may be only a
+ * preemption, so it takes many; between two sleeps there is surely one. */
+#define FEWEST_PAUSES 40
+#define FEWEST_SLEEPS 2
 
 struct renewal {
 	struct image *image;
@@ -88,7 +89,11 @@ static void end_interval(struct renewal *renewal, int intervals)
 	renewal->ended_size_bytes = (int64_t)interval.size_bytes;
 	renewal->watched_ns =
 		(interval.ended_ns ? (int64_t)interval.ended_ns : clock_monotonic_ns()) - began_ns;
-	renewal->was_flooded = interval.ended_ns && interval.bursts < FEWEST_BURSTS;
+	renewal->was_flooded = interval.ended_ns && interval.pauses < FEWEST_PAUSES &&
+			       interval.sleeps < FEWEST_SLEEPS;
+	/* A watchpoint that has reached its limit may stay silent, though it is given more hits. */
+	if (interval.ended_ns)
+		watchpoints_clear(renewal->set);
 }
 
 static bool place_watchpoints(const struct collection *collection, struct renewal *renewal)
