@@ -1,4 +1,4 @@
-"""Problems that were written after the model was finished, and on which it was never tuned."""
+"""Problems that were written after the model was finished. The manual has their first score."""
 
 import random
 from typing import Any
