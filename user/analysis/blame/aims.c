@@ -14,6 +14,8 @@
 #define MOST_CALLS_PER_KEPT 4
 /* Nor where more than this share of the intervals are floods, whose calls cannot be counted. */
 #define MOST_FLOODS 0.1
+/* This many calls give their rates to within 5%. More would only take the windows' budget. */
+#define ENOUGH_CALLS 500
 
 static size_t site_with_key(const struct heap_evidence *evidence, uint64_t key)
 {
@@ -80,12 +82,12 @@ void trial_weigh_aims(struct trial *trial)
 	trial_settle(trial, &claims, AIMED);
 }
 
-static bool is_churned(const struct trial *trial, const struct aim *aim, size_t bin)
+static bool has_no_more_to_tell(const struct trial *trial, const struct aim *aim, size_t bin)
 {
 	double kept = trial->bins->list[bin].growth.high / (double)aim->size_bytes *
 		      (double)aim->open_ns / SECOND;
 	return aim->latest_ns > trial->evidence->growth.since_ns &&
-	       (is_flooded(aim) ||
+	       (is_flooded(aim) || aim->calls >= ENOUGH_CALLS ||
 		(double)aim->calls > MOST_CALLS_PER_KEPT * (kept + UNSEEN_CALLS));
 }
 
@@ -99,7 +101,7 @@ int64_t trial_choose_aim(const struct trial *trial)
 		int64_t turns = aim ? aim->open_ns / AIM_TURN_NS : 0;
 		double worth = trial->left[bin] / (double)(1 + turns);
 		if (trial->bins->list[bin].size_bytes && worth > best &&
-		    !(aim && is_churned(trial, aim, bin)) &&
+		    !(aim && has_no_more_to_tell(trial, aim, bin)) &&
 		    trial->left[bin] >= 2 * CANDIDATE_SHARE * whole) {
 			best = worth;
 			size_bytes = trial->bins->list[bin].size_bytes;
