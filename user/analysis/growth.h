@@ -12,6 +12,9 @@
 #define GROWTH_WARM_UP_NS (600 * SECOND)
 #define GROWTH_WARM_UP_OF_RUNTIME_BYTES (8 * MIB)
 
+/* A 90% interval reaches this many standard errors each way. */
+#define Z_90 1.645
+
 /* A change per second, and its 90% interval. */
 struct rate {
 	double per_second, low, high;

@@ -3,15 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/attribution.h"
 #include "base/hash.h"
 #include "base/text.h"
 
 /* The ends of the six parts that a rate is taken from. */
 #define MOMENTS 7
-/* As for native stacks: a deeper function names the cause if it has this much of it. */
-#define MOST_OF_CAUSE 0.75
 #define LEAST_SHARE 0.05
-#define ERRORS_IN_90_PERCENT 1.645
 
 /* The sum of the stacks that pass through a function. */
 struct caller {
@@ -140,7 +138,7 @@ static const struct caller *deepest_caller(struct caller *callers, double least_
  * keeps some doubt when all of them agree. */
 static struct rate share_of(struct rate whole, double share, double samples)
 {
-	double error = ERRORS_IN_90_PERCENT * sqrt((share * (1 - share) + 1 / samples) / samples);
+	double error = Z_90 * sqrt((share * (1 - share) + 1 / samples) / samples);
 	return (struct rate){whole.per_second * share, whole.low * fmax(share - error, 0),
 			     whole.high * fmin(share + error, 1)};
 }

@@ -3,9 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* As for native stacks: a further holder needs this share of the first. */
-#define FURTHER_HOLDER 0.2
-#define MOSTLY 0.5
+#include "analysis/attribution.h"
 
 struct gain {
 	const struct runtime_holder *holder;
@@ -34,7 +32,7 @@ struct holding named_holders_of(const struct runtime_record *record, const struc
 	size_t count = 0;
 	double managed = 0;
 	while (count < MIN(record->holder_count, NAMED_HOLDERS_MAX) &&
-	       gains[count].managed > FURTHER_HOLDER * gains->managed)
+	       gains[count].managed > FURTHER_CAUSE * gains->managed)
 		managed += gains[count++].managed;
 
 	struct holding holding = {0};

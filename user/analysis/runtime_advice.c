@@ -3,10 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/attribution.h"
 #include "analysis/verdicts.h"
 #include "base/text.h"
-
-#define MOSTLY 0.5
 
 const char *runtime_advice_text(const struct subject *subject)
 {

@@ -4,14 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/attribution.h"
 #include "snapshot/headline.h"
 
 /* A function that healthy sites call from this many places allocates for others. */
 #define WRAPPER_CALLERS 3
-/* A deeper function names the cause if it has this much of what their common caller has. */
-#define MOST_OF_CAUSE 0.75
-/* A further cause needs this share of the first, or it is left to the table of sites. */
-#define FURTHER_CAUSE 0.2
 
 static bool same_location(const struct location *one, const struct location *other)
 {

@@ -9,7 +9,6 @@
 #define CANDIDATE_SHARE 0.1
 /* Counts and the census are read at different moments, so they may differ by this much. */
 #define CENSUS_SLACK 1.25
-#define Z_90 1.645
 
 enum source {
 	COUNTED, /* what an exact trace has gained, and blocks that have a mapping to themselves */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/attribution.h"
 #include "analysis/suspects.h"
 #include "analysis/threads.h"
 #include "base/text.h"
@@ -13,8 +14,6 @@
 #define NAME_BYTES 256
 /* A site's own history must be as long as the shortest growth. */
 #define PATIENT_NS (20 * SECOND)
-/* Past this share, what else grows is worth no finding of its own. */
-#define MOSTLY 0.5
 /* A server's first requests fill pools and touch stacks by some hundred KiB, at a steady pace. With
  * no suspect to tell that from a leak, it takes more to raise an alarm. */
 #define LEAST_UNEXPLAINED_BYTES (1 * MIB)
@@ -163,6 +162,7 @@ void rule_growth(const struct subject *subject)
 	EACH (leak, leaks, count)
 		report_leak(subject, leak);
 
+	/* Once enough is explained, what else grows is worth no finding of its own. */
 	double explained = 0;
 	EACH (finding, subject->process->findings, subject->process->finding_count)
 		explained += finding->share > 0 ? finding->share : 0;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/attribution.h"
 #include "analysis/heap_profile.h"
 #include "analysis/managed_heap.h"
 #include "analysis/named_holders.h"
@@ -14,7 +15,6 @@
 
 #define NAME_BYTES 256
 #define REMEDY "drop what is no longer needed, or bound it if it is a cache"
-#define MOSTLY 0.5
 /* With less of malloc's growth than this, a holder leaves room for a leak in native code. */
 #define MOST_OF_MALLOC (2.0 / 3)
 #define LEAST_CLASS_SHARE 0.1

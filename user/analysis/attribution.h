@@ -1,0 +1,10 @@
+/* The shares of a growth at which a finding names a cause. They are the same for native stacks, a
+ * runtime's own profile and an interpreter's variables. */
+#pragma once
+
+/* With more than this, a part is what the growth is mostly made of. */
+#define MOSTLY 0.5
+/* A deeper function names the cause if it has this much of what their common caller has. */
+#define MOST_OF_CAUSE 0.75
+/* A further cause is named only if it has this share of the first. */
+#define FURTHER_CAUSE 0.2
