@@ -28,6 +28,7 @@ struct judgement {
 	const struct image *image;
 	struct verdicts *verdicts;
 	int64_t now_ns;
+	int64_t least_bytes;		/* the smallest gain that matters in this process */
 	const struct heap_record *heap; /* null without a census */
 	double mappings_per_second;	/* of the suspects */
 };
@@ -83,11 +84,10 @@ static void judge_growth(struct judgement *judgement, const struct verdicts *las
 	const struct series *kept = &judgement->image->footprint.kept;
 	const struct heap_record *heap = judgement->heap;
 	struct verdicts *verdicts = judgement->verdicts;
-	verdicts->least_bytes = least_gain(judgement->image);
-	verdicts->process = standing_growth(kept, verdicts->least_bytes, &last->process);
-	verdicts->may_grow = growth_is_likely(kept, verdicts->least_bytes);
+	verdicts->process = standing_growth(kept, judgement->least_bytes, &last->process);
+	verdicts->may_grow = growth_is_likely(kept, judgement->least_bytes);
 	if (heap) {
-		int64_t least = verdicts->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
+		int64_t least = judgement->least_bytes + 4 * MAX(heap->totals.error_bytes, 0);
 		struct growth growth = standing_growth(&heap->in_use, least, &last->heap);
 		if (verdicts->process.growing || census_covers(judgement, growth.seconds))
 			verdicts->heap = growth;
@@ -96,7 +96,7 @@ static void judge_growth(struct judgement *judgement, const struct verdicts *las
 	}
 	verdicts->may_grow |=
 		verdicts->process.growing || verdicts->heap.growing ||
-		growth_is_likely(&judgement->image->footprint.mapped, verdicts->least_bytes);
+		growth_is_likely(&judgement->image->footprint.mapped, judgement->least_bytes);
 }
 
 /* A site that replaces mappings made before we came grows only in our books, and one whose pages
@@ -132,8 +132,7 @@ static void judge_mapping(struct judgement *judgement, const struct callsite *ca
 		return;
 	site->rate.per_second =
 		callsite->range_bytes.count ? growth_recent_rate(&callsite->range_bytes) : 0;
-	struct growth own =
-		material_growth(&callsite->range_bytes, judgement->verdicts->least_bytes);
+	struct growth own = material_growth(&callsite->range_bytes, judgement->least_bytes);
 	if (!is_mapping_leak(judgement, callsite, &own))
 		return;
 	site->standing = STANDING_SUSPECT;
@@ -181,7 +180,7 @@ static struct heap_evidence gather_evidence(const struct judgement *judgement)
 	struct heap_evidence evidence = {
 		.bins = size_bins_of(judgement->heap, &judgement->verdicts->heap),
 		.growth = judgement->verdicts->heap,
-		.least_bytes = judgement->verdicts->least_bytes,
+		.least_bytes = judgement->least_bytes,
 		.is_exact = profile->exact.epoch,
 		.aims = &image->aims,
 		.began_ns = image->began_under_watch ? 0 : profile->began_ns,
@@ -245,7 +244,7 @@ static bool is_trifle(const struct judgement *judgement, const struct site_blame
 		      const struct site_live *live)
 {
 	return blame->share < TRIFLE_SHARE &&
-	       (double)live->amount.bytes < LARGE_SHARE * (double)judgement->verdicts->least_bytes;
+	       (double)live->amount.bytes < LARGE_SHARE * (double)judgement->least_bytes;
 }
 
 static void judge_heap(struct judgement *judgement, bool is_traced)
@@ -339,7 +338,7 @@ struct verdicts *verdicts_reach(const struct image *image, const struct verdicts
 	const struct heap_record *heap = heaps_malloc(&image->heaps);
 	struct verdicts *verdicts =
 		memory_new(1, sizeof(*verdicts) + HASH_COUNT(callsites) * sizeof(*verdicts->sites));
-	struct judgement judgement = {image, verdicts, now_ns,
+	struct judgement judgement = {image, verdicts, now_ns, least_gain(image),
 				      .heap = heap && !heap->unavailable ? heap : NULL};
 	judge_growth(&judgement, last);
 	for (const struct callsite *callsite = callsites; callsite; callsite = callsite->hh.next)

@@ -20,9 +20,8 @@ struct site_verdict {
 struct verdicts {
 	/* Of the memory that the process keeps, and of malloc's heap. */
 	struct growth process, heap;
-	int64_t least_bytes; /* the smallest gain that matters in this process */
-	bool may_grow;	     /* either grows, or has just begun to */
-	double explained;    /* the suspects' share of the growth */
+	bool may_grow;	  /* either grows, or has just begun to */
+	double explained; /* the suspects' share of the growth */
 	int64_t aim_size_bytes;
 	size_t site_count;
 	struct site_verdict sites[]; /* by key */
