@@ -28,9 +28,9 @@
 #define YOUNG_FILLING_RATIO 0.88
 #define OLD_FILLING_RATIO 0.75
 #define YOUNG_NS (60 * SECOND)
-/* With GROWTH_LEAST_BYTES, these are 1 KiB a second and 16 MiB. */
-#define SLOWEST_SECONDS 256
-#define SLOW_GAIN_FACTOR 64
+/* With GROWTH_LEAST_BYTES, creep is under 1 KiB a second, and must come to 16 MiB. */
+#define CREEP_PACE_SECONDS 256
+#define CREEP_GAIN_SECONDS (64 * CREEP_PACE_SECONDS)
 #define RECENT_NS (10 * SECOND)
 
 /* Of the 21 pairwise means of six slopes, the third from each end bound a 90.6% interval
@@ -212,19 +212,24 @@ static double roughness(const struct series *floors, int64_t since_ns)
 	return count ? sqrt(squares / count) : 0;
 }
 
-static bool matters(struct growth growth, int64_t least, double slowest)
+static bool matters(struct growth growth, int64_t least, double creep_pace)
 {
 	double per_second = growth.rate.per_second, gain = per_second * growth.seconds;
 	return per_second > 0 && gain >= (double)least &&
-	       (per_second >= slowest || gain >= slowest * SLOWEST_SECONDS * SLOW_GAIN_FACTOR);
+	       (per_second >= creep_pace || gain >= creep_pace * CREEP_GAIN_SECONDS);
+}
+
+double growth_creep_pace(int64_t least)
+{
+	return (double)least / CREEP_PACE_SECONDS;
 }
 
 struct growth growth_of(const struct series *series, int64_t least)
 {
-	return growth_at_pace(series, least, (double)least / SLOWEST_SECONDS);
+	return growth_at_pace(series, least, growth_creep_pace(least));
 }
 
-struct growth growth_at_pace(const struct series *series, int64_t least, double slowest)
+struct growth growth_at_pace(const struct series *series, int64_t least, double creep_pace)
 {
 	struct growth growth = {0};
 	int64_t lowest = INT64_MAX;
@@ -259,7 +264,7 @@ struct growth growth_at_pace(const struct series *series, int64_t least, double 
 		}
 		struct growth found = {true, false, growth_rate_since(&floors, rise.since_ns),
 				       rise.since_ns, (double)span_ns / SECOND};
-		if (matters(found, least, slowest))
+		if (matters(found, least, creep_pace))
 			growth = found;
 		if (!quickened)
 			break;

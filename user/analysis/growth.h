@@ -31,11 +31,13 @@ struct growth {
 
 /* Growth is a rise of the figure's floor that has lasted, stands out from its falls, is not
  * levelling off, and comes to `least`: the smallest gain that matters, in the figure's own unit.
- * For a figure that is an estimate, add four times its error. Slower than `least` in four minutes,
- * it must come to 64 times as much. */
+ * For a figure that is an estimate, add four times its error. */
 struct growth growth_of(const struct series *series, int64_t least);
-/* The same, but slow is below `slowest` a second, however large `least` is. */
-struct growth growth_at_pace(const struct series *series, int64_t least, double slowest);
+/* A rise below some pace is creep, and is growth only once it has come to what that pace gains in
+ * four and a half hours. This is the pace that growth_of() takes: `least` in about four minutes. */
+double growth_creep_pace(int64_t least);
+/* As growth_of(), with another pace, per second. */
+struct growth growth_at_pace(const struct series *series, int64_t least, double creep_pace);
 /* An early sign, for choosing what to look at: it has set several new highs, and one just now. */
 bool growth_is_likely(const struct series *series, int64_t least);
 /* The change since a time, up or down, whether or not it is growth. A single jump does not move

@@ -11,14 +11,14 @@
 #define LEAST_GOROUTINE_BYTES (512 * KIB)
 #define LEAST_SHARE 0.05
 /* However much it must gain, growth at this pace is not creep: it is over a gigabyte a day. */
-#define SLOWEST_BYTES_PER_SECOND (16 * KIB)
+#define MOST_CREEP_BYTES_PER_SECOND (16 * KIB)
 #define SHORTEST_STANDING_SECONDS 150.0 /* Go collects every two minutes at least */
 
 /* Readings stop when collections do, and then old growth must not stand for ever. */
 static struct growth current_growth(const struct series *series, int64_t least, int64_t now_ns)
 {
-	double slowest = fmin((double)least / GROWTH_LEAST_BYTES * KIB, SLOWEST_BYTES_PER_SECOND);
-	struct growth growth = growth_at_pace(series, least, slowest);
+	double creep_pace = fmin(growth_creep_pace(least), MOST_CREEP_BYTES_PER_SECOND);
+	struct growth growth = growth_at_pace(series, least, creep_pace);
 	double age_seconds = (double)(now_ns - growth.since_ns) / SECOND - growth.seconds;
 	return age_seconds <= MAX(growth.seconds, SHORTEST_STANDING_SECONDS) ? growth
 									     : (struct growth){0};

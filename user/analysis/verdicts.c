@@ -8,8 +8,8 @@
 #define LEAST_OF_SMALL_BYTES (32 * KIB)
 #define LEAST_OF_LARGE_BYTES MIB
 #define WARM_UP_SHARE 0.04
-/* 21 MiB a day. Slower growth is creep, until it has come to some megabytes. */
-#define SLOWEST_BYTES_PER_SECOND 256
+/* 21 MiB a day, whatever the size of the process. */
+#define CREEP_BYTES_PER_SECOND 256
 /* Below this pace, growth must have come to this much, which takes it minutes. */
 #define SLOW_BYTES_PER_SECOND 1024
 #define SLOW_GAIN_BYTES (128 * KIB)
@@ -35,7 +35,7 @@ struct judgement {
 
 static struct growth material_growth(const struct series *series, int64_t least_bytes)
 {
-	struct growth growth = growth_at_pace(series, least_bytes, SLOWEST_BYTES_PER_SECOND);
+	struct growth growth = growth_at_pace(series, least_bytes, CREEP_BYTES_PER_SECOND);
 	bool is_early = growth.rate.per_second < SLOW_BYTES_PER_SECOND &&
 			growth.rate.per_second * growth.seconds < SLOW_GAIN_BYTES;
 	return is_early ? (struct growth){.filling = growth.filling} : growth;
@@ -53,7 +53,7 @@ static struct growth standing_growth(const struct series *series, int64_t least_
 	int64_t span_ns = now_ns - last->since_ns;
 	struct rate recent = growth_rate_since(series, now_ns - span_ns / 3);
 	double whole = growth_rate_since(series, last->since_ns).per_second;
-	if (recent.low >= 0 && recent.per_second >= fmax(whole / 4, SLOWEST_BYTES_PER_SECOND))
+	if (recent.low >= 0 && recent.per_second >= fmax(whole / 4, CREEP_BYTES_PER_SECOND))
 		return (struct growth){true, false, recent, last->since_ns,
 				       (double)span_ns / SECOND};
 	return growth;
