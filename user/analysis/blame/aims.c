@@ -54,6 +54,12 @@ static void claim_aimed(const struct trial *trial, struct claims *claims, const 
 					  .requested = per_call * unknown});
 }
 
+/* How many blocks a growth of its size comes to in the time that it was watched. */
+static double blocks_kept(const struct aim *aim, double bytes_per_second)
+{
+	return bytes_per_second / (double)aim->size_bytes * (double)aim->open_ns / SECOND;
+}
+
 static bool is_flooded(const struct aim *aim)
 {
 	return (double)aim->floods > MOST_FLOODS * (double)aim->intervals;
@@ -63,8 +69,7 @@ static bool is_flooded(const struct aim *aim)
  * stayed, some are made where the probes do not reach. */
 static bool saw_enough(const struct trial *trial, const struct aim *aim, size_t bin)
 {
-	double kept = trial->bins->list[bin].growth.per_second / (double)aim->size_bytes *
-		      (double)aim->open_ns / SECOND;
+	double kept = blocks_kept(aim, trial->bins->list[bin].growth.per_second);
 	return aim->latest_ns > trial->evidence->growth.since_ns && !is_flooded(aim) &&
 	       kept >= 2 * UNSEEN_CALLS && (double)aim->calls * CENSUS_SLACK * CENSUS_SLACK >= kept;
 }
@@ -84,8 +89,7 @@ void trial_weigh_aims(struct trial *trial)
 
 static bool has_no_more_to_tell(const struct trial *trial, const struct aim *aim, size_t bin)
 {
-	double kept = trial->bins->list[bin].growth.high / (double)aim->size_bytes *
-		      (double)aim->open_ns / SECOND;
+	double kept = blocks_kept(aim, trial->bins->list[bin].growth.high);
 	return aim->latest_ns > trial->evidence->growth.since_ns &&
 	       (is_flooded(aim) || aim->calls >= ENOUGH_CALLS ||
 		(double)aim->calls > MOST_CALLS_PER_KEPT * (kept + UNSEEN_CALLS));
