@@ -20,6 +20,7 @@ struct collector {
 	 * after `period_ns` if that is not 0, and as soon as `is_urgent` says so. */
 	int threads, niceness;
 	int64_t period_ns;
+	bool hurries_for_attended; /* while the daemon traces nothing, rounds are often enough */
 	bool (*is_urgent)(const struct ledger *ledger);
 	/* The first and last snapshots wait for its urgent work. */
 	bool is_awaited;

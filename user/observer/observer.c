@@ -19,7 +19,8 @@
 #define LONGEST_ATTENDED_ROUND_NS (1 * SECOND)
 #define LONGEST_ROUND_NS (5 * SECOND)
 /* Of a core, for an interval that may stretch. The collectors need the rest of the daemon's 1%. */
-#define ROUNDS_SHARE 0.003
+#define ROUNDS_SHARE 0.0025
+#define LONGEST_STRETCH_NS (10 * SECOND)
 /* How long a snapshot that is to be saved waits for stacks that are still being resolved. */
 #define LAST_STACKS_NS (5 * SECOND)
 
@@ -67,10 +68,11 @@ static void answer_request(struct observer *observer)
 	pthread_cond_signal(&observer->request.answered);
 }
 
-static int64_t interval_after(const struct observer_settings *settings, int64_t round_cpu_ns)
+/* How far apart rounds of this cost must be, or 0 if the interval is fixed. */
+static int64_t stretch_for(const struct observer_settings *settings, int64_t round_cpu_ns)
 {
-	int64_t paced_ns = MIN((int64_t)((double)round_cpu_ns / ROUNDS_SHARE), LONGEST_ROUND_NS);
-	return MAX(settings->interval_ns, settings->stretches_interval ? paced_ns : 0);
+	int64_t paced_ns = MIN((int64_t)((double)round_cpu_ns / ROUNDS_SHARE), LONGEST_STRETCH_NS);
+	return settings->stretches_interval ? paced_ns : 0;
 }
 
 static void *run_rounds(void *context)
@@ -80,9 +82,11 @@ static void *run_rounds(void *context)
 	int64_t published_ns = clock_monotonic_ns() - observer->settings.interval_ns;
 	int64_t round_cpu_ns = 0;
 	while (!observer->stopping) {
-		int64_t interval = interval_after(&observer->settings, round_cpu_ns);
+		int64_t stretch = stretch_for(&observer->settings, round_cpu_ns);
+		int64_t interval = MAX(observer->settings.interval_ns, stretch);
 		int64_t now = clock_monotonic_ns();
-		int64_t longest = observer->attended ? LONGEST_ATTENDED_ROUND_NS : LONGEST_ROUND_NS;
+		int64_t longest = observer->attended ? LONGEST_ATTENDED_ROUND_NS
+						     : MAX(LONGEST_ROUND_NS, stretch);
 		int64_t publish_ns = published_ns + interval;
 		int64_t due_ns = MIN(publish_ns, observer->round_ns + longest);
 		if (observer->request.is_open) {

@@ -116,6 +116,15 @@ void schedule_await(struct observer *observer, int64_t deadline_ns)
 		threads_wait(&observer->schedule->applied, &observer->lock, deadline_ns);
 }
 
+/* Waking, and looking through every process, is much of what an idle daemon would cost. */
+static bool has_period(const struct runner *runner)
+{
+	const struct observer *observer = runner->observer;
+	return runner->collector->period_ns &&
+	       (observer->attended || !observer->settings.long_running ||
+		!runner->collector->hurries_for_attended);
+}
+
 static void *run_collector(void *context)
 {
 	struct runner *runner = context;
@@ -127,7 +136,7 @@ static void *run_collector(void *context)
 	while (!observer->stopping) {
 		if (collect(runner))
 			schedule_react(observer);
-		else if (collector->period_ns)
+		else if (has_period(runner))
 			threads_wait(&runner->due, &observer->lock,
 				     clock_monotonic_ns() + collector->period_ns);
 		else

@@ -16,6 +16,8 @@
  * passes, up to so many, and whenever the memory outside the known heaps has doubled. */
 #define MOST_PASSES_BETWEEN_SEARCHES 128
 #define LEAST_UNEXPLAINED_BYTES MIB
+/* Once a heap is known, repeats are spread so that they add no more than this to a pass. */
+#define SEARCH_NS_PER_PASS (2 * MILLISECOND)
 
 struct known_heap {
 	struct heap_root root;
@@ -107,6 +109,7 @@ static void search(struct pass *pass)
 {
 	struct census *census = pass->census;
 	struct heap_root roots[HEAPS_MAX];
+	int64_t began_ns = clock_thread_cpu_ns();
 	size_t found = is_32_bit(&census->maps) ? 0 : models_find(roots, pass->scanner), count = 0;
 	struct known_heap *heaps = memory_new(found + census->heap_count + 1, sizeof(*heaps));
 	EACH (old, census->heaps, census->heap_count)
@@ -122,8 +125,10 @@ static void search(struct pass *pass)
 	free(census->heaps);
 	census->heaps = heaps;
 	census->heap_count = MIN(count, HEAPS_MAX);
-	census->search.interval =
-		MIN(2 * census->search.interval + 1, MOST_PASSES_BETWEEN_SEARCHES);
+	int passes_to_pay =
+		found ? (int)((clock_thread_cpu_ns() - began_ns) / SEARCH_NS_PER_PASS) : 0;
+	census->search.interval = MIN(MAX(2 * census->search.interval + 1, passes_to_pay),
+				      MOST_PASSES_BETWEEN_SEARCHES);
 	census->search.passes_left = census->search.interval;
 	census->search.unexplained_bytes = UNKNOWN;
 }

@@ -263,6 +263,7 @@ const struct collector census_collector = {
 	"census",
 	.threads = 1,
 	.period_ns = 100 * MILLISECOND,
+	.hurries_for_attended = true,
 	.state_bytes = sizeof(struct pacer),
 	.plan = plan,
 	.read = read_process,

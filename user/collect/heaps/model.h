@@ -55,7 +55,8 @@ struct heap_model {
 	int64_t idle_bytes;
 
 	/* A model has one of these two. Both fill the root, and are true only if it checks out.
-	 * The first is offered each pointer in the data of the mapped files, and where it lies. */
+	 * The first is offered each global that points to anonymous memory or just before itself.
+	 */
 	bool (*recognise)(struct target_heap *heap, uint64_t at, uint64_t pointer);
 	/* The second looks through the mappings. Its counts need maps that are up to date. */
 	bool (*find_in_maps)(struct target_heap *heap);

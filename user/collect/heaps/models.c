@@ -6,9 +6,8 @@
 
 /* The globals of a large program take a few milliseconds to search. */
 #define SEARCH_NS (250 * MILLISECOND)
-/* No kernel maps the lowest page, and allocators keep to 48 bits. */
-#define LOWEST_POINTER 4096
-#define POINTER_LIMIT (1ULL << 48)
+/* A structure that points to itself is no larger than this. */
+#define OWN_STRUCTURE_BYTES 4096
 
 #define MODELS(ROW)           \
 	ROW(glibc_model)      \
@@ -27,6 +26,7 @@ struct search {
 	struct scanner *scanner;
 	struct heap_root *roots;
 	size_t count;
+	const struct region *last_target; /* neighbouring pointers mostly lead to one mapping */
 };
 
 struct target_heap models_open(const struct heap_root *root, struct scanner *scanner)
@@ -54,10 +54,25 @@ static void add_root(struct search *search, const struct heap_root *root)
 		search->roots[search->count++] = *root;
 }
 
+/* Most globals point to code and to other globals, and are not worth showing to each model. */
+static bool may_lead_to_heap(struct search *search, uint64_t at, uint64_t word)
+{
+	const struct region *region = search->last_target;
+	if (word % 8)
+		return false;
+	if (at - word < OWN_STRUCTURE_BYTES)
+		return true;
+	if (!region || word < region->start || word >= region->end)
+		region = maps_find(search->scanner->maps, word);
+	if (region)
+		search->last_target = region;
+	return region && !region->inode;
+}
+
 static bool offer_pointer(void *context, uint64_t at, uint64_t word)
 {
 	struct search *search = context;
-	if (word % 8 || word < LOWEST_POINTER || word >= POINTER_LIMIT)
+	if (!may_lead_to_heap(search, at, word))
 		return true;
 	for (uint32_t i = 0; i < COUNT_OF(models); i++) {
 		struct target_heap heap = {models[i], {.model = i}, search->scanner};
@@ -69,7 +84,7 @@ static bool offer_pointer(void *context, uint64_t at, uint64_t word)
 
 size_t models_find(struct heap_root roots[HEAPS_MAX], struct scanner *scanner)
 {
-	struct search search = {scanner, roots, 0};
+	struct search search = {scanner, .roots = roots};
 	search_globals(scanner, scanner->spent_ns + SEARCH_NS, offer_pointer, &search);
 	for (uint32_t i = 0; i < COUNT_OF(models); i++) {
 		struct target_heap heap = {models[i], {.model = i}, scanner};

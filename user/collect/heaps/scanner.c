@@ -158,10 +158,8 @@ void scanner_load(struct scanner *scanner, uint64_t start, uint64_t end)
 				is_whole ? scanner->span_bytes : 0);
 }
 
-uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)
+const uint64_t *scanner_line(struct scanner *scanner, uint64_t address)
 {
-	if (address >= SCANNER_MAX_ADDRESS)
-		return 0;
 	uint64_t start = address & -SCANNER_LINE_BYTES;
 	uint64_t index = address / SCANNER_LINE_BYTES % SCANNER_LINES;
 	struct cached_line *tag = &scanner->line_tags[index];
@@ -173,7 +171,14 @@ uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)
 					    scanner->swapped_reads != swapped_reads};
 	}
 	scanner->swapped_reads += tag->swapped;
-	return scanner->lines[index][(address - start) / 8];
+	return scanner->lines[index];
+}
+
+uint64_t scanner_far_word(struct scanner *scanner, uint64_t address)
+{
+	return address < SCANNER_MAX_ADDRESS
+		       ? scanner_line(scanner, address)[address % SCANNER_LINE_BYTES / 8]
+		       : 0;
 }
 
 bool scanner_is_swapped(struct scanner *scanner, uint64_t start, uint64_t end)

@@ -67,6 +67,8 @@ void scanner_read(struct scanner *scanner, uint64_t address, void *out, size_t s
 void scanner_load(struct scanner *scanner, uint64_t start, uint64_t end);
 /* Drops what is cached, so that a race can be retried. */
 void scanner_forget(struct scanner *scanner);
+/* The cached line that holds `address`. The next read may replace it. */
+const uint64_t *scanner_line(struct scanner *scanner, uint64_t address);
 uint64_t scanner_far_word(struct scanner *scanner, uint64_t address);
 
 static inline bool scanner_holds(const struct scanner *scanner, uint64_t address)

@@ -19,7 +19,8 @@ void search_words(struct scanner *scanner, struct extent range, int64_t deadline
 			at = resident;
 			continue;
 		}
-		scanner_read(scanner, at, words, sizeof(words));
+		/* Through the cache, since visitors look at a word's neighbours. */
+		memcpy(words, scanner_line(scanner, at), sizeof(words));
 		read_bytes += sizeof(words);
 		for (size_t i = 0; i < COUNT_OF(words); i++, at += 8)
 			if (words[i] && at >= range.start && at < end &&

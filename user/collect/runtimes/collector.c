@@ -2,6 +2,7 @@
 #include "collect/collectors.h"
 
 #include "base/clock.h"
+#include "collect/allowance.h"
 #include "collect/runtimes/attachment.h"
 #include "collect/runtimes/entry.h"
 #include "collect/runtimes/runtimes.h"
@@ -16,6 +17,10 @@
 #define IDLE_PERIOD_NS (60 * SECOND)
 /* We rest this many times as long as a reading took, so that one process takes 2% of a CPU. */
 #define REST_FACTOR 50
+/* Of one core, for all untraced processes together. The credit pays for a first look at them. */
+#define BACKGROUND_SHARE 0.02
+#define DAEMON_BACKGROUND_SHARE 0.001
+#define BACKGROUND_CREDIT_NS (2 * SECOND)
 
 #define MARKING_PERIOD_NS (2 * SECOND)
 #define MARKING_REST_FACTOR 20
@@ -37,7 +42,14 @@ struct pass {
 	struct runtime_reader *reader;
 	struct runtime_reading reading;
 	int64_t cpu_ns;
+	bool is_background;
 };
+
+static double background_share(const struct collection *collection)
+{
+	return collection->sources->settings.long_running ? DAEMON_BACKGROUND_SHARE
+							  : BACKGROUND_SHARE;
+}
 
 static void take_row(struct runtime_record *record, const struct runtime *row)
 {
@@ -80,6 +92,8 @@ static void *plan(const struct collection *collection)
 {
 	const struct collector_settings *settings = &collection->sources->settings;
 	int64_t now = clock_monotonic_ns();
+	bool reads_background = allowance_is_left(collection->state, background_share(collection),
+						  BACKGROUND_CREDIT_NS);
 	struct tracked *chosen = NULL;
 	for (struct tracked *process = collection->ledger->processes; process;
 	     process = process->hh.next) {
@@ -90,6 +104,7 @@ static void *plan(const struct collection *collection)
 		const struct runtime *row = runtimes_row(span->module->summary.runtime.kind);
 		take_row(&process->image->runtime, row);
 		if (row->read_heap && !process->excluded && process->state == PROCESS_RUNNING &&
+		    (process->attention.attended || reads_background) &&
 		    is_due(process, settings, now) &&
 		    (!chosen || process->image->runtime.read_ns < chosen->image->runtime.read_ns))
 			chosen = process;
@@ -107,11 +122,15 @@ static void *plan(const struct collection *collection)
 	image->pins++;
 	struct pass *pass = memory_new(1, sizeof(*pass));
 	*pass = (struct pass){
-		image, ledger_handle(image), *runtime_span(&image->code), record->reader,
+		image,
+		ledger_handle(image),
+		*runtime_span(&image->code),
+		record->reader,
 		.reading = {.wants_holders = wants_holders(chosen, settings->holders, now),
 			    .foreign = record->reader->foreign,
 			    .started_ns = now,
-			    .survived_bytes = UNKNOWN}};
+			    .survived_bytes = UNKNOWN},
+		.is_background = !chosen->attention.attended};
 	return pass;
 }
 
@@ -175,7 +194,6 @@ static void read_heap(const struct collection *collection, void *context)
 
 static void apply(const struct collection *collection, void *context)
 {
-	(void)collection;
 	struct pass *pass = context;
 	struct runtime_record *record = &pass->image->runtime;
 	int64_t now = clock_monotonic_ns();
@@ -187,6 +205,8 @@ static void apply(const struct collection *collection, void *context)
 			now + MAX(MARKING_PERIOD_NS, MARKING_REST_FACTOR * pass->cpu_ns);
 	else
 		record->next_ns = now + REST_FACTOR * pass->cpu_ns;
+	if (pass->is_background)
+		allowance_spend(collection->state, background_share(collection), pass->cpu_ns);
 	record->is_being_read = false;
 	pass->image->pins--;
 	runtime_reading_free(&pass->reading);
@@ -205,6 +225,14 @@ static void forget(struct image *image)
 }
 
 const struct collector runtimes_collector = {
-	"runtimes",   .threads = THREADS, .niceness = NICENESS, .period_ns = ATTENDED_PERIOD_NS / 2,
-	.plan = plan, .read = read_heap,  .apply = apply,	.forget = forget,
+	"runtimes",
+	.threads = THREADS,
+	.niceness = NICENESS,
+	.period_ns = ATTENDED_PERIOD_NS / 2,
+	.hurries_for_attended = true,
+	.state_bytes = sizeof(struct allowance),
+	.plan = plan,
+	.read = read_heap,
+	.apply = apply,
+	.forget = forget,
 };

@@ -1,5 +1,6 @@
 /* musl's mallocng, from 1.2.1. Blocks are slots in groups of up to 32, and the descriptors of the
  * groups fill a list of pages called meta areas. A small group lies in a slot of a larger one. */
+#include "collect/heaps/search.h"
 #include "collect/heaps/slabs/slabs.h"
 
 #define UNIT 16ULL
@@ -193,7 +194,7 @@ static bool locate(const struct target_heap *heap, uint64_t address, struct slab
 /* Every area repeats the context's random secret. */
 static bool recognise(struct target_heap *heap, uint64_t at, uint64_t area)
 {
-	if (area % AREA_BYTES)
+	if (area % AREA_BYTES || !search_is_anonymous(heap->scanner->maps, area, AREA_BYTES))
 		return false;
 	heap->root.addresses[ROOT_FIRST_AREA_FIELD] = at;
 	for (uint64_t back = 0; back <= 8; back += 8) {

@@ -160,12 +160,10 @@ bool page_map_walk(struct scanner *scanner, const struct page_map *map, struct s
 
 bool page_map_may_be_slot(struct scanner *scanner, uint64_t at, uint64_t pointer)
 {
-	if (!search_is_anonymous(scanner->maps, pointer, SMALLEST_NODE_BYTES))
-		return false;
 	for (uint64_t i = 1; i <= EMPTY_SLOTS_AFTER; i++)
 		if (scanner_word(scanner, at + 8 * i))
 			return false;
-	return true;
+	return search_is_anonymous(scanner->maps, pointer, SMALLEST_NODE_BYTES);
 }
 
 struct pointer_search {
