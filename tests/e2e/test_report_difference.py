@@ -47,6 +47,13 @@ def test_stacks_match_with_debug_files_and_without(compare):
     assert live(changed) == [("inlined", 7, 50)]
 
 
+def test_a_site_keeps_its_headline(compare):
+    def run(live_bytes):
+        return [process(site(live_bytes, "get_buffer", "handle", wrapper_frames=1))]
+    [changed] = compare(run(100), run(150))
+    assert changed["sites"][0]["wrapper_frames"] == 1
+
+
 def test_processes_match_by_program_and_the_rest_count_in_full(compare):
     def program(name, pid, resident):
         return process(pid=pid, name=name, executable=f"/bin/{name}",
