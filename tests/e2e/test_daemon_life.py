@@ -78,6 +78,13 @@ def test_a_reload_applies_a_good_file_and_survives_a_bad_one(tmp_path):
     assert metrics.sum("config_last_reload_successful") == 1
 
 
+def test_pids_on_the_command_line_replace_those_of_the_file(tmp_path):
+    config = tmp_path / "memwatch.conf"
+    config.write_text(f"pid = {Program('sleep', 600).pid}\n")
+    daemon = Daemon(tmp_path, "--config", config, "-p", Program("sleep", 600).pid)
+    assert daemon.until(lambda metrics: metrics.sum("processes")).sum("processes") == 1
+
+
 def test_every_setting_in_the_shipped_config_file_is_understood(tmp_path):
     settings = re.findall(r"^#([a-z-]+ = .*)", (ROOT / "deploy/memwatch.conf").read_text(), re.M)
     assert len(settings) > 10

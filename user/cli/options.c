@@ -142,9 +142,13 @@ static int read_config(struct options *options, char **arguments, struct error *
 		path = DEFAULT_CONFIG;
 	if (!path)
 		return 0;
+	bool arguments_have_pids = options->observer.pid_count;
 	set_defaults(options, COMMAND_SERVE);
 	options->config = path;
 	int result = config_read(path, set_config_key, options, error);
+	/* Each -p adds to the list, so it would not replace the file's by itself. */
+	if (arguments_have_pids)
+		options->observer.pid_count = 0;
 	return result ? result : read_arguments(options, arguments, error);
 }
 
