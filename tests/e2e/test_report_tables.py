@@ -20,6 +20,13 @@ def test_estimates_and_unknowns_are_marked(tmp_path):
     assert re.search(r"AT THE PEAK\n +5.86 KiB .* load", tables)
 
 
+def test_the_two_figures_for_files_have_their_own_labels(tmp_path):
+    tables = report(write_run(tmp_path / "saved.json", process(
+        footprint={"file_bytes": 2 * MIB}, resident_breakdown={"files_bytes": 3 * MIB})))
+    assert "file-backed 2.00 MiB" in tables
+    assert re.search(r"files, globals +3.00 MiB", tables)
+
+
 def test_the_callers_of_minor_sites_are_left_out(tmp_path):
     tables = report(write_run(tmp_path / "saved.json", process(
         site(1000, "large", "caller_1"), site(9, "small", "caller_2"),

@@ -60,7 +60,7 @@ static void draw_memory(struct definitions *list, const struct process *process)
 	const struct footprint *footprint = &process->footprint;
 	definitions_heading(list, "Memory");
 	definitions_add(
-		list, "resident", "%s: anonymous %s, files %s, shared %s",
+		list, "resident", "%s: anonymous %s, file-backed %s, shared %s",
 		text_bytes(footprint->resident_bytes).text, text_bytes(footprint->anon_bytes).text,
 		text_bytes(footprint->file_bytes).text, text_bytes(footprint->shmem_bytes).text);
 	definitions_add(list, "", "proportional %s, private %s, huge pages %s, lazily freed %s",

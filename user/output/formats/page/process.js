@@ -5,7 +5,7 @@ const BREAKDOWN = [
   ['heap_free_bytes', 'Heap held free, the resident part', '#f2cb8a'],
   ['mappings_bytes', 'Mappings made by the program', 'var(--mapped)'],
   ['stacks_bytes', 'Thread stacks', '#3aa676'],
-  ['files_bytes', 'Files and code', '#5aa7dd'],
+  ['files_bytes', 'Files, code and globals', '#5aa7dd'],
   ['shared_bytes', 'Shared memory', '#d874a8'],
   ['other_bytes', 'Other, or not known', '#9aa3b1'],
 ];

@@ -42,7 +42,7 @@ static void print_footprint(const struct table *table, const struct process *pro
 		bool estimated;
 	} parts[] = {
 		{"anonymous", footprint->anon_bytes, false},
-		{"files", footprint->file_bytes, false},
+		{"file-backed", footprint->file_bytes, false},
 		{"shared", footprint->shmem_bytes, false},
 		{"proportional", footprint->proportional_bytes, footprint->estimated},
 		{"private", footprint->private_bytes, footprint->estimated},
@@ -76,7 +76,7 @@ static void print_breakdown(const struct table *table, const struct process *pro
 		{"heap held free", breakdown->heap_free_bytes, estimated},
 		{"mappings", breakdown->mappings_bytes, false},
 		{"stacks", breakdown->stacks_bytes, false},
-		{"files", breakdown->files_bytes, false},
+		{"files, globals", breakdown->files_bytes, false},
 		{"shared", breakdown->shared_bytes, false},
 		{"other", breakdown->other_bytes, false},
 	};
