@@ -44,6 +44,7 @@ const element = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+
 function scaled(value, step, units) {
   if (value === null) return '–';
   let unit = 0;

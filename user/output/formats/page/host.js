@@ -9,7 +9,8 @@ const PART_COLOURS = {
 const cgroups = snapshot.cgroups;
 const hasHost = snapshot.system.total_bytes !== null || cgroups.length > 0;
 const cgroupName = cgroup => cgroup.name ?? cgroup.path ?? '–';
-const isWithin = (path, {path: ancestor}) => `${path}/`.startsWith(`${ancestor}/`);
+const isWithin = (path, {path: ancestor}) =>
+  `${path}/`.startsWith(ancestor === '/' ? '/' : `${ancestor}/`);
 
 // `subject` is the host or a cgroup. A part that its kernel does not count lies in another.
 const partsOf = (subject, names) => names.map(([key, title, reclaimable]) => ({
