@@ -87,7 +87,7 @@ groups:
         annotations:
           summary: >-
             {{ or $labels.service $labels.name }} on {{ $labels.instance }} is about to reach
-            the memory limit of {{ $labels.cgroup }}
+            a memory limit in {{ $labels.cgroup }}
           description: /api/v1/snapshot?name={{ $labels.name | urlquery }} says when, and what grows.
 
       - alert: OomKilled

@@ -135,7 +135,7 @@ tests:
           - exp_labels:
               {severity: critical, instance: web-1, name: app, cgroup: /app, kind: near-limit}
             exp_annotations:
-              summary: app on web-1 is about to reach the memory limit of /app
+              summary: app on web-1 is about to reach a memory limit in /app
               description: /api/v1/snapshot?name=app says when, and what grows.
 
   - name: an OOM kill fires for a while, and a restart of the daemon does not
