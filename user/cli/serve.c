@@ -243,8 +243,7 @@ int command_serve(const struct options *options, int argc, char **argv)
 
 	server_stop(daemon.server);
 	file_close(&daemon.listener.fd);
-	if (daemon.observer)
-		observer_stop(daemon.observer);
+	observer_stop(daemon.observer);
 	file_close(&daemon.signal_fd);
 	store_free(daemon.store);
 	free(daemon.credentials);

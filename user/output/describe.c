@@ -6,6 +6,7 @@
 
 /* More types than this would push a holder's path out of sight. */
 #define MAX_HOLDER_TYPES 3
+#define OOM_KILL_URGENCY 100
 
 const char *describe_text(const char *text)
 {
@@ -96,4 +97,11 @@ int describe_urgency(const struct finding *findings, size_t count)
 {
 	const struct finding *worst = describe_worst(findings, count);
 	return worst ? describe_severity(worst->kind) : 0;
+}
+
+int describe_process_urgency(const struct process *process)
+{
+	if (process->state == PROCESS_OOM_KILLED)
+		return OOM_KILL_URGENCY;
+	return describe_urgency(process->findings, process->finding_count);
 }

@@ -26,3 +26,5 @@ int describe_severity(enum finding_kind kind);
 const struct finding *describe_worst(const struct finding *findings, size_t count);
 /* The severity of that one, or 0. */
 int describe_urgency(const struct finding *findings, size_t count);
+/* The same for a process. An OOM kill is more urgent than any finding. */
+int describe_process_urgency(const struct process *process);

@@ -47,7 +47,9 @@ bool cgroup_path_is_within(const char *path, const char *ancestor)
 {
 	if (!path || !ancestor)
 		return false;
-	size_t length = strcmp(ancestor, "/") == 0 ? 0 : strlen(ancestor);
+	size_t length = strlen(ancestor);
+	if (length && ancestor[length - 1] == '/')
+		length--;
 	return strncmp(path, ancestor, length) == 0 && (path[length] == '/' || !path[length]);
 }
 

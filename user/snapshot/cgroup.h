@@ -65,7 +65,8 @@ struct cgroup_names cgroup_names_copy(struct pool *pool, const struct cgroup_nam
 /* Sets the part at index `other` to what the rest leave of `total_bytes`. Counters are not read at
  * one instant, so they may come to more: the largest then gives way. */
 void parts_add_up(int64_t *part_bytes, size_t count, size_t other, int64_t total_bytes);
-/* Whether the cgroup at `path` is `ancestor` or below it. False if either is null. */
+/* Whether the cgroup at `path` is `ancestor`, which may end in a slash, or below it. False if
+ * either is null. */
 bool cgroup_path_is_within(const char *path, const char *ancestor);
 /* The order of a snapshot's cgroups: as strcmp(), but with '/' first, so that a cgroup's
  * descendants follow it at once. Null counts as empty. */

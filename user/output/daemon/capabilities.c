@@ -4,7 +4,7 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
-/* The unit and the DaemonSet in deploy/ list the same. */
+/* deploy/memwatch.service lists the same. */
 static const cap_value_t needed[] = {
 	CAP_BPF,	     /* load programs and maps */
 	CAP_PERFMON,	     /* attach them to tracepoints */

@@ -20,7 +20,7 @@ struct route {
 	const char *path, *content_type;
 	enum audience audience;
 	unsigned (*write)(FILE *out, const struct request *request, const struct route *route);
-	int (*format)(FILE *out, const struct snapshot *snapshot);
+	format_function *format;
 };
 
 /* Some processes of the last snapshot, and how to write them. */
@@ -72,14 +72,6 @@ static bool is_named(const struct process *process, const char *name)
 	       (process->name && strcmp(process->name, name) == 0);
 }
 
-static bool is_within(const char *cgroup, const char *ancestor)
-{
-	size_t length = strlen(ancestor);
-	length -= length && ancestor[length - 1] == '/';
-	return cgroup && strncmp(cgroup, ancestor, length) == 0 &&
-	       (cgroup[length] == '\0' || cgroup[length] == '/');
-}
-
 static bool holds_any(const struct cgroup_info *cgroup, const struct snapshot *snapshot)
 {
 	EACH (process, snapshot->processes, snapshot->process_count)
@@ -100,13 +92,13 @@ static int format_excerpt(const struct snapshot *snapshot, void *user)
 	EACH (process, snapshot->processes, snapshot->process_count)
 		if ((!excerpt->pid || process->pid == excerpt->pid) &&
 		    (!excerpt->name || is_named(process, excerpt->name)) &&
-		    (!excerpt->cgroup || is_within(process->cgroup, excerpt->cgroup)))
+		    (!excerpt->cgroup || cgroup_path_is_within(process->cgroup, excerpt->cgroup)))
 			*APPEND(part.processes, part.process_count) = *process;
 	bool by_cgroup_alone = !excerpt->pid && !excerpt->name;
 	part.cgroups = NULL;
 	part.cgroup_count = 0;
 	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count)
-		if ((by_cgroup_alone && is_within(cgroup->path, excerpt->cgroup)) ||
+		if ((by_cgroup_alone && cgroup_path_is_within(cgroup->path, excerpt->cgroup)) ||
 		    holds_any(cgroup, &part))
 			*APPEND(part.cgroups, part.cgroup_count) = *cgroup;
 	int result = part.process_count || part.cgroup_count

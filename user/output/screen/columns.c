@@ -15,9 +15,7 @@
 
 static double mark_of(const struct process *process)
 {
-	return process->state == PROCESS_OOM_KILLED
-		       ? INT8_MAX
-		       : describe_urgency(process->findings, process->finding_count);
+	return describe_process_urgency(process);
 }
 
 static double pid_of(const struct process *process)
@@ -232,7 +230,6 @@ static void draw_unit(struct pen *pen, const struct row *row, struct figure figu
 static void draw_site(struct pen *pen, const struct row *row, struct figure figure)
 {
 	(void)figure;
-
 	const struct process *process = rows_leader(row);
 	if (process->site_count && process->sites->frame_count)
 		label_draw_frame(*pen, process->sites->suspect ? STYLE_ALARM : STYLE_PLAIN,

@@ -268,8 +268,8 @@ static const struct process *find_leader(const struct row *row)
 	for (const struct row *child = row->child; child; child = child->next) {
 		const struct process *other = find_leader(child);
 		int worse = !leader ? 1
-				    : COMPARE(columns[COLUMN_MARK].value(other),
-					      columns[COLUMN_MARK].value(leader));
+				    : describe_process_urgency(other) -
+					      describe_process_urgency(leader);
 		if (worse > 0 ||
 		    (!worse && other->footprint.resident_bytes > leader->footprint.resident_bytes))
 			leader = other;

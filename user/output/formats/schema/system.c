@@ -1,5 +1,4 @@
 /* The host and its cgroups. */
-#include "snapshot/system.h"
 #include "output/formats/schema/define.h"
 
 /* A row for one element of an array of parts. */

@@ -67,13 +67,6 @@ static void print_row(const struct table *table, const struct process *process)
 	fputc('\n', table->out);
 }
 
-static int urgency(const struct process *process)
-{
-	return process->state == PROCESS_OOM_KILLED
-		       ? INT8_MAX
-		       : describe_urgency(process->findings, process->finding_count);
-}
-
 /* One that has ended counts by its peak, and a change by its size. */
 static int64_t size_bytes(const struct process *process)
 {
@@ -87,8 +80,9 @@ static int by_importance(const void *left, const void *right)
 {
 	const struct process *a = *(const struct process *const *)left;
 	const struct process *b = *(const struct process *const *)right;
-	if (urgency(a) != urgency(b))
-		return urgency(b) - urgency(a);
+	int order = describe_process_urgency(b) - describe_process_urgency(a);
+	if (order)
+		return order;
 	if (size_bytes(a) != size_bytes(b))
 		return size_bytes(a) > size_bytes(b) ? -1 : 1;
 	return (a->pid > b->pid) - (a->pid < b->pid);
@@ -143,8 +137,8 @@ static size_t print_details(const struct table *table, const struct process **or
 	size_t count = table->snapshot->process_count, shown = 0, left_out = 0;
 	EACH (each, order, count) {
 		const struct process *process = *each;
-		if (count > FEW_PROCESSES && !urgency(process) && !process->site_count &&
-		    !process->holder_count)
+		if (count > FEW_PROCESSES && !describe_process_urgency(process) &&
+		    !process->site_count && !process->holder_count)
 			continue;
 		if (!table->full && (left_out || (shown++ && is_screen_full(table, written))))
 			left_out++;

@@ -18,9 +18,7 @@
 /* "function (file.py:12) [python]". */
 static const char *frame_text(char out[NAME_BYTES], const struct frame *frame)
 {
-	/* A site of one frame has that frame as its headline. */
-	struct site alone = {.frames = (struct frame *)frame, .frame_count = 1};
-	size_t used = strlen(headline_text(out, NAME_BYTES, &alone));
+	size_t used = strlen(headline_frame_text(out, NAME_BYTES, frame));
 	if (frame->language)
 		snprintf(out + used, NAME_BYTES - used, " [%s]", frame->language);
 	return out;
