@@ -140,7 +140,7 @@ static void collect_failures(struct items *items, const struct process *process)
 }
 
 /* clang-format off */
-const struct table tab_tables[TAB_COUNT] = {
+const struct tab_table tab_tables[TAB_COUNT] = {
 	[TAB_SITES] = {"Sites", {"LIVE", "BLOCKS", "GROW/s"}, "ALLOCATED BY", "sites",
 		"No allocation has been seen since memwatch came", collect_sites},
 	[TAB_SIZES] = {"Sizes", {"BYTES", "BLOCKS", "BLOCKS/s"}, "BLOCK SIZE", "heap.sizes",
@@ -157,7 +157,7 @@ const struct table tab_tables[TAB_COUNT] = {
 };
 /* clang-format on */
 
-struct items tab_items_collect(const struct table *table, const struct process *process)
+struct items tab_items_collect(const struct tab_table *table, const struct process *process)
 {
 	struct items items = {0};
 	if (process && table->collect)

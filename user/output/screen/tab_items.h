@@ -24,7 +24,7 @@ struct items {
 	int count;
 };
 
-struct table {
+struct tab_table {
 	const char *name;
 	const char *titles[MAX_FIGURES], *text_title;
 	const char *field; /* whose reason explains an empty table */
@@ -32,8 +32,8 @@ struct table {
 	void (*collect)(struct items *items, const struct process *process);
 };
 
-extern const struct table tab_tables[TAB_COUNT];
+extern const struct tab_table tab_tables[TAB_COUNT];
 
 /* No items if `process` is null. They may point into it. */
-struct items tab_items_collect(const struct table *table, const struct process *process);
+struct items tab_items_collect(const struct tab_table *table, const struct process *process);
 void tab_items_free(struct items *items);

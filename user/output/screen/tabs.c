@@ -60,7 +60,7 @@ static struct short_text change_text(const struct item *item, const struct items
 }
 
 /* `before` is null if there is no baseline. */
-static void draw_item(struct pen pen, const struct table *table, const struct item *item,
+static void draw_item(struct pen pen, const struct tab_table *table, const struct item *item,
 		      const struct items *before)
 {
 	bool suspect = item->site && item->site->suspect;
@@ -78,7 +78,7 @@ static void draw_item(struct pen pen, const struct table *table, const struct it
 		paint_text(&pen, STYLE_PLAIN, item->text);
 }
 
-static void draw_titles(struct pen pen, const struct table *table, bool with_change)
+static void draw_titles(struct pen pen, const struct tab_table *table, bool with_change)
 {
 	paint_highlight(&pen, STYLE_HEADING);
 	pen.x++;
@@ -90,7 +90,8 @@ static void draw_titles(struct pen pen, const struct table *table, bool with_cha
 	paint_text(&pen, STYLE_PLAIN, table->text_title);
 }
 
-static void draw_empty(const struct table *table, const struct process *process, struct area area)
+static void draw_empty(const struct tab_table *table, const struct process *process,
+		       struct area area)
 {
 	const char *reason = snapshot_reason(process, table->field);
 	if (!reason && table == &tab_tables[TAB_SITES] && process->tracing.mode == TRACING_OFF)
@@ -118,7 +119,7 @@ static struct area take_preview(struct area *area, const struct items *items)
 static void draw_table(struct view *view, const struct process *process, const struct items *items,
 		       struct area area)
 {
-	const struct table *table = &tab_tables[view->tab];
+	const struct tab_table *table = &tab_tables[view->tab];
 	struct items before = tab_items_collect(table, history_base(&view->history, process));
 	bool with_change = view->history.baseline && view->tab != TAB_FAILURES;
 	struct area preview = take_preview(&area, items);
