@@ -65,8 +65,12 @@ static void find_files(struct launch *launch)
 		memory_exhausted();
 	launch->files = pool_new(&launch->pool, MOST_FILES, sizeof(*launch->files));
 	for (char line[2 * PATH_MAX]; fgets(line, sizeof(line), list);) {
-		char *path = strchr(line, '/'), *address = strstr(line, " (0x");
-		*(address ? address : line + strcspn(line, "\n")) = '\0';
+		/* The program's path, and then lines such as "libc.so.6 => /lib/libc.so.6
+		 * (0x7f00)". */
+		char *path = strchr(line, '/'), *end = strstr(line, " (0x");
+		if (!end)
+			end = line + strcspn(line, "\n");
+		*end = '\0';
 		char real[PATH_MAX];
 		if (path && launch->file_count < MOST_FILES && realpath(path, real))
 			launch->files[launch->file_count++] = pool_text(&launch->pool, real);
@@ -76,6 +80,7 @@ static void find_files(struct launch *launch)
 		waitpid(child, NULL, 0);
 }
 
+/* Waits for a byte on `channel`, then executes the command or sends back why it could not. */
 static _Noreturn void run_child(char *const *command, int channel)
 {
 	int code = -caller_become();
@@ -105,11 +110,12 @@ int launch_prepare(struct launch *launch, char *const *command, struct error *er
 		launch->channel = ends[0];
 		close(ends[1]);
 	}
-	return result ? error_set(error, -result,
-				  "cannot start %s (%s): raise the limits on processes and "
-				  "descriptors",
-				  launch->name, strerror(-result))
-		      : 0;
+	if (result)
+		return error_set(
+			error, -result,
+			"cannot start %s (%s): raise the limits on processes and descriptors",
+			launch->name, strerror(-result));
+	return 0;
 }
 
 int launch_release(struct launch *launch, struct error *error)
@@ -118,9 +124,10 @@ int launch_release(struct launch *launch, struct error *error)
 	channel_send(launch->channel, "", 1, NULL);
 	channel_receive(launch->channel, &code, sizeof(code), NULL, -1);
 	file_close(&launch->channel);
-	return code ? error_set(error, code, "cannot run %s: %s; check its path and permissions",
-				launch->name, strerror(code))
-		    : 0;
+	if (code)
+		return error_set(error, code, "cannot run %s: %s; check its path and permissions",
+				 launch->name, strerror(code));
+	return 0;
 }
 
 int launch_finish(struct launch *launch, bool wait)

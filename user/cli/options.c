@@ -169,12 +169,25 @@ static int check_together(const struct options *options, struct error *error)
 	return conflict ? error_set(error, EINVAL, "%s", conflict) : 0;
 }
 
+/* Watching has no word of its own: it is what happens if `word` names no other command. */
+static enum command find_command(const char *word)
+{
+	for (enum command command = COMMAND_SERVE; command < COUNT_OF(command_names); command++)
+		if (strcmp(word, command_names[command]) == 0)
+			return command;
+	return COMMAND_WATCH;
+}
+
+static int default_top(const struct options *options)
+{
+	if (options->command == COMMAND_SERVE)
+		return TOP_IN_DAEMON;
+	return options->on_screen || options->json ? TOP_ON_SCREEN : TOP_IN_TABLES;
+}
+
 int options_parse(struct options *options, int argc, char **argv, struct error *error)
 {
-	enum command command = COMMAND_WATCH;
-	for (enum command named = COMMAND_SERVE; argc > 1 && named < COUNT_OF(command_names);
-	     named++)
-		command = strcmp(argv[1], command_names[named]) == 0 ? named : command;
+	enum command command = argc > 1 ? find_command(argv[1]) : COMMAND_WATCH;
 	char **arguments = argv + (argc > 0) + (command != COMMAND_WATCH);
 	options->pool = (struct pool){0};
 	set_defaults(options, command);
@@ -192,9 +205,7 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 		options->observer.stretches_interval = command == COMMAND_SERVE;
 	}
 	if (options->observer.top_sites == UNKNOWN)
-		options->observer.top_sites = command == COMMAND_SERVE		    ? TOP_IN_DAEMON
-					      : options->on_screen || options->json ? TOP_ON_SCREEN
-										    : TOP_IN_TABLES;
+		options->observer.top_sites = default_top(options);
 	return check_together(options, error);
 }
 

@@ -123,7 +123,8 @@ static int watch(struct run *run)
 		/* The first snapshot means that the probes are in. The child is still waiting. */
 		snapshot_free(next_snapshot(run));
 		int result = launch_release(&run->launch, &run->error);
-		if ((run->exec_failed = result))
+		run->exec_failed = result != 0;
+		if (result)
 			return result;
 	}
 	const struct itimerspec end = {
@@ -163,9 +164,9 @@ static int command_status(struct run *run)
 	if (!signalled)
 		sigprocmask(SIG_SETMASK, &none, NULL);
 	int status = launch_finish(&run->launch, !signalled);
-	return status >= 0 ? status
-	       : signalled ? 128 + (int)stop.ssi_signo
-			   : EXIT_FAILED_WITH_COMMAND;
+	if (status >= 0)
+		return status;
+	return signalled ? 128 + (int)stop.ssi_signo : EXIT_FAILED_WITH_COMMAND;
 }
 
 int command_watch(const struct options *options)
@@ -174,17 +175,21 @@ int command_watch(const struct options *options)
 			  .signal_fd = -1, .timer_fd = -1,	 .stop_fd = -1};
 	bool has_command = options->observer.command;
 	int result = start(&run);
-	bool refused = result == -EINVAL && run.stop_fd < 0;
+	/* Before stop_fd is opened, only the names of the outputs can be invalid. */
+	bool is_bad_usage = result == -EINVAL && run.stop_fd < 0;
 	bool started = !result;
 	if (started)
 		result = watch(&run);
 	if (result)
 		log_line("%s", run.error.text);
-	bool done = (!started || run.exec_failed || save_all(&run)) && !result;
+	bool done = !result;
+	/* A watch that failed midway still saves what it has. */
+	if (started && !run.exec_failed && !save_all(&run))
+		done = false;
 	observer_stop(run.observer);
 	stream_close(&run.stream);
 
-	int status = done ? EXIT_DONE : refused ? EXIT_USAGE : EXIT_FAILED;
+	int status = done ? EXIT_DONE : is_bad_usage ? EXIT_USAGE : EXIT_FAILED;
 	if (has_command) {
 		int own = command_status(&run);
 		status = done || run.exec_failed ? own : EXIT_FAILED_WITH_COMMAND;

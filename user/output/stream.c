@@ -36,10 +36,14 @@ static int inherited_fd(const char *path)
 		return STDOUT_FILENO;
 	if (strcmp(path, "/dev/stderr") == 0)
 		return STDERR_FILENO;
-	char *end = NULL;
-	long fd = text_starts_with(path, "/dev/fd/") ? strtol(text_base_name(path), &end, 10) : -1;
-	return end && !*end && fd > 0 && fd <= INT_MAX && fcntl((int)fd, F_GETFD) == 0 ? (int)fd
-										       : -1;
+	if (!text_starts_with(path, "/dev/fd/"))
+		return -1;
+	char *end;
+	long fd = strtol(text_base_name(path), &end, 10);
+	if (*end || fd <= 0 || fd > INT_MAX)
+		return -1;
+	/* Every descriptor that memwatch opens itself has FD_CLOEXEC. */
+	return fcntl((int)fd, F_GETFD) == 0 ? (int)fd : -1;
 }
 
 /* Opens a FIFO or a terminal. -ENOENT if `path` is something else, or nothing. */
@@ -88,6 +92,7 @@ static int write_all(int fd, const char *text, size_t size, int stop_fd)
 	struct pollfd sources[] = {{.fd = fd, .events = POLLOUT},
 				   {.fd = stop_fd, .events = POLLIN}};
 	while (size) {
+		/* Once told to stop, a reader that is not reading gets only a moment more. */
 		if (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents &&
 		    poll(sources, 1, GRACE_MS) == 0)
 			return -EINTR;
@@ -115,10 +120,11 @@ int stream_write(struct stream *stream, format_function *format, const struct sn
 		memory_exhausted();
 	int result = write_all(stream->fd, text, size, stop_fd);
 	free(text);
-	return result ? error_set(error, -result,
-				  "cannot write %s: %s; make room or choose another place",
-				  stream->name, strerror(-result))
-		      : 0;
+	if (result)
+		return error_set(error, -result,
+				 "cannot write %s: %s; make room or choose another place",
+				 stream->name, strerror(-result));
+	return 0;
 }
 
 void stream_close(struct stream *stream)

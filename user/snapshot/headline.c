@@ -48,11 +48,11 @@ bool headline_is_wrapper(const struct frame *frame)
 {
 	char name[256];
 	bare_name(name, sizeof(name), frame->function ? frame->function : "");
-	EACH (pattern, wrappers, frame->language ? 0 : COUNT_OF(wrappers))
-		if (fnmatch(*pattern, name, 0) == 0)
+	EACH (pattern, wrappers, COUNT_OF(wrappers))
+		if (!frame->language && fnmatch(*pattern, name, 0) == 0)
 			return true;
-	EACH (pattern, library_files, frame->file ? COUNT_OF(library_files) : 0)
-		if (fnmatch(*pattern, frame->file, 0) == 0)
+	EACH (pattern, library_files, COUNT_OF(library_files))
+		if (frame->file && fnmatch(*pattern, frame->file, 0) == 0)
 			return true;
 	return false;
 }

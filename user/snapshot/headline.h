@@ -3,7 +3,8 @@
 
 #include "snapshot/snapshot.h"
 
-/* The innermost frame that is not an allocation wrapper. Null if the site has no frames. */
+/* The innermost frame of the program's own code in a language such as Python; or else the
+ * innermost that is not an allocation wrapper. Null if the site has no frames. */
 const struct frame *headline_frame(const struct site *site);
 /* "function", or "module+0x1a2b" where there is no name. Not escaped. Returns `out`. */
 const char *headline_frame_name(char *out, size_t size, const struct frame *frame);

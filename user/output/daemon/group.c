@@ -73,6 +73,7 @@ static void add_footprint(struct group_gauges *gauges, const struct footprint *f
 	add(&gauges->page_table_bytes, totals_real(footprint->page_table_bytes));
 	add(&gauges->open_file_bytes, totals_real(footprint->open_file_bytes));
 	add(&gauges->growth_bytes_per_second, footprint->growth_bytes_per_second);
+	/* Unlike add(), this lets one unknown figure make the sum unknown. */
 	gauges->proportional_bytes = (gauges->processes ? gauges->proportional_bytes : 0) +
 				     totals_real(footprint->proportional_bytes);
 }

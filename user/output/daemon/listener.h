@@ -8,8 +8,8 @@
 struct listener {
 	int fd;
 	bool loopback;
-	char address[NI_MAXHOST + NI_MAXSERV +
-		     4]; /* numeric, with the port that port 0 was given */
+	/* Numeric. If port 0 was asked for, it has the one that the kernel chose. */
+	char address[NI_MAXHOST + NI_MAXSERV + 4];
 };
 
 /* `address` is HOST:PORT, [IPV6]:PORT, or :PORT for every address. -EINVAL if it is none. */

@@ -106,7 +106,9 @@ void attaches_bound(const struct attaches *attaches, struct site *sites, size_t 
 	double sum = 0;
 	EACH (site, sites, count)
 		sum += site->kind == SITE_HEAP ? (double)MAX(site->live_bytes, 0) : 0;
-	EACH (site, sites, sum > attaches->heap_gain_bytes ? count : 0)
+	if (isnan(attaches->heap_gain_bytes) || sum <= attaches->heap_gain_bytes)
+		return;
+	EACH (site, sites, count)
 		if (site->kind == SITE_HEAP && site->live_bytes > 0)
 			set_gain(site, (double)site->live_bytes * attaches->heap_gain_bytes / sum);
 }

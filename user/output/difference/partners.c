@@ -30,15 +30,18 @@ static uint32_t key_number(struct matcher *matcher, const struct process *proces
 	struct catalog *names = &matcher->names;
 	const char *program =
 		process->executable ? text_base_name(process->executable) : process->name;
-	int64_t key[3] = {process->pid, process->started_ms, 0};
-	if (matcher->rule != SAME_PROCESS) {
+	int64_t key[3] = {0};
+	if (matcher->rule == SAME_PROCESS) {
+		key[0] = process->pid;
+		key[1] = process->started_ms;
+	} else {
 		key[0] = catalog_add_text(names, program);
-		key[1] = matcher->rule == SAME_PROGRAM
-				 ? 0
-				 : catalog_add_text(names, matcher->rule == SAME_PLACE
-								   ? process->name
-								   : process->service);
-		key[2] = matcher->rule == SAME_PLACE ? catalog_add_text(names, process->cgroup) : 0;
+	}
+	if (matcher->rule == SAME_PLACE) {
+		key[1] = catalog_add_text(names, process->name);
+		key[2] = catalog_add_text(names, process->cgroup);
+	} else if (matcher->rule == SAME_SERVICE) {
+		key[1] = catalog_add_text(names, process->service);
 	}
 	return catalog_add(&matcher->keys, key, sizeof(key));
 }
@@ -75,6 +78,7 @@ static void match(enum rule rule, const struct snapshot *run, const struct snaps
 ptrdiff_t *partners_find(const struct snapshot *run, const struct snapshot *base)
 {
 	ptrdiff_t *partners = memory_new(run->process_count, sizeof(*partners));
+	/* Two runs of one process each always match, and the zeroed list says just that. */
 	if (run->process_count == 1 && base->process_count == 1)
 		return partners;
 	EACH (partner, partners, run->process_count)

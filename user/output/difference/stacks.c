@@ -108,11 +108,14 @@ static struct match *find_match(struct matcher *matcher, const struct site *site
 
 static void add_site(struct site **sum, struct site *site)
 {
-	if (!*sum || !site) {
-		*sum = *sum ? *sum : site;
+	if (!site)
+		return;
+	if (!*sum) {
+		*sum = site;
 		return;
 	}
 	sites_add(*sum, site);
+	/* A sum of calls from several lines has no line. */
 	for (size_t i = 0; i < MIN(site->frame_count, (*sum)->frame_count); i++)
 		if ((*sum)->frames[i].line != site->frames[i].line)
 			(*sum)->frames[i].line = 0;

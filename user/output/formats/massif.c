@@ -201,8 +201,10 @@ static struct moment *gather(const struct snapshot *snapshot, const struct proce
 	if (peak->time_ms >= 0) {
 		*APPEND(moments, *count) =
 			detailed(peak->time_ms, peak->heap_bytes, peak->sites, peak->site_count);
-		(moments[*count - 1].bytes >= end.bytes ? &moments[*count - 1] : &end)->tree =
-			"peak";
+		struct moment *highest = &moments[*count - 1];
+		if (highest->bytes < end.bytes)
+			highest = &end;
+		highest->tree = "peak";
 	}
 	*APPEND(moments, *count) = end;
 	qsort(moments, *count, sizeof(*moments), by_time);

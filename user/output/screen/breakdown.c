@@ -103,9 +103,11 @@ static const char *glyph(const struct breakdown_part *part, const char *block)
 
 void breakdown_draw_bar(const struct breakdown *breakdown, struct pen pen)
 {
+	if (!breakdown->total_bytes)
+		return;
 	int width = pen.end - pen.x, cells = 0;
 	double sum = 0;
-	EACH (part, breakdown->parts, breakdown->total_bytes ? breakdown->count : 0) {
+	EACH (part, breakdown->parts, breakdown->count) {
 		sum += (double)MAX(part->bytes, 0);
 		for (; cells < lround(sum / breakdown->total_bytes * width); cells++)
 			paint_text(&pen, part->style, glyph(part, "▇"));

@@ -49,9 +49,11 @@ static void draw_total(struct pen *pen, const struct view *view, const char *lab
 /* Their findings are on another page, so the list must point to them. */
 static void draw_other_findings(struct pen *pen, const struct snapshot *snapshot)
 {
-	size_t count = snapshot ? snapshot->system.finding_count : 0;
+	if (!snapshot)
+		return;
+	size_t count = snapshot->system.finding_count;
 	bool only_host = true;
-	EACH (cgroup, snapshot ? snapshot->cgroups : NULL, snapshot->cgroup_count) {
+	EACH (cgroup, snapshot->cgroups, snapshot->cgroup_count) {
 		count += cgroup->finding_count;
 		only_host &= !cgroup->finding_count;
 	}

@@ -189,9 +189,11 @@ static uint64_t *find_toggled(const struct arrangement *arrangement, uint64_t ke
 /* Folding a whole tree leaves its roots open: one row for init would say nothing. */
 static bool is_folded(const struct row *row, const struct arrangement *arrangement)
 {
-	bool usually =
+	if (!row->child)
+		return false;
+	bool folded =
 		row->process ? arrangement->all_toggled && row->parent : !arrangement->all_toggled;
-	return row->child && usually == !find_toggled(arrangement, row->key);
+	return find_toggled(arrangement, row->key) ? !folded : folded;
 }
 
 static void show(struct rows *rows, struct row *row, const struct arrangement *arrangement)

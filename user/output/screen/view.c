@@ -41,7 +41,9 @@ void view_add(struct view *view, struct snapshot *snapshot)
 	bool opens_process = !view->history.latest && settings->pid_count == 1;
 	history_add(&view->history, snapshot, stays_after_end, view);
 	view->rows_are_current = false;
-	EACH (process, snapshot->processes, opens_process ? snapshot->process_count : 0)
+	if (!opens_process)
+		return;
+	EACH (process, snapshot->processes, snapshot->process_count)
 		if (process->pid == settings->pids[0])
 			view_open(view, process);
 }

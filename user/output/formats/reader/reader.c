@@ -197,7 +197,7 @@ struct snapshot *reader_load(const char *path, struct error *error)
 		error_set(error, (int)-size,
 			  "cannot read %.200s: %s; give a file that -o FILE.json wrote", path,
 			  strerror((int)-size));
-	else if (snapshot = reader_parse(bytes, (size_t)size, &cause), !snapshot)
+	else if (!(snapshot = reader_parse(bytes, (size_t)size, &cause)))
 		error_set(error, EINVAL, "%.200s %s", path, cause.text);
 	else if (*cause.text)
 		log_line("%.200s %s", path, cause.text);
