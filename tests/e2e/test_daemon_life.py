@@ -85,6 +85,14 @@ def test_pids_on_the_command_line_replace_those_of_the_file(tmp_path):
     assert daemon.until(lambda metrics: metrics.sum("processes")).sum("processes") == 1
 
 
+def test_a_reload_says_which_setting_takes_a_restart(tmp_path):
+    config = tmp_path / "memwatch.conf"
+    config.write_text("holders = auto\n")
+    daemon = Daemon(tmp_path, "--config", config)
+    config.write_text("holders = never\n")
+    assert "a change of `holders` takes a restart" in daemon.reload()
+
+
 def test_every_setting_in_the_shipped_config_file_is_understood(tmp_path):
     settings = re.findall(r"^#([a-z-]+ = .*)", (ROOT / "deploy/memwatch.conf").read_text(), re.M)
     assert len(settings) > 10

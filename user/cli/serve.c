@@ -148,6 +148,8 @@ static const char *needing_restart(const struct options *before, const struct op
 		return "pid";
 	if (was->exact != is->exact)
 		return "exact";
+	if (was->holders != is->holders)
+		return "holders";
 	if (was->max_blocks != is->max_blocks)
 		return "max-blocks";
 	if (was->max_stacks != is->max_stacks)
