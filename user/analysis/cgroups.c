@@ -5,6 +5,7 @@
 #include "analysis/approach.h"
 #include "analysis/causes.h"
 #include "analysis/culprits.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 
 /* Eight times what a CPU charges ahead. */
@@ -110,9 +111,9 @@ static void report(const struct judge *judge, size_t index, enum finding_kind ki
 		   struct growth growth, const char *message)
 {
 	struct cgroup_info *cgroup = &judge->snapshot->cgroups[index];
-	causes_date(causes_report(judge->snapshot, &cgroup->findings, &cgroup->finding_count,
-				  finding_new(kind, message)),
-		    growth, judge->snapshot, judge->now_ns);
+	findings_set_growth(findings_add(judge->snapshot, &cgroup->findings, &cgroup->finding_count,
+					 finding_new(kind, message)),
+			    growth, judge->snapshot, judge->now_ns);
 }
 
 /* Too brief to be growth, but near a limit it is the best guide to the cause. */
@@ -188,10 +189,6 @@ static void judge_reclaimable(const struct judge *judge, size_t index)
 			   : bytes < memcg->charge.used_bytes / 2 || memcg->children)
 		return;
 	struct pool *pool = &judge->snapshot->pool;
-	const char *rate = growth.growing
-				   ? pool_format(pool, ", and gains %s a second",
-						 text_bytes((int64_t)growth.rate.per_second).text)
-				   : "";
 	report(judge, index, FINDING_KERNEL_MEMORY, growth,
 	       pool_format(
 		       pool,
@@ -200,7 +197,7 @@ static void judge_reclaimable(const struct judge *judge, size_t index)
 			  : "It holds %s of dentries, inodes and other reclaimable slab%s. The "
 			    "kernel drops these when memory is short, so they bring no OOM kill "
 			    "nearer.",
-		       text_bytes(bytes).text, rate));
+		       text_bytes(bytes).text, findings_gain_text(pool, growth)));
 }
 
 void cgroups_add_findings(struct snapshot *snapshot, const struct memcg *const *memcgs,

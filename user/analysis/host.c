@@ -2,6 +2,7 @@
 
 #include "analysis/approach.h"
 #include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 
 /* A host's counters move with all that runs on it, so growth must come to 1/200 of its memory. */
@@ -30,9 +31,9 @@ static void report(struct snapshot *snapshot, enum finding_kind kind, struct gro
 		   int64_t now_ns, const char *message)
 {
 	struct system_info *system = &snapshot->system;
-	causes_date(causes_report(snapshot, &system->findings, &system->finding_count,
-				  finding_new(kind, message)),
-		    growth, snapshot, now_ns);
+	findings_set_growth(findings_add(snapshot, &system->findings, &system->finding_count,
+					 finding_new(kind, message)),
+			    growth, snapshot, now_ns);
 }
 
 static const char *where(struct pool *pool, const struct host *host, enum system_part part,

@@ -10,6 +10,7 @@ static void (*const rules[])(const struct subject *subject) = {
 	rule_growth,	   /* a leak with its site, or growth with none */
 	rule_holders,	   /* lost blocks; and who holds what the rules above found */
 	rule_managed_heap, /* a runtime's heap grows; it names its own holders */
+	rule_metaspace,
 	rule_open_files,
 	rule_copy_on_write,
 	rule_near_limit,

@@ -26,6 +26,7 @@ struct finding *rules_report(const struct subject *subject, enum finding_kind ki
 
 void rule_growth(const struct subject *subject);
 void rule_managed_heap(const struct subject *subject);
+void rule_metaspace(const struct subject *subject);
 void rule_holders(const struct subject *subject);
 void rule_threads(const struct subject *subject);
 void rule_open_files(const struct subject *subject);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/approach.h"
-#include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
 
@@ -50,7 +50,7 @@ static void judge_size(const struct subject *subject)
 	struct growth growth = growth_of(history, LEAST_MAPPED_BYTES);
 	struct approach approach = approach_of(mapped, limit, growth);
 	if (approach.is_near)
-		causes_date(
+		findings_set_growth(
 			rules_report(subject, FINDING_NEAR_LIMIT,
 				     "It has mapped %s, under a limit of %s (RLIMIT_AS, ulimit "
 				     "-v)%s.%s There its allocations fail; map less, or raise the "

@@ -1,6 +1,6 @@
 #include "analysis/rules.h"
 
-#include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "analysis/unsharing.h"
 #include "base/text.h"
 
@@ -22,5 +22,5 @@ void rule_copy_on_write(const struct subject *subject)
 		"memory, now %s, grows by %s a second that its resident size does not show; %s.",
 		text_bytes(subject->process->footprint.private_bytes).text,
 		text_bytes((int64_t)growth.rate.per_second).text, remedy);
-	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+	findings_set_growth(finding, growth, subject->snapshot, subject->now_ns);
 }

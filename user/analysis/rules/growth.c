@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analysis/attribution.h"
+#include "analysis/findings.h"
 #include "analysis/suspects.h"
 #include "analysis/threads.h"
 #include "base/text.h"
@@ -23,15 +24,6 @@
 static const char *bytes_text(struct pool *pool, double bytes)
 {
 	return pool_text(pool, text_bytes(llround(bytes)).text);
-}
-
-static void set_rate(const struct subject *subject, struct finding *finding, struct rate rate,
-		     int64_t since_ns)
-{
-	finding->bytes_per_second = rate.per_second;
-	finding->low_bytes_per_second = rate.low;
-	finding->high_bytes_per_second = rate.high;
-	finding->since_ms = subject->snapshot->time_ms - (subject->now_ns - since_ns) / MILLISECOND;
 }
 
 /* Only now that frames have names is it known where each headline is, and which sites are threads'
@@ -69,7 +61,7 @@ static void report_leak(const struct subject *subject, const struct leak *leak)
 			     bytes_text(pool, leak->rate.per_second), 100 * leak->share, about,
 			     text_bytes(leak->live_bytes).text, stacks, resident,
 			     is_heap ? "allocates" : "maps", is_heap ? "freed" : "unmapped");
-	set_rate(subject, finding, leak->rate, leak->since_ns);
+	findings_set_rate(finding, leak->rate, leak->since_ns, subject->snapshot, subject->now_ns);
 	finding->function = pool_text(pool, headline_frame_name(name, sizeof(name), leak->frame));
 	finding->share = leak->share;
 }
@@ -151,7 +143,7 @@ static void report_growth(const struct subject *subject)
 		bytes_text(pool, growth->rate.per_second), text_duration(growth->seconds).text,
 		growing_size(pool, heaps_malloc(&subject->image->heaps), &verdicts->heap),
 		why_no_site(subject, is_heap), candidates(subject));
-	set_rate(subject, finding, growth->rate, growth->since_ns);
+	findings_set_growth(finding, *growth, subject->snapshot, subject->now_ns);
 }
 
 void rule_growth(const struct subject *subject)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/attribution.h"
+#include "analysis/findings.h"
 #include "analysis/heap_profile.h"
 #include "analysis/managed_heap.h"
 #include "analysis/named_holders.h"
@@ -18,8 +19,6 @@
 /* With less of malloc's growth than this, a holder leaves room for a leak in native code. */
 #define MOST_OF_MALLOC (2.0 / 3)
 #define LEAST_CLASS_SHARE 0.1
-/* A large application loads this much as it starts. */
-#define LEAST_METASPACE_BYTES (32 * MIB)
 
 /* The site of one kind that grows fastest. */
 struct cause {
@@ -71,11 +70,8 @@ static void describe(const struct subject *subject, struct finding *finding,
 		     const struct growth *growth, const char *function)
 {
 	finding->function = function;
-	finding->since_ms =
-		subject->snapshot->time_ms - (subject->now_ns - growth->since_ns) / MILLISECOND;
-	finding->bytes_per_second = growth->rate.per_second;
-	finding->low_bytes_per_second = growth->rate.low;
-	finding->high_bytes_per_second = growth->rate.high;
+	findings_set_rate(finding, growth->rate, growth->since_ns, subject->snapshot,
+			  subject->now_ns);
 }
 
 /* `held` is what they keep in the heap, beside their stacks. */
@@ -284,28 +280,10 @@ static void judge_heap(const struct subject *subject)
 		report_heap(subject, &heap);
 }
 
-static void judge_metaspace(const struct subject *subject)
-{
-	const struct heap_record *heap = heaps_named(&subject->image->heaps, "jvm-metaspace");
-	struct growth growth =
-		heap ? growth_of(&heap->in_use, LEAST_METASPACE_BYTES) : (struct growth){0};
-	if (growth.growing)
-		describe(subject,
-			 rules_report(subject, FINDING_GROWTH,
-				      "Metaspace has grown by %s a second for %s, so classes are "
-				      "loaded and "
-				      "not unloaded; to see by which loaders, run `jcmd %d "
-				      "VM.classloader_stats`.",
-				      rate_text(&growth).text, text_duration(growth.seconds).text,
-				      subject->process->pid),
-			 &growth, NULL);
-}
-
 void rule_managed_heap(const struct subject *subject)
 {
 	if (!subject->image->runtime.name)
 		return;
 	runtime_advice_add(subject);
 	judge_heap(subject);
-	judge_metaspace(subject);
 }

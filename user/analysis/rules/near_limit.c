@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "analysis/approach.h"
-#include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 
 void rule_near_limit(const struct subject *subject)
@@ -21,7 +21,7 @@ void rule_near_limit(const struct subject *subject)
 	struct growth growth = growth_of(&subject->image->footprint.kept, GROWTH_LEAST_BYTES);
 	struct approach approach = approach_of(used, limit, growth);
 	if (!isinf(approach.seconds))
-		causes_date(
+		findings_set_growth(
 			rules_report(subject, FINDING_NEAR_LIMIT,
 				     "Growing by %s a second, it will reach its cgroup's limit of "
 				     "%s%s in about %s (%s is used); raise the limit or restart it "

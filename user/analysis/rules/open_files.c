@@ -2,18 +2,12 @@
 #include "analysis/rules.h"
 
 #include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 
 #define LEAST_GROWTH_BYTES (4 * MIB)
 /* Files that do not grow are worth a word if they hide this much, and more than is resident. */
 #define LEAST_HIDDEN_BYTES (64 * MIB)
-
-static const char *rate_text(struct pool *pool, struct growth growth)
-{
-	return growth.growing ? pool_format(pool, ", and gains %s a second",
-					    text_bytes((int64_t)growth.rate.per_second).text)
-			      : "";
-}
 
 static void judge_nameless(const struct subject *subject)
 {
@@ -32,9 +26,9 @@ static void judge_nameless(const struct subject *subject)
 		"mapped, but its cgroup is charged: close what it no longer needs.",
 		text_bytes(open->bytes).text, text_count(open->count).text,
 		open->count == 1 ? "memfd or deleted tmpfs file" : "memfds or deleted tmpfs files",
-		rate_text(&subject->snapshot->pool, growth), open->name,
+		findings_gain_text(&subject->snapshot->pool, growth), open->name,
 		text_bytes(open->name_bytes).text);
-	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+	findings_set_growth(finding, growth, subject->snapshot, subject->now_ns);
 }
 
 static void judge_sockets(const struct subject *subject)
@@ -49,8 +43,8 @@ static void judge_sockets(const struct subject *subject)
 		"It has %s waiting to be read or sent in %s of its sockets%s; read the "
 		"data, or close those sockets.",
 		text_bytes(open->bytes).text, text_count(open->count).text,
-		rate_text(&subject->snapshot->pool, growth));
-	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+		findings_gain_text(&subject->snapshot->pool, growth));
+	findings_set_growth(finding, growth, subject->snapshot, subject->now_ns);
 }
 
 void rule_open_files(const struct subject *subject)

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "analysis/causes.h"
+#include "analysis/findings.h"
 #include "analysis/threads.h"
 #include "base/text.h"
 #include "snapshot/headline.h"
@@ -37,7 +37,7 @@ static void describe(const struct subject *subject, struct finding *finding,
 		     const struct site *site)
 {
 	struct growth growth = growth_of(&subject->image->footprint.kept, GROWTH_LEAST_BYTES);
-	causes_date(finding, growth, subject->snapshot, subject->now_ns);
+	findings_set_growth(finding, growth, subject->snapshot, subject->now_ns);
 	if (!site)
 		return;
 	const struct site callers = callers_of(site);

@@ -1,0 +1,39 @@
+#include "analysis/findings.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+struct finding *findings_add(struct snapshot *snapshot, struct finding **findings, size_t *count,
+			     struct finding finding)
+{
+	struct finding *longer = pool_new(&snapshot->pool, *count + 1, sizeof(*longer));
+	if (*count)
+		memcpy(longer, *findings, *count * sizeof(*longer));
+	longer[*count] = finding;
+	*findings = longer;
+	return &longer[(*count)++];
+}
+
+void findings_set_rate(struct finding *finding, struct rate rate, int64_t since_ns,
+		       const struct snapshot *snapshot, int64_t now_ns)
+{
+	finding->since_ms = snapshot->time_ms - (now_ns - since_ns) / MILLISECOND;
+	finding->bytes_per_second = rate.per_second;
+	finding->low_bytes_per_second = rate.low;
+	finding->high_bytes_per_second = rate.high;
+}
+
+void findings_set_growth(struct finding *finding, struct growth growth,
+			 const struct snapshot *snapshot, int64_t now_ns)
+{
+	if (growth.growing)
+		findings_set_rate(finding, growth.rate, growth.since_ns, snapshot, now_ns);
+}
+
+const char *findings_gain_text(struct pool *pool, struct growth growth)
+{
+	return growth.growing ? pool_format(pool, ", and gains %s a second",
+					    text_bytes((int64_t)growth.rate.per_second).text)
+			      : "";
+}
