@@ -79,22 +79,32 @@ static const char *growing_size(struct pool *pool, const struct heap_record *hea
 	return text;
 }
 
+static bool is_candidate(const struct subject *subject, size_t index)
+{
+	const struct callsite *callsite = subject->callsites[index];
+	return subject->process->sites[index].frame_count && callsite &&
+	       verdicts_on(verdicts_of(subject->image), callsite)->standing == STANDING_CANDIDATE;
+}
+
 static const char *candidates(const struct subject *subject)
 {
 	struct pool *pool = &subject->snapshot->pool;
-	const char *names = NULL;
+	char names[LEAKS_MAX][NAME_BYTES];
+	const char *list = NULL;
 	size_t count = 0;
 	for (size_t index = 0; index < subject->process->site_count && count < LEAKS_MAX; index++) {
-		const struct site *site = &subject->process->sites[index];
-		char name[NAME_BYTES];
-		if (!site->frame_count || !subject->callsites[index] ||
-		    verdicts_on(verdicts_of(subject->image), subject->callsites[index])->standing !=
-			    STANDING_CANDIDATE ||
-		    (headline_text(name, sizeof(name), site), names && strstr(names, name)))
+		if (!is_candidate(subject, index))
 			continue;
-		names = count++ ? pool_format(pool, "%s, %s", names, name) : pool_text(pool, name);
+		char *name = names[count];
+		headline_text(name, NAME_BYTES, &subject->process->sites[index]);
+		bool is_new = true;
+		EACH (earlier, names, count)
+			is_new &= strcmp(*earlier, name) != 0;
+		if (is_new)
+			list = count++ ? pool_format(pool, "%s, %s", list, name)
+				       : pool_text(pool, name);
 	}
-	return names ? pool_format(pool, " Candidates, on weak evidence only: %s.", names) : "";
+	return list ? pool_format(pool, " Candidates, on weak evidence only: %s.", list) : "";
 }
 
 static const char *why_no_site(const struct subject *subject, bool is_heap)
