@@ -101,16 +101,18 @@ static void take_floors(const struct series *series, int64_t period_ns, struct s
 		else if (reading->value <= out[count - 1].value)
 			out[count - 1] = *reading;
 	}
-	floors->count = count - (period_ns > SECOND && count > 1 &&
-				 out[count - 1].value > out[count - 2].value);
+	bool may_yet_fall =
+		period_ns > SECOND && count > 1 && out[count - 1].value > out[count - 2].value;
+	floors->count = may_yet_fall ? count - 1 : count;
 }
 
-/* True if the figure has given back as much as `gain` before, so that this may be one more tooth
- * of a saw. */
+/* True if the figure has given back half of `gain` before, so that this may be one more tooth of a
+ * saw. Going back in time, a fall shows as a climb from `low` to `high`. */
 static bool has_fallen_before(const struct series *floors, const struct reading *start, double gain)
 {
 	int64_t span_ns = last_of(floors)->time_ns - start->time_ns;
-	double low = (double)start->value, high = -INFINITY;
+	double low = (double)start->value, high = low;
+	bool is_in_tooth = false; /* a fall has been counted, and the rise before it is sought */
 	int falls = 0;
 	/* The first period was seen only in part. */
 	for (const struct reading *floor = start; floor-- > floors->readings + 1;) {
@@ -118,16 +120,17 @@ static bool has_fallen_before(const struct series *floors, const struct reading 
 		double value = (double)floor->value;
 		if (spans >= CYCLE_SPANS)
 			break;
-		if (isinf(high) && value - low >= gain / 2) {
+		if (!is_in_tooth && value - low >= gain / 2) {
 			if (spans < ONE_FALL_SPANS || ++falls == 2)
 				return true;
+			is_in_tooth = true;
 			high = value;
-		} else if (high - value >= gain / 2) {
-			high = -INFINITY;
+		} else if (is_in_tooth && high - value >= gain / 2) {
+			is_in_tooth = false;
 			low = value;
 		}
 		low = fmin(low, value);
-		high = isinf(high) ? high : fmax(high, value);
+		high = fmax(high, value);
 	}
 	return false;
 }
@@ -139,7 +142,8 @@ static struct rise longest_rise(const struct series *floors, int64_t period_ns, 
 	int64_t longest_wait_ns = 0, shortest_ns = MAX(SHORTEST_NS, FEWEST_PERIODS * period_ns);
 	struct rise rise = {0};
 	/* One high reading at the end is no gain yet. */
-	double fall = 0, sure_high = (double)MIN(last->value, last[-(floors->count > 1)].value);
+	const struct reading *previous = floors->count > 1 ? last - 1 : last;
+	double fall = 0, sure_high = (double)MIN(last->value, previous->value);
 	int rises = 0;
 	for (const struct reading *floor = last;
 	     floor-- > floors->readings && floor->time_ns >= from_ns;) {
@@ -212,6 +216,32 @@ static double roughness(const struct series *floors, int64_t since_ns)
 	return count ? sqrt(squares / count) : 0;
 }
 
+/* A rise in three parts of equal length. */
+struct thirds {
+	int64_t span_ns;
+	double gains[3];
+};
+
+static struct thirds thirds_of(const struct series *floors, struct rise rise)
+{
+	struct thirds thirds = {.span_ns = last_of(floors)->time_ns - rise.since_ns};
+	int64_t third_ns = thirds.span_ns / 3;
+	for (int i = 0; i < 3; i++)
+		thirds.gains[i] = series_at(floors, rise.since_ns + (i + 1) * third_ns) -
+				  series_at(floors, rise.since_ns + i * third_ns);
+	return thirds;
+}
+
+/* Each third gains less than the one before, and by more than noise could account for. */
+static bool is_filling(const struct series *floors, struct rise rise, struct thirds thirds)
+{
+	const double *gains = thirds.gains;
+	double ratio = thirds.span_ns < YOUNG_NS ? YOUNG_FILLING_RATIO : OLD_FILLING_RATIO;
+	return gains[1] < ratio * gains[0] && gains[2] < ratio * gains[1] &&
+	       gains[2] + rise.fall + 3 * roughness(floors, rise.since_ns) <
+		       ratio * ratio * gains[0];
+}
+
 static bool matters(struct growth growth, int64_t least, double creep_pace)
 {
 	double per_second = growth.rate.per_second, gain = per_second * growth.seconds;
@@ -244,26 +274,20 @@ struct growth growth_at_pace(const struct series *series, int64_t least, double 
 		struct rise rise = find_rise(series, from_ns, &floors);
 		if (!rise.period_ns)
 			break;
-		int64_t span_ns = last_of(&floors)->time_ns - rise.since_ns, third_ns = span_ns / 3;
-		double gains[3];
-		for (int i = 0; i < 3; i++)
-			gains[i] = series_at(&floors, rise.since_ns + (i + 1) * third_ns) -
-				   series_at(&floors, rise.since_ns + i * third_ns);
+		const struct thirds thirds = thirds_of(&floors, rise);
+		const double *gains = thirds.gains;
 		bool slowed_late = (gains[2] + rise.fall / 2) * PACE_CHANGE < gains[1];
 		bool slowed_early = (gains[1] + rise.fall / 2) * PACE_CHANGE < gains[0];
 		bool quickened = gains[2] + gains[1] > 2 * PACE_CHANGE * gains[0];
-		from_ns = rise.since_ns + (slowed_late ? 2 : 1) * third_ns;
+		from_ns = rise.since_ns + (slowed_late ? 2 : 1) * (thirds.span_ns / 3);
 		if (slowed_late || slowed_early)
 			continue;
-		double ratio = span_ns < YOUNG_NS ? YOUNG_FILLING_RATIO : OLD_FILLING_RATIO;
-		if (gains[1] < ratio * gains[0] && gains[2] < ratio * gains[1] &&
-		    gains[2] + rise.fall + 3 * roughness(&floors, rise.since_ns) <
-			    ratio * ratio * gains[0]) {
+		if (is_filling(&floors, rise, thirds)) {
 			growth = (struct growth){.filling = true};
 			break;
 		}
 		struct growth found = {true, false, growth_rate_since(&floors, rise.since_ns),
-				       rise.since_ns, (double)span_ns / SECOND};
+				       rise.since_ns, (double)thirds.span_ns / SECOND};
 		if (matters(found, least, creep_pace))
 			growth = found;
 		if (!quickened)

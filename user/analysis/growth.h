@@ -20,6 +20,11 @@ struct rate {
 	double per_second, low, high;
 };
 
+static inline struct rate rate_scaled(struct rate rate, double factor)
+{
+	return (struct rate){rate.per_second * factor, rate.low * factor, rate.high * factor};
+}
+
 /* All zero, but for `filling`, unless it grows. */
 struct growth {
 	bool growing;

@@ -34,10 +34,12 @@ struct holding named_holders_of(const struct runtime_record *record, const struc
 	while (count < MIN(record->holder_count, NAMED_HOLDERS_MAX) &&
 	       gains[count].managed > FURTHER_CAUSE * gains->managed)
 		managed += gains[count++].managed;
+	if (managed < MOSTLY * heap->rate.per_second)
+		count = 0;
 
 	struct holding holding = {0};
 	/* Searches are few, so a burst between two may overstate a rate. The census bounds it. */
-	EACH (gain, gains, managed >= MOSTLY * heap->rate.per_second ? count : 0) {
+	EACH (gain, gains, count) {
 		double per_second = (gain->managed + gain->in_malloc) *
 				    fmin(heap->rate.per_second / managed, 1);
 		holding.parts[holding.count].holder = gain->holder;

@@ -15,16 +15,11 @@ static int by_size(const void *left, const void *right)
 	return (a->size_bytes > b->size_bytes) - (a->size_bytes < b->size_bytes);
 }
 
-static struct rate scaled(struct rate rate, double factor)
-{
-	return (struct rate){rate.per_second * factor, rate.low * factor, rate.high * factor};
-}
-
 /* A remainder is as uncertain as the whole, and below this share of it is only noise. */
 static struct rate remainder_of(struct rate whole, double per_second)
 {
 	return per_second > 5 * LEAST_SHARE * whole.per_second
-		       ? scaled(whole, per_second / whole.per_second)
+		       ? rate_scaled(whole, per_second / whole.per_second)
 		       : (struct rate){0};
 }
 
@@ -32,8 +27,8 @@ static void divide_growth(struct size_bins *bins, const struct growth *growth)
 {
 	double whole = growth->rate.per_second, listed = 0, unsure = 0, squares = 0, all = 0;
 	EACH (bin, bins->list + FIRST_SIZE_BIN, bins->count - FIRST_SIZE_BIN) {
-		struct rate rate = scaled(growth_rate_since(bin->blocks, growth->since_ns),
-					  (double)bin->size_bytes);
+		struct rate rate = rate_scaled(growth_rate_since(bin->blocks, growth->since_ns),
+					       (double)bin->size_bytes);
 		if (isnan(rate.per_second))
 			continue;
 		listed += rate.per_second;
@@ -52,9 +47,11 @@ static void divide_growth(struct size_bins *bins, const struct growth *growth)
 	/* What some sizes gain as others lose is no part of the heap's growth. */
 	EACH (bin, bins->list, bins->count)
 		all += bin->growth.per_second;
-	EACH (bin, bins->list, all > growth->rate.high ? bins->count : 0) {
+	if (!(all > growth->rate.high))
+		return;
+	EACH (bin, bins->list, bins->count) {
 		double high = bin->growth.high;
-		bin->growth = scaled(bin->growth, whole / all);
+		bin->growth = rate_scaled(bin->growth, whole / all);
 		bin->growth.high = fmin(high, growth->rate.high);
 	}
 }

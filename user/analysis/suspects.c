@@ -32,8 +32,21 @@ static bool is_healthy(const struct subject *subject, const struct callsite *cal
 	return verdict->standing == STANDING_CLEAR && !(verdict->rate.per_second > 0);
 }
 
+/* Adds to a set of callers, and returns whether that is full. */
+static bool add_caller(const struct location *callers[WRAPPER_CALLERS],
+		       const struct location *caller)
+{
+	size_t at = 0;
+	while (at < WRAPPER_CALLERS - 1 && callers[at] && !same_location(callers[at], caller))
+		at++;
+	callers[at] = caller;
+	return callers[WRAPPER_CALLERS - 1];
+}
+
+/* The inner locations that healthy sites reach from several places. */
 static size_t wrapper_locations(const struct subject *subject, const struct callsite *own)
 {
+	/* For each depth, where the stacks that part from this one there come from. */
 	const struct location *callers[MAX_FRAMES + 1][WRAPPER_CALLERS] = {0};
 	size_t count = 0;
 	for (const struct callsite *other = subject->image->profile.callsites.table; other;
@@ -42,12 +55,8 @@ static size_t wrapper_locations(const struct subject *subject, const struct call
 		if (!depth || depth > MAX_FRAMES || depth == other->location_count ||
 		    depth == own->location_count || !is_healthy(subject, other))
 			continue;
-		const struct location **caller = callers[depth];
-		for (; caller < callers[depth] + WRAPPER_CALLERS - 1 && *caller; caller++)
-			if (same_location(*caller, &other->locations[depth]))
-				break;
-		*caller = &other->locations[depth];
-		count = caller == callers[depth] + WRAPPER_CALLERS - 1 ? MAX(count, depth) : count;
+		if (add_caller(callers[depth], &other->locations[depth]))
+			count = MAX(count, depth);
 	}
 	return count;
 }

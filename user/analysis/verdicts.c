@@ -151,8 +151,7 @@ static void infer_heap_growth(struct judgement *judgement)
 	if (judgement->heap || !growth.growing || left < LARGE_SHARE ||
 	    judgement->image->runtime.allocator)
 		return;
-	growth.rate = (struct rate){left * growth.rate.per_second, left * growth.rate.low,
-				    left * growth.rate.high};
+	growth.rate = rate_scaled(growth.rate, left);
 	judgement->verdicts->heap = growth;
 }
 
@@ -300,7 +299,9 @@ static void share_out(struct judgement *judgement, size_t mapping_count)
 	double heap = verdicts->heap.rate.per_second;
 	double whole =
 		fmax(verdicts->process.rate.per_second, heap + judgement->mappings_per_second);
-	EACH (site, verdicts->sites, whole ? verdicts->site_count : 0) {
+	if (!whole)
+		return;
+	EACH (site, verdicts->sites, verdicts->site_count) {
 		bool is_suspect = site->standing == STANDING_SUSPECT;
 		if (site >= verdicts->sites + mapping_count)
 			site->share *= heap / whole;
@@ -310,18 +311,28 @@ static void share_out(struct judgement *judgement, size_t mapping_count)
 	}
 }
 
+/* Whether a suspect of the last round stays one, though this round has not confirmed it. */
+static bool still_stands(const struct judgement *judgement, const struct site_verdict *old,
+			 bool is_traced)
+{
+	const struct verdicts *verdicts = judgement->verdicts;
+	int64_t unconfirmed_ns =
+		judgement->now_ns - MAX(old->confirmed_ns, judgement->image->profile.began_ns);
+	bool is_displaced = verdicts->explained + old->share > MOST_EXPLAINED;
+	bool is_of_this_growth = old->confirmed_ns >= verdicts_growth(verdicts)->since_ns;
+	return !is_displaced && is_of_this_growth && (!is_traced || unconfirmed_ns <= STANDS_NS);
+}
+
 static void keep_suspects(struct judgement *judgement, const struct verdicts *last, bool is_traced)
 {
-	const struct profile *profile = &judgement->image->profile;
 	struct verdicts *verdicts = judgement->verdicts;
-	EACH (old, last->sites, verdicts_growth(verdicts)->growing ? last->site_count : 0) {
+	if (!verdicts_growth(verdicts)->growing)
+		return;
+	EACH (old, last->sites, last->site_count) {
 		struct site_verdict *site =
 			old->standing == STANDING_SUSPECT ? find_site(verdicts, old->key) : NULL;
 		if (!site || site->standing == STANDING_SUSPECT ||
-		    verdicts->explained + old->share > MOST_EXPLAINED ||
-		    old->confirmed_ns < verdicts_growth(verdicts)->since_ns ||
-		    (is_traced &&
-		     judgement->now_ns - MAX(old->confirmed_ns, profile->began_ns) > STANDS_NS))
+		    !still_stands(judgement, old, is_traced))
 			continue;
 		struct site_live live = site->live;
 		*site = *old;

@@ -52,9 +52,9 @@ static struct cause find_cause(const struct subject *subject, enum runtime_site_
 	const struct runtime_record *record = &subject->image->runtime;
 	struct cause fastest = {0};
 	for (const struct runtime_site *site = record->sites; site; site = site->hh.next) {
-		struct growth growth = site->kind == kind ? managed_site_growth(record, site, heap,
-										subject->now_ns)
-							  : (struct growth){0};
+		if (site->kind != kind)
+			continue;
+		struct growth growth = managed_site_growth(record, site, heap, subject->now_ns);
 		if (growth.growing && growth.rate.per_second > fastest.growth.rate.per_second)
 			fastest = cause_at(&subject->snapshot->pool, site, growth);
 	}
@@ -167,7 +167,8 @@ static const struct frame *take_over_malloc(const struct subject *subject,
 	EACH (site, process->sites, process->site_count) {
 		if (site->suspect && site->kind != SITE_HEAP)
 			return NULL;
-		fastest = fastest || !site->suspect ? fastest : site;
+		if (site->suspect && !fastest)
+			fastest = site;
 	}
 	if (holding->malloc_per_second <=
 	    MOST_OF_MALLOC * verdicts_of(subject->image)->heap.rate.per_second)
