@@ -58,7 +58,7 @@ static void scan_files(struct backlog_reading *reading)
 {
 	struct resolver *resolver = &reading->resolver;
 	struct maps maps;
-	stacks_scan_code(resolver);
+	resolver_scan_code(resolver);
 	reading->has_new_code = true;
 	if (!reading->probe_page || !sources_read_maps(resolver->sources, resolver->image, &maps))
 		return;
@@ -74,7 +74,7 @@ static void read_code(struct backlog_reading *reading, const struct code_record 
 	files_add_record(&resolver->code, &sources->modules, record,
 			 sources_live_task(sources, resolver->image));
 	if (!code_location(&resolver->code, record->start).module)
-		stacks_scan_code(resolver);
+		resolver_scan_code(resolver);
 	if (!record->length && !sources_live_task(sources, resolver->image))
 		reading->executable = code_location(&resolver->code, record->start).module;
 	reading->has_new_code = true;
@@ -121,7 +121,7 @@ static void read_backlog(const struct collection *collection, void *context)
 		scan_files(reading);
 	for (struct queued_record *queued = reading->records; queued; queued = queued->next)
 		read_record(reading, queued);
-	stacks_finish(resolver);
+	resolver_finish(resolver);
 	reading->has_new_code |= resolver->code.held_count != held_before;
 	EACH (module, resolver->code.held, reading->has_new_code ? resolver->code.held_count : 0)
 		modules_hooks(&collection->sources->modules, *module);
