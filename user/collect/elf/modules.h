@@ -15,16 +15,16 @@ struct modules {
 	pthread_mutex_t lock; /* never held while waiting for anything else */
 	pthread_cond_t worker_returned;
 	struct module *table;
-	struct module
-		*_Atomic replaced; /* a list of those that have left the table, but have users */
+	/* A list of those that have left the table, but have users. */
+	struct module *_Atomic replaced;
 	struct pooled_worker {
 		struct worker worker; /* its borrower's alone */
 		bool busy;
 	} workers[MODULES_MAX_WORKERS];
 	struct fetcher fetcher;
 	_Atomic uint64_t opened;
-	atomic_int last_error; /* why a file could not be opened or read, if for lack of resources
-				*/
+	/* Why a file could not be opened or read, if for lack of resources. */
+	atomic_int last_error;
 };
 
 void modules_start(struct modules *modules);
@@ -56,6 +56,8 @@ struct unwind_rule modules_rule(struct modules *modules, struct module *module, 
 /* The C++ type whose vtable pointer is `address`, copied into `pool`; or null. */
 const char *modules_type(struct modules *modules, struct module *module, uint64_t address,
 			 struct pool *pool);
+/* For a module that is being closed. */
+void modules_forget_answers(struct module *module);
 /* What to subtract from addresses in a mapping of `module` to get the file's own. */
 bool modules_bias(const struct module *module, uint64_t start, uint64_t length, uint64_t offset,
 		  bool executable, uint64_t *bias);
