@@ -66,10 +66,10 @@ int caller_become(void)
 		setenv("USER", user->pw_name, true);
 		setenv("LOGNAME", user->pw_name, true);
 	}
-	return setgroups(caller.group_count, caller.groups) || setgid(caller.gid) ||
-			       setuid(caller.uid)
-		       ? -errno
-		       : 0;
+	if (setgroups(caller.group_count, caller.groups) || setgid(caller.gid) ||
+	    setuid(caller.uid))
+		return -errno;
+	return 0;
 }
 
 /* The kernel keeps these for each thread. glibc's setgroups() would change every thread's. */
@@ -78,10 +78,9 @@ static int access_files_as(const struct caller *user)
 	bool has_groups = !syscall(SYS_setgroups, user->group_count, user->groups);
 	setfsgid(user->gid);
 	setfsuid(user->uid);
-	return has_groups && (gid_t)setfsgid(NO_ID) == user->gid &&
-			       (uid_t)setfsuid(NO_ID) == user->uid
-		       ? 0
-		       : -EPERM;
+	/* These report no failure, but given an invalid id they return the one in force. */
+	bool has_ids = (gid_t)setfsgid(NO_ID) == user->gid && (uid_t)setfsuid(NO_ID) == user->uid;
+	return has_groups && has_ids ? 0 : -EPERM;
 }
 
 int caller_begin_access(void)

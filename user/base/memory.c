@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ARENA_FIRST_BYTES (1 * KIB)
-#define ARENA_BLOCK_BYTES (64 * KIB)
+#define FIRST_BLOCK_BYTES (1 * KIB)
+#define USUAL_BLOCK_BYTES (64 * KIB)
 
 struct pool_block {
 	struct pool_block *next;
@@ -62,7 +62,7 @@ void *pool_new(struct pool *pool, size_t count, size_t size)
 	struct pool_block *block = pool->blocks;
 	if (!block || block->capacity - block->used < bytes) {
 		size_t capacity =
-			block ? MIN(2 * block->capacity, ARENA_BLOCK_BYTES) : ARENA_FIRST_BYTES;
+			block ? MIN(2 * block->capacity, USUAL_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
 		capacity = MAX(capacity, bytes);
 		block = memory_resize(NULL, 1, sizeof(*block) + capacity);
 		*block = (struct pool_block){.next = pool->blocks, .capacity = capacity};

@@ -67,9 +67,9 @@ static struct watched_thread take_thread(struct watchpoints *set, uint32_t id)
 
 bool watchpoints_renew(struct watchpoints *set, const struct watchpoint_order *order)
 {
-	bool is_same = set->size_bytes == order->size_bytes && set->most_hits == order->most_hits;
-	EACH (thread, set->threads, is_same ? 0 : set->thread_count)
-		unwatch(thread);
+	if (set->size_bytes != order->size_bytes || set->most_hits != order->most_hits)
+		EACH (thread, set->threads, set->thread_count)
+			unwatch(thread);
 	struct watched_thread *threads = memory_new(order->thread_count, sizeof(*threads));
 	bool any = false, all = true;
 	for (size_t i = 0; i < order->thread_count; i++) {

@@ -123,8 +123,9 @@ static void read_backlog(const struct collection *collection, void *context)
 		read_record(reading, queued);
 	resolver_finish(resolver);
 	reading->has_new_code |= resolver->code.held_count != held_before;
-	EACH (module, resolver->code.held, reading->has_new_code ? resolver->code.held_count : 0)
-		modules_hooks(&collection->sources->modules, *module);
+	if (reading->has_new_code)
+		EACH (module, resolver->code.held, resolver->code.held_count)
+			modules_hooks(&collection->sources->modules, *module);
 	if (reading->wants_holes)
 		sources_read_maps(collection->sources, resolver->image, &reading->maps);
 }

@@ -130,10 +130,9 @@ static struct unwind_rule rule_without_eh_frame(struct elf_file *file, uint64_t 
 	if (elf_file_section(file->elf, ".go.buildinfo"))
 		return FRAME_POINTER_RULE;
 	struct unwind_rule rule;
-	return find_row(debug_frame_table(file), address, &rule) ||
-			       inferred_rule(file, address, &rule)
-		       ? rule
-		       : unknown;
+	if (find_row(debug_frame_table(file), address, &rule))
+		return rule;
+	return inferred_rule(file, address, &rule) ? rule : unknown;
 }
 
 struct unwind_rule cfi_rule(struct elf_file *file, uint64_t address)

@@ -105,9 +105,13 @@ Elf *debug_files_find_shared(struct elf_file *file, Dwarf *dwarf)
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &id);
 	if (size <= 0)
 		return NULL;
+	if (!file->path) {
+		file->gap = GAP_NO_DWZ_FILE;
+		return NULL;
+	}
 	struct search search = {file, .found = NULL};
 	elf_file_format_build_id(id, size, search.build_id);
-	EACH (view, views, file->path ? COUNT_OF(views) : 0) {
+	EACH (view, views, COUNT_OF(views)) {
 		try_build_id(&search, *view);
 		/* A relative link starts from the file that holds it. */
 		try(&search, *view, "%.*s%s", *link == '/' ? 0 : folder_length(file), file->path,
@@ -118,7 +122,7 @@ Elf *debug_files_find_shared(struct elf_file *file, Dwarf *dwarf)
 			    link);
 		}
 	}
-	if (!file->path || !try_server_last(&search))
+	if (!try_server_last(&search))
 		file->gap = GAP_NO_DWZ_FILE;
 	return search.found;
 }

@@ -12,6 +12,7 @@
 #define MOST_INSTRUCTIONS 8192
 #define MOST_BRANCHES 1024
 #define LONGEST_INSTRUCTION_BYTES 15
+#define CALL_BYTES 5
 #define REFERENCE_BYTES 7
 #define SEARCHED_BYTES ((uint64_t)8 * KIB)
 #define WORD 8
@@ -250,12 +251,13 @@ static bool rule_from_exit(struct walk *walk, uint64_t pc, bool after_call,
 /* What a call, or the loading of a pointer to a function, at `bytes` would refer to; or 0. */
 static uint64_t referred_to(const uint8_t bytes[REFERENCE_BYTES], uint64_t address)
 {
-	int32_t distance;
-	size_t size = bytes[0] == 0xe8								? 5
-		      : (bytes[0] & 0xfb) == 0x48 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 5 ? 7
-												: 0;
-	if (!size)
+	bool is_call = bytes[0] == 0xe8;
+	/* lea DISTANCE(%rip), REGISTER */
+	bool is_lea = (bytes[0] & 0xfb) == 0x48 && bytes[1] == 0x8d && (bytes[2] & 0xc7) == 5;
+	if (!is_call && !is_lea)
 		return 0;
+	size_t size = is_call ? CALL_BYTES : REFERENCE_BYTES;
+	int32_t distance;
 	memcpy(&distance, bytes + size - sizeof(distance), sizeof(distance));
 	return address + size + distance;
 }
@@ -264,15 +266,15 @@ static uint64_t referred_to(const uint8_t bytes[REFERENCE_BYTES], uint64_t addre
  * around refers to as a function. 0 if there is none. */
 static uint64_t guess_entry(const struct elf_file *file, uint64_t pc)
 {
-	static const uint8_t frame_setup[] = {0x55, 0x48, 0x89,
-					      0xe5}; /* push %rbp; mov %rsp,%rbp */
+	/* push %rbp; mov %rsp,%rbp */
+	static const uint8_t frame_setup[] = {0x55, 0x48, 0x89, 0xe5};
 	uint64_t entry = 0;
 	for (uint64_t at = pc - MIN(pc, SEARCHED_BYTES); at < pc + SEARCHED_BYTES; at++) {
 		const uint8_t *bytes = elf_file_bytes(file, at, REFERENCE_BYTES, NULL);
-		uint64_t found = !bytes ? 0
-				 : memcmp(bytes, frame_setup, sizeof(frame_setup)) == 0
-					 ? at
-					 : referred_to(bytes, at);
+		if (!bytes)
+			continue;
+		bool is_setup = memcmp(bytes, frame_setup, sizeof(frame_setup)) == 0;
+		uint64_t found = is_setup ? at : referred_to(bytes, at);
 		entry = found < pc ? MAX(entry, found) : entry;
 	}
 	return entry;

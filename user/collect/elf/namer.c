@@ -109,6 +109,7 @@ static struct naming_thread *free_thread(struct namer *namer, struct module_name
 		return take_answer(namer, &threads[names->thread], deadline_ns)
 			       ? &threads[names->thread]
 			       : NULL;
+	/* Each is tried without waiting, and then its own once more. */
 	for (size_t i = 0; i <= NAMING_THREADS; i++) {
 		size_t index = (names->thread + i) % NAMING_THREADS;
 		if (take_answer(namer, &threads[index], i == NAMING_THREADS ? deadline_ns : 0)) {
@@ -167,8 +168,9 @@ static void refresh(const struct namer *namer, struct module_names *names)
 	bool may_have_come =
 		finished != names->finished_fetches || namer->deadline_ns == NAMER_NO_DEADLINE;
 	bool has_failed = names->fetch_result && names->fetch_result != -EINPROGRESS;
-	if (has_failed ? now - names->begun_ns > FETCHER_RETRY_NS
-		       : names->fetch_result && may_have_come)
+	bool is_awaited = names->fetch_result == -EINPROGRESS;
+	if ((has_failed && now - names->begun_ns > FETCHER_RETRY_NS) ||
+	    (is_awaited && may_have_come))
 		module->revision++;
 	if (names->revision == module->revision)
 		return;

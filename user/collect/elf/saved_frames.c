@@ -128,9 +128,9 @@ static bool name_frame(struct renaming *renaming, struct process *process,
 	if (!found->function || (frame->function && !found->file))
 		return false;
 	/* The same build may have another name in another process. */
-	EACH (each, better->frames,
-	      strcmp(found->module, frame->module) != 0 ? better->frame_count : 0)
-		each->module = frame->module;
+	if (strcmp(found->module, frame->module) != 0)
+		EACH (each, better->frames, better->frame_count)
+			each->module = frame->module;
 	name_gaps_remove(process, frame->module);
 	if (!frame->function)
 		rename_findings(&renaming->run->pool, process, frame, found->function);

@@ -2,11 +2,12 @@
  * top of the object, 0 for a primary vtable, and a pointer to the type_info. The second word of
  * that points to the mangled name. */
 #include "collect/elf/vtable.h"
-#include "base/text.h"
 
 #include <gelf.h>
 #include <libiberty/demangle.h>
 #include <string.h>
+
+#include "base/text.h"
 
 #define MAX_NAME_BYTES 4096
 #define WORD sizeof(uint64_t)

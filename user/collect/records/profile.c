@@ -1,8 +1,7 @@
 #include "collect/records/profile.h"
 
-#include "collect/aim/hits.h"
-
 #include "base/clock.h"
+#include "collect/aim/hits.h"
 
 /* A glibc block that has a mapping to itself starts after two words of header. */
 #define MAPPED_BLOCK_OFFSET 16

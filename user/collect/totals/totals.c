@@ -174,36 +174,50 @@ static bool is_unresolved(const struct image *image, const struct site_key *key)
 	       !profile_has_stack(&image->profile, key->stack);
 }
 
+static bool is_enterable(const struct image *image, enum standing standing)
+{
+	return image && !image->process->settled && standing != TOO_NEW;
+}
+
+/* True if the entry is of no more use. `image` is null only if it is retired. */
+static bool apply_entry(struct image *image, const struct site_entry *entry, enum standing standing,
+			bool crowds)
+{
+	const struct site_key *key = &entry->key;
+	bool spent;
+	if (is_enterable(image, standing) && key->epoch && key->stack != STACK_TOTAL)
+		spent = note_site(image, entry, standing == CURRENT, crowds);
+	else
+		spent = standing == RETIRED ||
+			(crowds && !key->epoch && backlog_is_clear(&image->backlog));
+	if (spent && standing == CURRENT)
+		add(&image->profile.exact.spent_calls, (int64_t)entry->totals.sampled_bytes,
+		    (int64_t)entry->totals.samples);
+	return spent;
+}
+
 /* Leaves in `totals` the entries to delete. True if blocks of retired traces remain. */
 static bool apply_entries(struct totals *totals, struct ledger *ledger)
 {
+	/* The totals come first, since they say which trace has the peak. */
 	EACH (entry, totals->entries, totals->count) {
 		struct image *image = ledger_profiled_image(ledger, entry->key.image);
 		enum standing standing = standing_of(ledger, image, entry->key.epoch);
-		if (image && !image->process->settled && entry->key.stack == STACK_TOTAL &&
-		    standing != TOO_NEW)
+		if (is_enterable(image, standing) && entry->key.stack == STACK_TOTAL)
 			note_total(image, entry, standing == CURRENT);
 	}
 	size_t doomed = 0;
 	bool blocks_remain = false;
 	EACH (entry, totals->entries, totals->count) {
 		struct image *image = ledger_profiled_image(ledger, entry->key.image);
-		enum standing standing = standing_of(ledger, image, entry->key.epoch);
-		bool crowds = shares_is_over(&totals->shares, entry->key.image);
-		bool spent = standing == RETIRED ||
-			     (crowds && !entry->key.epoch && backlog_is_clear(&image->backlog));
 		if (image && is_unresolved(image, &entry->key)) {
 			image->profile.exact.is_partial = true;
 			continue;
 		}
-		if (image && !image->process->settled && standing != TOO_NEW && entry->key.epoch &&
-		    entry->key.stack != STACK_TOTAL)
-			spent = note_site(image, entry, standing == CURRENT, crowds);
-		if (spent && standing == CURRENT)
-			add(&image->profile.exact.spent_calls, (int64_t)entry->totals.sampled_bytes,
-			    (int64_t)entry->totals.samples);
+		enum standing standing = standing_of(ledger, image, entry->key.epoch);
 		blocks_remain |= standing == RETIRED && entry->totals.live_blocks > 0;
-		if (spent)
+		if (apply_entry(image, entry, standing,
+				shares_is_over(&totals->shares, entry->key.image)))
 			totals->entries[doomed++] = *entry;
 	}
 	totals->count = doomed;
