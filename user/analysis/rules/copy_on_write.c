@@ -13,14 +13,13 @@ void rule_copy_on_write(const struct subject *subject)
 	const char *remedy = "keep what it writes apart from what it shares, or map that as shared";
 	if (runtime && strcmp(runtime, "python") == 0)
 		remedy = "Python writes to each object that it reads, so keep large data in arrays "
-			 "or "
-			 "bytes, and call gc.freeze() before the fork";
-	struct finding *finding = rules_report(
-		subject, FINDING_COPY_ON_WRITE,
-		"It writes to pages that it has shared since a fork, and each is copied: its "
-		"private "
-		"memory, now %s, grows by %s a second that its resident size does not show; %s.",
-		text_bytes(subject->process->footprint.private_bytes).text,
-		text_bytes((int64_t)growth.rate.per_second).text, remedy);
+			 "or bytes, and call gc.freeze() before the fork";
+	struct finding *finding =
+		rules_report(subject, FINDING_COPY_ON_WRITE,
+			     "It writes to pages that it has shared since a fork, and each is "
+			     "copied: its private memory, now %s, grows by %s a second that its "
+			     "resident size does not show; %s.",
+			     text_bytes(subject->process->footprint.private_bytes).text,
+			     text_bytes((int64_t)growth.rate.per_second).text, remedy);
 	findings_set_growth(finding, growth, subject->snapshot, subject->now_ns);
 }

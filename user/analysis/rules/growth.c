@@ -52,15 +52,14 @@ static void report_leak(const struct subject *subject, const struct leak *leak)
 						     text_bytes(leak->resident_bytes).text);
 	const char *stacks =
 		leak->site_count > 1 ? pool_format(pool, " from %zu stacks", leak->site_count) : "";
-	struct finding *finding =
-		rules_report(subject, FINDING_LEAK,
-			     "%s keeps %s%s more each second (%.0f%% of the growth) and now holds "
-			     "%s%s%s%s; find "
-			     "where what it %s should be %s, or bound it if it is a cache.",
-			     headline_frame_text(name, sizeof(name), leak->frame), about,
-			     bytes_text(pool, leak->rate.per_second), 100 * leak->share, about,
-			     text_bytes(leak->live_bytes).text, stacks, resident,
-			     is_heap ? "allocates" : "maps", is_heap ? "freed" : "unmapped");
+	struct finding *finding = rules_report(
+		subject, FINDING_LEAK,
+		"%s keeps %s%s more each second (%.0f%% of the growth) and now holds %s%s%s%s; "
+		"find where what it %s should be %s, or bound it if it is a cache.",
+		headline_frame_text(name, sizeof(name), leak->frame), about,
+		bytes_text(pool, leak->rate.per_second), 100 * leak->share, about,
+		text_bytes(leak->live_bytes).text, stacks, resident, is_heap ? "allocates" : "maps",
+		is_heap ? "freed" : "unmapped");
 	findings_set_rate(finding, leak->rate, leak->since_ns, subject->snapshot, subject->now_ns);
 	finding->function = pool_text(pool, headline_frame_name(name, sizeof(name), leak->frame));
 	finding->share = leak->share;
@@ -120,8 +119,7 @@ static const char *why_no_site(const struct subject *subject, bool is_heap)
 		       "such as a pool, a stack or the allocator's free space";
 	if (tracing->mode == TRACING_SAMPLED)
 		return "there are too few samples to name a stack; watch for longer, or get more "
-		       "with "
-		       "--overhead 5 or --exact";
+		       "with --overhead 5 or --exact";
 	return "the sites seen so far do not account for it; keep watching";
 }
 

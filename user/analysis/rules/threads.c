@@ -93,8 +93,7 @@ void rule_threads(const struct subject *subject)
 		finding = rules_report(
 			subject, FINDING_THREADS,
 			"Threads pile up: it has %s, and %s more each minute.%s Find what they "
-			"wait "
-			"for, or use a pool of bounded size.",
+			"wait for, or use a pool of bounded size.",
 			text_count(threads).text,
 			text_count(llround(ceil(growth.rate.per_second * 60))).text,
 			site ? pool_format(pool, " %s starts them, and their stacks take %s.",

@@ -65,12 +65,11 @@ static const char *explain(struct pool *pool, const struct gap_facts *facts)
 			facts->module->path);
 	case GAP_UNREAD_DWP_FILE:
 		return "its .dwp file was not read, so inlined functions are shown as their "
-		       "callers; "
-		       "that needs a matching file and elfutils 0.191, or else the .dwo files";
+		       "callers; that needs a matching file and elfutils 0.191, or else the .dwo "
+		       "files";
 	case GAP_UNREADABLE:
 		return "its debug info is damaged, or too large for memwatch's memory limit; save "
-		       "the "
-		       "run, and name it elsewhere with memwatch report";
+		       "the run, and name it elsewhere with memwatch report";
 	case GAP_OTHER_BUILD:
 		cause = "the debug file that was found is of another build";
 		break;
