@@ -91,6 +91,19 @@ def go_runtime_variables_do_not_take_what_a_goroutine_holds(go):
         watched.one_alarm("leak", "a local variable of the main goroutine holds")
 
 
+@scenario("go")
+def go_marking_is_under_way_until_it_has_holders(go):
+    def judge(process):
+        assert process["holders"] is not None
+        assert "a collector frees" in process["unavailable"]["holders.lost"]
+    binary = go_build(go, "store.go", STRIPPED)
+    with Watched(binary, options=["--holders", "always"]) as watched:
+        watched.until(judge)
+        assert {process["unavailable"]["holders"] for process in watched.history
+                if process["runtime"] and process["holders"] is None} <= {
+                    "the search has not begun", "the search is under way"}
+
+
 def first_suspect(process):
     assert suspects(process)
     return suspects(process)[0]

@@ -120,17 +120,19 @@ static void *plan(const struct collection *collection)
 	record->read_ns = now;
 	record->run_ns = chosen->run_ns;
 	image->pins++;
+	bool marks = wants_holders(chosen, settings->holders, now);
+	if (marks)
+		record->marking.started_ns = now;
 	struct pass *pass = memory_new(1, sizeof(*pass));
-	*pass = (struct pass){
-		image,
-		ledger_handle(image),
-		*runtime_span(&image->code),
-		record->reader,
-		.reading = {.wants_holders = wants_holders(chosen, settings->holders, now),
-			    .foreign = record->reader->foreign,
-			    .started_ns = now,
-			    .survived_bytes = UNKNOWN},
-		.is_background = !chosen->attention.attended};
+	*pass = (struct pass){image,
+			      ledger_handle(image),
+			      *runtime_span(&image->code),
+			      record->reader,
+			      .reading = {.wants_holders = marks,
+					  .foreign = record->reader->foreign,
+					  .started_ns = now,
+					  .survived_bytes = UNKNOWN},
+			      .is_background = !chosen->attention.attended};
 	return pass;
 }
 

@@ -60,6 +60,8 @@ struct runtime {
 	/* Returns null, or why the heap cannot be read now. */
 	const char *(*read_heap)(void *state, const struct runtime_process *process,
 				 struct runtime_reading *reading);
+	/* `read_heap` also finds holders, when the reading wants them. */
+	bool marks_heap;
 
 	bool is_generational;  /* most collections leave old garbage in place */
 	bool has_collector;    /* a tracing one, which leaves garbage in place until it runs */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collect/runtimes/runtimes.h"
 
 static const char **copy_texts(struct pool *pool, const char **texts, size_t count)
 {
@@ -40,21 +41,44 @@ static void copy_list(const struct copy *copy, const struct holder_list *list)
 	}
 }
 
-static const char *why_not_marked(const struct copy *copy)
+static bool can_runtime_be_marked(const struct image *image)
+{
+	const struct code_span *span = runtime_span(&image->code);
+	bool is_unreadable = image->runtime.name && !image->runtime.allocator;
+	return span && runtimes_row(span->module->summary.runtime.kind)->marks_heap &&
+	       !is_unreadable;
+}
+
+/* The search whose state is reported: that of malloc's heap, unless there is only a runtime's. */
+static enum holder_source main_source(const struct image *image)
+{
+	const struct holder_list *lists = image->holders.lists;
+	if (image->heaps.root_count || lists[HOLDERS_OF_MALLOC].taken_ns)
+		return HOLDERS_OF_MALLOC;
+	return lists[HOLDERS_OF_RUNTIME].taken_ns || can_runtime_be_marked(image)
+		       ? HOLDERS_OF_RUNTIME
+		       : HOLDERS_OF_MALLOC;
+}
+
+static const char *why_not_marked(const struct copy *copy, enum holder_source source)
 {
 	const struct holders_record *record = &copy->image->holders;
-	const struct holder_list *list = &record->lists[HOLDERS_OF_MALLOC];
+	const struct holder_list *list = &record->lists[source];
 	enum holders_policy policy = copy->observer->sources.settings.holders;
-	if (list->taken_ns && (!list->unavailable || !record->is_running))
+	bool is_running = source == HOLDERS_OF_MALLOC
+				  ? record->is_running
+				  : copy->image->runtime.marking.started_ns > list->taken_ns;
+	if (list->taken_ns && (!list->unavailable || !is_running))
 		return list->unavailable;
-	if (record->is_running)
+	if (is_running)
 		return "the search is under way";
 	if (!record->asked_ns && policy == HOLDERS_NEVER)
 		return "--holders is never";
 	if (!record->asked_ns && policy == HOLDERS_AUTO && !record->grew_ns)
 		return "sought once a heap grows; ask with --holders always, or w on the screen";
-	return copy->image->heaps.root_count ? "the search has not begun"
-					     : "no heap of a known allocator has been found";
+	if (source == HOLDERS_OF_MALLOC && !copy->image->heaps.root_count)
+		return "no heap of a known allocator has been found";
+	return "the search has not begun";
 }
 
 void copy_holders(const struct copy *copy)
@@ -62,12 +86,13 @@ void copy_holders(const struct copy *copy)
 	const struct holder_list *lists = copy->image->holders.lists;
 	struct process *out = copy->out;
 	size_t count = lists[HOLDERS_OF_MALLOC].count + lists[HOLDERS_OF_RUNTIME].count;
-	const char *reason = why_not_marked(copy);
+	enum holder_source source = main_source(copy->image);
+	const char *reason = why_not_marked(copy, source);
 	if (!count && reason) {
 		copy_unavailable(copy, "holders", reason);
 		return;
 	}
-	reason = reason ? reason : lists[HOLDERS_OF_MALLOC].lost_unavailable;
+	reason = reason ? reason : lists[source].lost_unavailable;
 	if (reason)
 		copy_unavailable(copy, "holders.lost", reason);
 	out->holders = pool_new(copy->pool, count, sizeof(*out->holders));

@@ -146,6 +146,7 @@ const struct runtime go_runtime = {
 	.detach = free,
 	.maps_heap = maps_heap,
 	.read_heap = read_heap,
+	.marks_heap = true,
 	.has_collector = true,
 	.allocator = "go",
 	.heap_name = "Go heap",
