@@ -84,8 +84,9 @@ static bool wants_holders(const struct tracked *process, enum holders_policy pol
 	const struct holders_record *holders = &process->image->holders;
 	bool is_asked = holders->asked_ns > holders->lists[HOLDERS_OF_RUNTIME].taken_ns;
 	bool rises = record->marking.rose_ns && now - record->marking.rose_ns < MARKING_LINGERS_NS;
-	return policy != HOLDERS_NEVER && now >= record->marking.next_ns &&
-	       (policy == HOLDERS_ALWAYS || is_asked || (rises && process->attention.attended));
+	bool is_wanted = policy == HOLDERS_ALWAYS ||
+			 (policy == HOLDERS_AUTO && rises && process->attention.attended);
+	return now >= record->marking.next_ns && (is_asked || is_wanted);
 }
 
 static void *plan(const struct collection *collection)
