@@ -69,7 +69,7 @@ void perf_map_seek(struct perf_map *map, pid_t task)
 	if (map->is_open &&
 	    (opening.on_fuse || opening.status.st_uid != owner ||
 	     opening.status.st_mtim.tv_sec < start_time((pid_t)file_field(status.text, "Tgid:")))) {
-		file_close(&map->fd);
+		opener_close(&opening, map->fd);
 		map->is_open = false;
 	}
 }

@@ -26,7 +26,12 @@ static void open_archive(struct jvm *jvm, uint64_t address)
 			 "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, jvm->process->task,
 			 region->start, region->end);
 		file_close(&jvm->archive.fd);
-		jvm->archive.fd = MAX(opener_open(&opening), -1);
+		int fd = opener_open(&opening);
+		/* Its server could keep a read waiting for ever. */
+		if (fd >= 0 && opening.on_fuse)
+			opener_close(&opening, fd);
+		else
+			jvm->archive.fd = MAX(fd, -1);
 		jvm->archive.start = region->start;
 		jvm->archive.end = region->end;
 		jvm->archive.offset = region->offset;
