@@ -82,7 +82,7 @@ static void add_slots(struct naming *naming, uint32_t parent, uint64_t object, u
 		uint64_t members = python_word(reader, type + TYPE_MEMBERS);
 		struct member member;
 		for (int i = 0;
-		     i < MOST_ATTRIBUTES &&
+		     i < MOST_ATTRIBUTES && python_graph_step(naming->graph) &&
 		     python_read(reader, members + i * sizeof(member), &member, sizeof(member)) &&
 		     member.name;
 		     i++)
@@ -191,7 +191,7 @@ static void add_modules(struct naming *naming)
 
 static void add_all_members(struct naming *naming)
 {
-	while (naming->opened < naming->names.count)
+	while (naming->opened < naming->names.count && !naming->graph->has_ended)
 		add_members(naming, naming->opened++);
 }
 
@@ -205,7 +205,7 @@ static void add_thread(struct naming *naming, uint64_t thread)
 	for (; frame && count < MOST_FRAMES;
 	     frame = python_word(reader, frame + reader->layout->frames.frame_previous))
 		frames[count++] = frame;
-	while (count) {
+	while (count && !naming->graph->has_ended) {
 		add_locals(naming, frames[--count]);
 		add_all_members(naming);
 	}
