@@ -8,11 +8,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/holders/naming.h"
+#include "collect/holders/schedule.h"
 #include "collect/sandbox/sandbox.h"
 
-/* A little under a quarter of a core and a twentieth, since naming is not paced. */
-#define CORE_SHARE 0.24
-#define DAEMON_CORE_SHARE 0.048
 /* The marker's memory: so much and a twenty-fifth of the heap. Its code takes some of that. */
 #define BASE_BYTES (64 * MIB)
 #define HEAP_DIVISOR 25
@@ -27,11 +25,8 @@
 /* Several times what the slowest shape of heap takes: one long list in random order. */
 #define BASE_CPU_NS (20 * SECOND)
 #define CPU_NS_PER_BYTE 100
-#define FIRST_PAUSE_NS (3 * SECOND)
 #define PAUSE_NS (15 * SECOND)
 #define LONGEST_PAUSE_NS (600 * SECOND)
-/* With `auto`, searches go on for so long after the heap's finding has gone. */
-#define GROWTH_MEMORY_NS (10 * SECOND)
 
 struct search {
 	struct image *image;
@@ -81,9 +76,8 @@ static bool can_be_searched(const struct tracked *process)
 static bool is_due(const struct tracked *process, enum holders_policy policy, int64_t now)
 {
 	const struct holders_record *record = &process->image->holders;
-	bool grows = record->grew_ns && now - record->grew_ns < GROWTH_MEMORY_NS;
 	return process->selected && !process->excluded && now >= record->next_ns &&
-	       (policy == HOLDERS_ALWAYS || (policy == HOLDERS_AUTO && grows));
+	       holders_are_wanted(record, policy, now);
 }
 
 /* The one that the user asks for; else the one that has waited longest, or is largest. */
@@ -93,10 +87,11 @@ static struct tracked *most_urgent(const struct ledger *ledger, enum holders_pol
 	int64_t now = clock_monotonic_ns();
 	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
 		const struct holders_record *record = &process->image->holders;
-		if (can_be_searched(process) &&
-		    record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
+		if (!can_be_searched(process))
+			continue;
+		if (record->asked_ns > record->lists[HOLDERS_OF_MALLOC].taken_ns)
 			return process;
-		if (!can_be_searched(process) || !is_due(process, policy, now))
+		if (!is_due(process, policy, now))
 			continue;
 		int64_t earlier_ns = best ? best->image->holders.next_ns - record->next_ns : 1;
 		if (earlier_ns > 0 ||
@@ -132,7 +127,7 @@ static void *plan(const struct collection *collection)
 	session->thread_reader = collection->state;
 	session->image = ledger_handle(image);
 	session->job = job_for(image);
-	session->core_share = settings->long_running ? DAEMON_CORE_SHARE : CORE_SHARE;
+	session->core_share = holders_core_share(settings);
 	session->cpu_limit_ns =
 		BASE_CPU_NS + MIN(search->heap_bytes, LARGEST_HEAP_BYTES) * CPU_NS_PER_BYTE;
 	return search;
@@ -224,13 +219,13 @@ static void read_holders(const struct collection *collection, void *reading)
 		search->list.unavailable = failure_text(search, &search->list.pool);
 }
 
-/* The second search comes soon, since it gives the growth of each holder. Later ones leave at least
- * as much time idle as they take, and come ever more seldom unless they are always wanted. */
+/* After the second, searches leave at least as much time idle as they take, and come ever more
+ * seldom unless they are always wanted. */
 static int64_t pause_ns(const struct collector_settings *settings, int searches, int64_t took_ns,
 			bool has_failed)
 {
 	if (searches == 1 && !has_failed)
-		return FIRST_PAUSE_NS;
+		return HOLDERS_FIRST_PAUSE_NS;
 	int64_t pause = settings->long_running ? LONGEST_PAUSE_NS : PAUSE_NS;
 	for (int i = 2;
 	     i < searches && settings->holders != HOLDERS_ALWAYS && pause < LONGEST_PAUSE_NS; i++)

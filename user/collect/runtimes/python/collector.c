@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 
 #include "base/clock.h"
+#include "collect/holders/schedule.h"
 #include "collect/runtimes/python/holders.h"
 
 /* A search takes one of them for seconds. */
@@ -14,15 +15,8 @@
 #define RECHECK_NS (10 * SECOND)
 #define MOST_QUICK_RETRIES_NS (5 * SECOND)
 
-/* The same shares as for the holders of malloc's heap. */
-#define CORE_SHARE 0.24
-#define DAEMON_CORE_SHARE 0.048
-/* The second search comes soon, since it gives the growth of each holder. */
-#define SECOND_SEARCH_AFTER_NS (3 * SECOND)
 #define SPACING_NS (10 * SECOND)
 #define DAEMON_SPACING_NS (600 * SECOND)
-/* With `auto`, searches go on for so long after the finding has gone. */
-#define GROWTH_MEMORY_NS (10 * SECOND)
 /* 8 MiB. Objects that were made together lie together, so most reads find their page here. */
 #define PAGES_FOR_A_SEARCH 2048
 
@@ -42,8 +36,7 @@ static bool is_search_due(const struct tracked *process, enum holders_policy pol
 	const struct image *image = process->image;
 	return image->holders.asked_ns > image->holders.lists[HOLDERS_OF_RUNTIME].taken_ns ||
 	       (now >= image->python.next_search_ns &&
-		(policy == HOLDERS_ALWAYS ||
-		 (policy == HOLDERS_AUTO && now - image->holders.grew_ns < GROWTH_MEMORY_NS)));
+		holders_are_wanted(&image->holders, policy, now));
 }
 
 static void *plan(const struct collection *collection)
@@ -78,7 +71,7 @@ static void *plan(const struct collection *collection)
 static bool keep_pace(void *context)
 {
 	const struct visit *visit = context;
-	double share = visit->sources->settings.long_running ? DAEMON_CORE_SHARE : CORE_SHARE;
+	double share = holders_core_share(&visit->sources->settings);
 	double cpu_ns = (double)(clock_thread_cpu_ns() - visit->began_cpu_ns);
 	return sources_rest(visit->sources, visit->began_ns + (int64_t)(cpu_ns / share)) &&
 	       sources_live_task(visit->sources, visit->handle);
@@ -130,7 +123,7 @@ static void apply(const struct collection *collection, void *reading)
 			visit->sources->settings.long_running ? DAEMON_SPACING_NS : SPACING_NS;
 		record->next_search_ns =
 			now + (record->searches++ ? MAX(spacing_ns, now - visit->began_ns)
-						  : SECOND_SEARCH_AFTER_NS);
+						  : HOLDERS_FIRST_PAUSE_NS);
 		--*(int *)collection->state;
 		if (sources_rest(visit->sources, 0) &&
 		    sources_live_task(visit->sources, visit->handle)) {
