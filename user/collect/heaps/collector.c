@@ -2,7 +2,6 @@
 #include "collect/collectors.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "collect/code/files.h"
@@ -98,11 +97,8 @@ static void pay(struct pass *pass)
 
 static int64_t target_cpu_ns(pid_t pid)
 {
-	clockid_t clock;
-	struct timespec used;
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return UNKNOWN;
-	return used.tv_sec * SECOND + used.tv_nsec;
+	int64_t cpu_ns = clock_process_cpu_ns(pid);
+	return cpu_ns ? cpu_ns : UNKNOWN;
 }
 
 /* Only a pass over a process that is not running can rest, and it ends if that wakes. */

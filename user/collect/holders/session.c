@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/channel.h"
 #include "base/clock.h"
@@ -34,11 +33,7 @@ struct child {
 /* The child's and this thread's. */
 static int64_t cpu_ns(const struct child *child)
 {
-	clockid_t clock;
-	struct timespec used = {0};
-	if (!clock_getcpuclockid(child->pid, &clock))
-		clock_gettime(clock, &used);
-	return used.tv_sec * SECOND + used.tv_nsec + clock_thread_cpu_ns();
+	return clock_process_cpu_ns(child->pid) + clock_thread_cpu_ns();
 }
 
 static int read_mapping_calls(const struct session *session, uint64_t *calls)

@@ -39,12 +39,6 @@ static struct holder holder_of(struct pool *pool, const struct site_reading *sit
 		.block_bytes = UNKNOWN};
 }
 
-static int by_bytes(const void *left, const void *right)
-{
-	const struct holder *a = left, *b = right;
-	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
-}
-
 /* Two words of one variable, or two `go` statements of one function, make one holder. */
 static void add_holder(struct holder_list *list, struct holder holder)
 {
@@ -66,7 +60,7 @@ static void enter_holders(struct image *image, const struct runtime_reading *rea
 	EACH (site, reading->sites, reading->site_count)
 		if (site->kind >= RUNTIME_VARIABLE && site->location_count)
 			add_holder(&list, holder_of(&list.pool, site, site->locations->named));
-	qsort(list.items, list.count, sizeof(*list.items), by_bytes);
+	qsort(list.items, list.count, sizeof(*list.items), holder_largest_first);
 	holders_note(&image->holders, HOLDERS_OF_RUNTIME, &list);
 }
 

@@ -241,7 +241,6 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 						  passes < MOST_PASSES && !marker->fetcher.failure;
 	     passes++) {
 		subject->rest(subject->context);
-		report->passes++;
 		report->doubt = read_everything(&pass);
 		if (report->doubt == DOUBT_HEAP_CHANGING) {
 			/* Suspects that it met stay seen, so the next pass would not count them. */

@@ -22,7 +22,6 @@ enum doubt {
 struct search_report {
 	int32_t failure; /* a negative errno; the rest is then empty */
 	uint32_t doubt;
-	uint32_t passes;
 	int64_t heap_bytes;
 
 	/* The nodes that hold most, each with the blocks of those below it that were left out. */

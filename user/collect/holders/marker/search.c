@@ -15,7 +15,6 @@ struct search {
 	struct marker marker;
 	struct spans heap;
 	struct root_scan roots;
-	uint32_t passes;
 };
 
 static void visit_extent(void *context, uint64_t start, uint64_t end, enum extent_kind kind)
@@ -53,7 +52,6 @@ static bool list_blocks(struct search *search)
 	spans_join(&search->heap);
 	fetcher_forget(fetcher);
 	fetcher->failure = fetcher->failure ? fetcher->failure : result;
-	search->passes++;
 	return !fetcher->failure;
 }
 
@@ -102,7 +100,6 @@ void search_run(struct search_report *report, const struct subject *subject,
 	marker_init(marker, subject, settings->frontier_bytes);
 	mark(&search);
 	spans_free(&search.heap);
-	report->passes = search.passes;
 	report->heap_bytes = marker->blocks.bytes;
 	report_set_kept(report, &marker->tree, &marker->kept);
 	if (settings->has_opaque_heap)
