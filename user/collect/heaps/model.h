@@ -7,6 +7,9 @@
 #include "collect/heaps/histogram.h"
 #include "collect/heaps/scanner.h"
 
+/* The globals of a large program take a few milliseconds to search. */
+#define MODELS_SEARCH_NS (250 * MILLISECOND)
+
 /* The state of a query that no model has answered yet. */
 #define BLOCK_UNCLAIMED ((enum block_state)(BLOCK_UNKNOWN + 1))
 

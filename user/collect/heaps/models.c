@@ -1,11 +1,8 @@
-/* The table of heap models, and what is asked of all of them. */
-#include <errno.h>
+/* The table of heap models, the search for their heaps, and what their counts share. */
 #include <stdlib.h>
 
 #include "collect/heaps/search.h"
 
-/* The globals of a large program take a few milliseconds to search. */
-#define SEARCH_NS (250 * MILLISECOND)
 /* A structure that points to itself is no larger than this. */
 #define OWN_STRUCTURE_BYTES 4096
 
@@ -32,11 +29,6 @@ struct search {
 struct target_heap models_open(const struct heap_root *root, struct scanner *scanner)
 {
 	return (struct target_heap){models[root->model % COUNT_OF(models)], *root, scanner};
-}
-
-const char *heaps_allocator(const struct heap_root *root)
-{
-	return models_open(root, NULL).model->allocator;
 }
 
 bool models_same_heap(const struct heap_root *a, const struct heap_root *b)
@@ -85,81 +77,13 @@ static bool offer_pointer(void *context, uint64_t at, uint64_t word)
 size_t models_find(struct heap_root roots[HEAPS_MAX], struct scanner *scanner)
 {
 	struct search search = {scanner, .roots = roots};
-	search_globals(scanner, scanner->spent_ns + SEARCH_NS, offer_pointer, &search);
+	search_globals(scanner, scanner->spent_ns + MODELS_SEARCH_NS, offer_pointer, &search);
 	for (uint32_t i = 0; i < COUNT_OF(models); i++) {
 		struct target_heap heap = {models[i], {.model = i}, scanner};
 		if (heap.model->find_in_maps && heap.model->find_in_maps(&heap))
 			add_root(&search, &heap.root);
 	}
 	return search.count;
-}
-
-size_t heaps_find(struct heap_root roots[HEAPS_MAX], const struct pages *pages,
-		  const struct maps *maps)
-{
-	struct scanner *scanner =
-		scanner_new(pages, maps, (struct scan_budget){.cpu_ns = SEARCH_NS});
-	size_t count = models_find(roots, scanner);
-	free(scanner);
-	return count;
-}
-
-int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
-		    const struct maps *maps, const struct heap_visitor *visitor)
-{
-	struct scan_budget budget = {SCANNER_UNLIMITED_NS, visitor->yield, visitor->context};
-	struct target_heap heap = models_open(root, scanner_new(pages, maps, budget));
-	heap.scanner->loaded = visitor->contents;
-	bool whole = heap.model->enumerate(&heap, visitor);
-	if (visitor->contents)
-		visitor->contents(visitor->context, 0, NULL, 0);
-	int failure = heap.scanner->failure;
-	free(heap.scanner);
-	return failure ? failure : whole ? 0 : -EIO;
-}
-
-/* The thread-local variables of a program and of the libraries that it starts with. */
-#define MOST_LOCAL_BYTES (32 * KIB)
-/* A batch of checks may follow the allocator's lists for this long. */
-#define CHECK_NS (20 * MILLISECOND)
-
-void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const struct pages *pages,
-			struct block_query *queries, size_t count)
-{
-	static const struct maps no_maps;
-	struct scanner *scanner =
-		scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
-	EACH (query, queries, count)
-		query->state = BLOCK_UNCLAIMED;
-	for (int last = 0; last <= 1; last++)
-		EACH (root, roots, root_count) {
-			struct target_heap heap = models_open(root, scanner);
-			if (heap.model->claims_any_address == last)
-				heap.model->check(&heap, queries, count);
-		}
-	EACH (query, queries, count)
-		if (scanner->failure || !root_count)
-			query->state = BLOCK_UNKNOWN;
-		else if (query->state == BLOCK_UNCLAIMED)
-			query->state = BLOCK_FREE;
-	free(scanner);
-}
-
-size_t heaps_watch_words(const struct heap_root *root, const struct pages *pages,
-			 uint64_t thread_pointer, uint64_t size_bytes,
-			 struct watch_word words[HEAP_MAX_WATCH_WORDS])
-{
-	static const struct maps no_maps;
-	struct scanner *scanner =
-		scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
-	struct target_heap heap = models_open(root, scanner);
-	/* On x86-64, a thread's variables end at its thread pointer. */
-	const struct extent locals = {thread_pointer - MOST_LOCAL_BYTES, thread_pointer};
-	size_t count = heap.model->watch_words && thread_pointer > MOST_LOCAL_BYTES
-			       ? heap.model->watch_words(&heap, locals, size_bytes, words)
-			       : 0;
-	free(scanner);
-	return count;
 }
 
 bool models_fit_mappings(const struct maps *maps, double bytes)

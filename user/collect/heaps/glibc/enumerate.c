@@ -7,6 +7,7 @@
 #include "collect/heaps/glibc/fastbins.h"
 #include "collect/heaps/glibc/glibc.h"
 #include "collect/heaps/glibc/reader.h"
+#include "collect/heaps/list_guard.h"
 
 /* struct tcache_perthread_struct, from 2.30. */
 #define TCACHE_CHUNK_BYTES 656

@@ -1,6 +1,6 @@
 #include "collect/heaps/glibc/fastbins.h"
 
-#include "collect/heaps/address_set.h"
+#include "collect/heaps/list_guard.h"
 
 #define ATTEMPTS 3
 

@@ -1,5 +1,6 @@
 /* musl's mallocng, from 1.2.1. Blocks are slots in groups of up to 32, and the descriptors of the
  * groups fill a list of pages called meta areas. A small group lies in a slot of a larger one. */
+#include "collect/heaps/list_guard.h"
 #include "collect/heaps/search.h"
 #include "collect/heaps/slabs/slabs.h"
 

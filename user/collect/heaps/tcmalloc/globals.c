@@ -1,6 +1,7 @@
 /* tcmalloc's size classes, statistics and caches. */
 #include <string.h>
 
+#include "collect/heaps/list_guard.h"
 #include "collect/heaps/search.h"
 #include "collect/heaps/tcmalloc/tcmalloc.h"
 

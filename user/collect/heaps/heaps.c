@@ -1,0 +1,82 @@
+#include "collect/heaps/heaps.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "collect/heaps/model.h"
+
+/* The thread-local variables of a program and of the libraries that it starts with. */
+#define MOST_LOCAL_BYTES (32 * KIB)
+/* A batch of checks may follow the allocator's lists for this long. */
+#define CHECK_NS (20 * MILLISECOND)
+
+/* For a few reads of anonymous memory, which need no maps. */
+static struct scanner *quick_scanner(const struct pages *pages)
+{
+	static const struct maps no_maps;
+	return scanner_new(pages, &no_maps, (struct scan_budget){.cpu_ns = CHECK_NS});
+}
+
+const char *heaps_allocator(const struct heap_root *root)
+{
+	return models_open(root, NULL).model->allocator;
+}
+
+size_t heaps_find(struct heap_root roots[HEAPS_MAX], const struct pages *pages,
+		  const struct maps *maps)
+{
+	struct scanner *scanner =
+		scanner_new(pages, maps, (struct scan_budget){.cpu_ns = MODELS_SEARCH_NS});
+	size_t count = models_find(roots, scanner);
+	free(scanner);
+	return count;
+}
+
+int heaps_enumerate(const struct heap_root *root, const struct pages *pages,
+		    const struct maps *maps, const struct heap_visitor *visitor)
+{
+	struct scan_budget budget = {SCANNER_UNLIMITED_NS, visitor->yield, visitor->context};
+	struct target_heap heap = models_open(root, scanner_new(pages, maps, budget));
+	heap.scanner->loaded = visitor->contents;
+	bool whole = heap.model->enumerate(&heap, visitor);
+	if (visitor->contents)
+		visitor->contents(visitor->context, 0, NULL, 0);
+	int failure = heap.scanner->failure;
+	free(heap.scanner);
+	return failure ? failure : whole ? 0 : -EIO;
+}
+
+void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const struct pages *pages,
+			struct block_query *queries, size_t count)
+{
+	struct scanner *scanner = quick_scanner(pages);
+	EACH (query, queries, count)
+		query->state = BLOCK_UNCLAIMED;
+	for (int last = 0; last <= 1; last++)
+		EACH (root, roots, root_count) {
+			struct target_heap heap = models_open(root, scanner);
+			if (heap.model->claims_any_address == last)
+				heap.model->check(&heap, queries, count);
+		}
+	EACH (query, queries, count)
+		if (scanner->failure || !root_count)
+			query->state = BLOCK_UNKNOWN;
+		else if (query->state == BLOCK_UNCLAIMED)
+			query->state = BLOCK_FREE;
+	free(scanner);
+}
+
+size_t heaps_watch_words(const struct heap_root *root, const struct pages *pages,
+			 uint64_t thread_pointer, uint64_t size_bytes,
+			 struct watch_word words[HEAP_MAX_WATCH_WORDS])
+{
+	struct scanner *scanner = quick_scanner(pages);
+	struct target_heap heap = models_open(root, scanner);
+	/* On x86-64, a thread's variables end at its thread pointer. */
+	const struct extent locals = {thread_pointer - MOST_LOCAL_BYTES, thread_pointer};
+	size_t count = heap.model->watch_words && thread_pointer > MOST_LOCAL_BYTES
+			       ? heap.model->watch_words(&heap, locals, size_bytes, words)
+			       : 0;
+	free(scanner);
+	return count;
+}
