@@ -1,7 +1,6 @@
 #include "collect/runtimes/recognition.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Every file is asked about, so the far larger table of all symbols is left alone. */
@@ -49,9 +48,8 @@ const uint8_t *recognition_section(struct elf_file *file, const char *name, uint
 	return elf_file_bytes(file, header.sh_addr, header.sh_size, NULL);
 }
 
-/* The next constant after `at`, or from the start if that is null, that holds `text`. */
-static const uint8_t *find_constant(struct elf_file *file, const uint8_t *at, const char *text,
-				    size_t *left)
+const uint8_t *recognition_find_constant(struct elf_file *file, const uint8_t *at, const char *text,
+					 size_t *left)
 {
 	uint64_t address;
 	size_t size;
@@ -68,32 +66,6 @@ void recognition_find_version(struct elf_file *file, const char *prefix, struct 
 {
 	size_t left, length = strlen(prefix);
 	for (const uint8_t *at = NULL;
-	     !*found->version && (at = find_constant(file, at, prefix, &left));)
+	     !*found->version && (at = recognition_find_constant(file, at, prefix, &left));)
 		recognition_set_version(found, at + length, left - length);
-}
-
-void recognition_find_python_version(struct elf_file *file, struct runtime_file *found)
-{
-	struct runtime_file symbols;
-	const uint8_t *hex =
-		recognition_find_symbols(file, (const char *[]){"Py_Version"}, 1, &symbols)
-			? elf_file_bytes(file, symbols.addresses[0], 4, NULL)
-			: NULL;
-	if (hex) {
-		snprintf(found->version, sizeof(found->version), "%d.%d.%d", hex[3], hex[2],
-			 hex[1]);
-		return;
-	}
-	/* Before 3.11 there is only the string that Py_GetVersion prints. */
-	static const char *const series[] = {"3.10.", "3.9.", "3.8.", "3.7.", "3.6.", "2.7."};
-	size_t left;
-	EACH (prefix, series, COUNT_OF(series))
-		for (const uint8_t *at = NULL; (at = find_constant(file, at, *prefix, &left));) {
-			recognition_set_version(found, at, left);
-			size_t length = strlen(found->version);
-			if (length > strlen(*prefix) && length < left &&
-			    (!at[length] || at[length] == '+'))
-				return;
-		}
-	*found->version = '\0';
 }

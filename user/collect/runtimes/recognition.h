@@ -12,8 +12,10 @@ void recognition_set_version(struct runtime_file *found, const void *text, size_
 /* Takes the version from the first constant in which one follows `prefix`. */
 void recognition_find_version(struct elf_file *file, const char *prefix,
 			      struct runtime_file *found);
-/* Finds the version of CPython, for its row. */
-void recognition_find_python_version(struct elf_file *file, struct runtime_file *found);
+/* The next `text` among the constants after `at`, or the first if that is null. `*left` is the
+ * number of bytes from there on. */
+const uint8_t *recognition_find_constant(struct elf_file *file, const uint8_t *at, const char *text,
+					 size_t *left);
 /* The bytes of a section, or null. */
 const uint8_t *recognition_section(struct elf_file *file, const char *name, uint64_t *address,
 				   size_t *size);

@@ -1,6 +1,9 @@
 /* CPython's row in the table of runtimes. */
 #include "collect/runtimes/runtimes.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "bpf/unwind_frame.h"
 #include "collect/elf/symbols.h"
 #include "collect/runtimes/python/frames.h"
@@ -20,6 +23,33 @@ static uint64_t data_end(struct elf_file *file)
 	return end;
 }
 
+static void find_version(struct elf_file *file, struct runtime_file *found)
+{
+	struct runtime_file symbols;
+	const uint8_t *hex =
+		recognition_find_symbols(file, (const char *[]){"Py_Version"}, 1, &symbols)
+			? elf_file_bytes(file, symbols.addresses[0], 4, NULL)
+			: NULL;
+	if (hex) {
+		snprintf(found->version, sizeof(found->version), "%d.%d.%d", hex[3], hex[2],
+			 hex[1]);
+		return;
+	}
+	/* Before 3.11 there is only the string that Py_GetVersion prints. */
+	static const char *const series[] = {"3.10.", "3.9.", "3.8.", "3.7.", "3.6.", "2.7."};
+	size_t left;
+	EACH (prefix, series, COUNT_OF(series))
+		for (const uint8_t *at = NULL;
+		     (at = recognition_find_constant(file, at, *prefix, &left));) {
+			recognition_set_version(found, at, left);
+			size_t length = strlen(found->version);
+			if (length > strlen(*prefix) && length < left &&
+			    (!at[length] || at[length] == '+'))
+				return;
+		}
+	*found->version = '\0';
+}
+
 static bool recognise(struct elf_file *file, struct runtime_file *found)
 {
 	static const char *const names[] = {[PYTHON_GET_VERSION] = "Py_GetVersion",
@@ -31,7 +61,7 @@ static bool recognise(struct elf_file *file, struct runtime_file *found)
 	symbols_look_up(file, &names[PYTHON_LOOP_START], 1, &loop);
 	found->addresses[PYTHON_LOOP_END] = loop.address + loop.size;
 	found->addresses[PYTHON_DATA_END] = data_end(file);
-	recognition_find_python_version(file, found);
+	find_version(file, found);
 	return true;
 }
 
