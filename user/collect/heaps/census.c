@@ -119,7 +119,8 @@ static void search(struct pass *pass)
 		struct known_heap *heap = heaps;
 		while (heap < heaps + count && !models_same_heap(&heap->root, root))
 			heap++;
-		count += heap == heaps + count;
+		if (heap == heaps + count)
+			count++;
 		heap->root = *root;
 	}
 	free(census->heaps);
@@ -231,12 +232,13 @@ static void keep_heaps(struct pass *pass, struct census_result *result)
 	size_t fullest = 0;
 	for (size_t i = 0; i < census->heap_count; i++) {
 		result->roots[result->root_count++] = census->heaps[i].root;
-		any |= kept[i] = is_in_use(pass, i);
-		fullest = pass->counts[i].in_use_bytes > pass->counts[fullest].in_use_bytes
-				  ? i
-				  : fullest;
+		kept[i] = is_in_use(pass, i);
+		any |= kept[i];
+		if (pass->counts[i].in_use_bytes > pass->counts[fullest].in_use_bytes)
+			fullest = i;
 	}
-	kept[fullest] |= !any;
+	if (!any)
+		kept[fullest] = true;
 	for (size_t i = 0; i < census->heap_count; i++) {
 		if (!kept[i])
 			continue;
@@ -288,7 +290,8 @@ static int read_process(struct pass *pass, struct census_result *result)
 	int64_t began_ns = clock_thread_cpu_ns(), cpu_ns = pass->request->budget.cpu_ns;
 	bool with_maps = census_reads_maps(census, cpu_ns);
 	int failure = read_status(pass, &result->resident);
-	failure = !failure && with_maps ? read_maps(pass) : failure;
+	if (!failure && with_maps)
+		failure = read_maps(pass);
 	if (failure)
 		return failure;
 	int64_t maps_ns = clock_thread_cpu_ns() - began_ns;
@@ -308,10 +311,11 @@ static int read_process(struct pass *pass, struct census_result *result)
 	keep_heaps(pass, result);
 	plan_search(census, result);
 	result->locked_ns = pass->scanner->locked_ns;
-	/* Reads fail quietly once the process has ended or called exec. */
+	if (pass->scanner->failure)
+		return pass->scanner->failure;
+	/* Reads fail quietly once the process has ended or called exec, but this one does not. */
 	struct page_group group;
-	return pass->scanner->failure ? pass->scanner->failure
-				      : pages_group(pass->scanner->pages, 0, &group);
+	return pages_group(pass->scanner->pages, 0, &group);
 }
 
 int census_take(struct census *census, const struct census_request *request,

@@ -52,10 +52,11 @@ void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const 
 	struct scanner *scanner = quick_scanner(pages);
 	EACH (query, queries, count)
 		query->state = BLOCK_UNCLAIMED;
-	for (int last = 0; last <= 1; last++)
+	/* The second round is for the models that take whatever is left. */
+	for (int round = 1; round <= 2; round++)
 		EACH (root, roots, root_count) {
 			struct target_heap heap = models_open(root, scanner);
-			if (heap.model->claims_any_address == last)
+			if (round == (heap.model->claims_any_address ? 2 : 1))
 				heap.model->check(&heap, queries, count);
 		}
 	EACH (query, queries, count)

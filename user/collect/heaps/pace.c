@@ -43,9 +43,9 @@ int64_t pace_free_at_ns(const struct cpu_share *payer)
  * pays for a first look at every process. */
 static void start(struct pacer *pacer, bool daemon)
 {
-	pacer->cpu[false] =
+	pacer->background =
 		(struct cpu_share){daemon ? 0.001 : 0.005, .credit_ns = 800 * MILLISECOND};
-	pacer->cpu[true] = (struct cpu_share){daemon ? 0.01 : 0.03, .credit_ns = 160 * MILLISECOND};
+	pacer->attended = (struct cpu_share){daemon ? 0.01 : 0.03, .credit_ns = 160 * MILLISECOND};
 }
 
 static bool is_readable(const struct tracked *process)
@@ -121,25 +121,27 @@ static struct pass_plan plan_attended(struct tracked *process, struct cpu_share 
 struct pass_plan pace_next(struct pacer *pacer, const struct ledger *ledger, bool daemon,
 			   int64_t now_ns)
 {
-	if (!pacer->cpu->share)
+	if (!pacer->background.share)
 		start(pacer, daemon);
 	if (now_ns < pacer->look_at_ns)
 		return (struct pass_plan){0};
-	struct tracked *best[2] = {0};
+	struct tracked *best_attended = NULL, *best_background = NULL;
 	size_t sharers = 0; /* attended processes whose passes cost much */
 	for (struct tracked *process = ledger->processes; process; process = process->hh.next) {
 		bool attended = process->attention.attended;
 		const struct census_pace *pace = &process->image->census.pace;
 		sharers +=
 			attended && pace->passes_while_idle <= 1 && pace->cpu_ns > SHORTEST_PASS_NS;
-		if (pace_free_at_ns(&pacer->cpu[attended]) <= now_ns && is_due(process, now_ns) &&
-		    (!best[attended] || urgency(process, now_ns) > urgency(best[attended], now_ns)))
-			best[attended] = process;
+		const struct cpu_share *payer = attended ? &pacer->attended : &pacer->background;
+		struct tracked **best = attended ? &best_attended : &best_background;
+		if (pace_free_at_ns(payer) <= now_ns && is_due(process, now_ns) &&
+		    (!*best || urgency(process, now_ns) > urgency(*best, now_ns)))
+			*best = process;
 	}
-	struct pass_plan plan = {best[false], &pacer->cpu[false], BACKGROUND_PASS_NS, 0,
-				 BACKGROUND_SPACING_NS};
-	if (best[true])
-		plan = plan_attended(best[true], &pacer->cpu[true], sharers, daemon, now_ns);
+	struct pass_plan plan = {best_background, &pacer->background, BACKGROUND_PASS_NS,
+				 .spacing_ns = BACKGROUND_SPACING_NS};
+	if (best_attended)
+		plan = plan_attended(best_attended, &pacer->attended, sharers, daemon, now_ns);
 	if (plan.process)
 		plan.process->image->census.pace.run_ns = plan.process->run_ns;
 	else if (daemon)

@@ -13,7 +13,7 @@ struct cpu_share {
 
 /* Zeroed at first. */
 struct pacer {
-	struct cpu_share cpu[2]; /* indexed by whether the process is attended */
+	struct cpu_share attended, background;
 	int64_t look_at_ns;
 };
 

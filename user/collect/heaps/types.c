@@ -25,18 +25,20 @@ void types_name(struct census_heap *heap, const struct maps *maps, struct module
 	struct block_count *types = pool_new(pool, TYPES_MOST, sizeof(*types));
 	size_t count = 0;
 	EACH (vtable, heap->vtables, heap->vtable_count) {
-		heap->reading.types_cut |= count == TYPES_MOST;
-		const char *name = count < TYPES_MOST
-					   ? type_at(maps_find(maps, vtable->address),
-						     vtable->address, modules, task, code, pool)
-					   : NULL;
+		if (count == TYPES_MOST) {
+			heap->reading.types_cut = true;
+			break;
+		}
+		const char *name = type_at(maps_find(maps, vtable->address), vtable->address,
+					   modules, task, code, pool);
 		if (!name)
 			continue;
 		/* Each library may have its own copy of a class's vtable. */
 		struct block_count *type = types;
 		while (type < types + count && strcmp(type->name, name) != 0)
 			type++;
-		count += type == types + count;
+		if (type == types + count)
+			count++;
 		type->name = name;
 		type->blocks += vtable->count.blocks;
 		type->bytes += vtable->count.bytes;

@@ -104,14 +104,15 @@ static int look(void *context, const struct process_view **out)
 static int enumerate(void *context, const struct heap_visitor *visitor)
 {
 	const struct target *target = context;
-	int result = 0;
-	EACH (root, target->job.roots, target->job.root_count)
-		if (!result && strcmp(heaps_allocator(root), "jemalloc") == 0)
-			result = thread_caches_enumerate(root, &target->pages, &target->view,
-							 visitor);
-		else if (!result)
-			result = heaps_enumerate(root, &target->pages, &target->view.maps, visitor);
-	return result;
+	const struct pages *pages = &target->pages;
+	EACH (root, target->job.roots, target->job.root_count) {
+		int result = strcmp(heaps_allocator(root), "jemalloc") == 0
+				     ? thread_caches_enumerate(root, pages, &target->view, visitor)
+				     : heaps_enumerate(root, pages, &target->view.maps, visitor);
+		if (result)
+			return result;
+	}
+	return 0;
 }
 
 static struct full_group *full_group_at(struct target *target, uint64_t address)

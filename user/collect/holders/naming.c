@@ -245,8 +245,10 @@ static struct holder *list_kept(struct naming *naming, size_t *holder_count)
 		struct share *untyped = &shares[class->node - 1], *typed = &shares[count++];
 		*typed = *untyped;
 		typed->type = type;
-		untyped->bytes -= typed->bytes = MIN(class->bytes, untyped->bytes);
-		untyped->blocks -= typed->blocks = MIN(class->blocks, untyped->blocks);
+		typed->bytes = MIN(class->bytes, untyped->bytes);
+		typed->blocks = MIN(class->blocks, untyped->blocks);
+		untyped->bytes -= typed->bytes;
+		untyped->blocks -= typed->blocks;
 	}
 	struct holder *holders = paths_choose(shares, count, naming->pool, holder_count);
 	free(shares);

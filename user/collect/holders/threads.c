@@ -61,9 +61,11 @@ int thread_reader_list(struct thread_reader *reader, uint32_t tgid,
 		return fd;
 	for (struct thread_registers thread; !result && read_thread(fd, &thread, &result);) {
 		struct thread_registers *last = APPEND(*threads, *count);
-		struct thread_registers *place = thread.is_main ? *threads : last;
-		*last = *place;
-		*place = thread;
+		*last = thread;
+		if (thread.is_main) {
+			*last = (*threads)[0];
+			(*threads)[0] = thread;
+		}
 		result = *count > THREADS_MAX ? -E2BIG : 0;
 	}
 	close(fd);

@@ -63,5 +63,8 @@ size_t glibc_watch_words(struct target_heap *heap, struct extent locals, uint64_
 					       (size < SMALLEST_LARGE_BYTES ? 8 : 0),
 				       8};
 	words[1] = cache;
-	return size > TCACHE_MAX_CHUNK_BYTES ? 1 : cache.address ? 2 : 0;
+	if (size > TCACHE_MAX_CHUNK_BYTES)
+		return 1;
+	/* The bin alone would miss every call that the cache serves. */
+	return cache.address ? 2 : 0;
 }

@@ -108,9 +108,14 @@ void tcmalloc_read_central(const struct target_heap *heap, const struct class_ta
 		batch_count(heap, class) * table->classes[class].batch_blocks;
 }
 
-uint64_t tcmalloc_thread_list(uint64_t cache, size_t class)
+static uint64_t thread_list(uint64_t cache, size_t class)
 {
 	return cache + class * LIST_BYTES;
+}
+
+uint32_t tcmalloc_cached_blocks(const struct target_heap *heap, uint64_t cache, size_t class)
+{
+	return scanner_u32(heap->scanner, thread_list(cache, class) + LIST_LENGTH);
 }
 
 /* Each list has the size of its class. */
@@ -119,8 +124,7 @@ static bool is_thread_cache(const struct target_heap *heap, uint64_t cache)
 	if (cache % 8 || cache < SCANNER_LINE_BYTES)
 		return false;
 	for (size_t class = 1; class <= 4; class ++)
-		if (scanner_u32(heap->scanner,
-				tcmalloc_thread_list(cache, class) + LIST_BLOCK_BYTES) !=
+		if (scanner_u32(heap->scanner, thread_list(cache, class) + LIST_BLOCK_BYTES) !=
 		    scanner_u32(heap->scanner, heap->root.addresses[ROOT_CLASS_SIZES] + 4 * class))
 			return false;
 	return true;
@@ -174,9 +178,9 @@ void tcmalloc_list_cached(const struct target_heap *heap, uint64_t block_bytes,
 		if (block_bytes && table.classes[class].bytes != block_bytes)
 			continue;
 		EACH (cache, caches.addresses, caches.count) {
-			uint64_t list = tcmalloc_thread_list(*cache, class);
-			add_list(scanner, scanner_word(scanner, list),
-				 scanner_u32(scanner, list + LIST_LENGTH), blocks);
+			uint64_t head = scanner_word(scanner, thread_list(*cache, class));
+			add_list(scanner, head, tcmalloc_cached_blocks(heap, *cache, class),
+				 blocks);
 		}
 		uint64_t batches = central_list(heap, class) + CENTRAL_BATCHES;
 		for (uint64_t i = 0, count = batch_count(heap, class); i < count; i++)

@@ -112,8 +112,7 @@ static double count_classes(const struct target_heap *heap, const struct class_t
 	tcmalloc_list_threads(heap, &caches);
 	EACH (cache, caches.addresses, caches.count)
 		for (size_t class = 1; class < table->count; class ++)
-			cached[class] +=
-				scanner_u32(heap->scanner, tcmalloc_thread_list(*cache, class) + 8);
+			cached[class] += tcmalloc_cached_blocks(heap, *cache, class);
 	address_set_free(&caches);
 	for (size_t i = 1; i < table->count; i++) {
 		const struct size_class *class = &table->classes[i];

@@ -41,7 +41,7 @@ void tcmalloc_read_central(const struct target_heap *heap, const struct class_ta
 			   size_t class, uint64_t *spans, uint64_t *free_blocks);
 /* Adds the address of every ThreadCache. */
 void tcmalloc_list_threads(const struct target_heap *heap, struct address_set *caches);
-/* Where a thread's cache keeps the head of its list of this class, and then the list's length. */
-uint64_t tcmalloc_thread_list(uint64_t cache, size_t class);
+/* How many blocks of a class the cache of one thread has. */
+uint32_t tcmalloc_cached_blocks(const struct target_heap *heap, uint64_t cache, size_t class);
 void tcmalloc_list_cached(const struct target_heap *heap, uint64_t block_bytes,
 			  struct address_set *blocks);

@@ -43,7 +43,7 @@ static uint8_t checksum(struct fetcher *fetcher, struct span block)
 static void clear_suspect(struct marker *marker, uint64_t start)
 {
 	marker_scan_words(marker, &start, 1, &(struct claimant){0});
-	if (frontier_is_filled(&marker->frontier, 4))
+	if (frontier_is_half_full(&marker->frontier))
 		marker_flood(marker);
 }
 
@@ -180,7 +180,9 @@ static enum doubt read_everything(struct pass *pass)
 								   keep_going, pass,
 								   borrow_contents});
 	if (result) {
-		fetcher->failure = fetcher->failure || result == -EIO ? fetcher->failure : result;
+		/* A heap that does not check out spoils only this pass. */
+		if (!fetcher->failure && result != -EIO)
+			fetcher->failure = result;
 		spans_free(&pass->heap);
 		return DOUBT_HEAP_CHANGING;
 	}
@@ -237,9 +239,10 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 	sieve_init(&pass.sieve, &marker->blocks);
 	marker->suspect_range = pass.sieve.range;
 
-	for (int passes = 0, whole = 0, calm = 0; pass.suspects.count && calm < CALM_PASSES &&
-						  passes < MOST_PASSES && !marker->fetcher.failure;
-	     passes++) {
+	int whole_passes = 0, calm_passes = 0;
+	for (int passes = 0; passes < MOST_PASSES && calm_passes < CALM_PASSES; passes++) {
+		if (!pass.suspects.count || marker->fetcher.failure)
+			break;
 		subject->rest(subject->context);
 		report->doubt = read_everything(&pass);
 		if (report->doubt == DOUBT_HEAP_CHANGING) {
@@ -252,9 +255,10 @@ void confirm_lost(struct marker *marker, struct search_report *report)
 		bool is_calm;
 		class_tally_free(&settled);
 		settled = recount(&pass, &is_calm);
-		calm = is_calm ? calm + 1 : 0;
-		report->doubt = ++whole < CALM_PASSES && pass.suspects.count ? DOUBT_HEAP_CHANGING
-									     : DOUBT_NONE;
+		calm_passes = is_calm ? calm_passes + 1 : 0;
+		/* This stands if no later pass can be read whole. */
+		if (++whole_passes < CALM_PASSES && pass.suspects.count)
+			report->doubt = DOUBT_HEAP_CHANGING;
 	}
 	if (!report->doubt && settled.slots)
 		report_set_lost(report, &settled);

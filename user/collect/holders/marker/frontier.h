@@ -26,10 +26,9 @@ struct frontier {
 void frontier_init(struct frontier *frontier, int64_t bytes);
 void frontier_free(struct frontier *frontier);
 
-/* Whether so many eighths of it are in use. */
-static inline bool frontier_is_filled(const struct frontier *frontier, unsigned eighths)
+static inline bool frontier_is_half_full(const struct frontier *frontier)
 {
-	return frontier->used >= frontier->capacity / 8 * eighths;
+	return frontier->used >= frontier->capacity / 2;
 }
 
 /* `address` is in a block. False if there is no room. */

@@ -246,7 +246,7 @@ void marker_scan(struct marker *marker, struct span span, struct claimant *claim
 		if (words)
 			scan_piece(marker, words, piece, span.end, claimant);
 		span.start = piece.end;
-		if (frontier_is_filled(&marker->frontier, 4))
+		if (frontier_is_half_full(&marker->frontier))
 			marker_flood(marker);
 	}
 }
@@ -312,7 +312,7 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 	/* A large array is scanned until its elements fill half the frontier, then waits for them.
 	 */
 	if (piece.end < block.end)
-		add_work(marker, piece.end, node, !frontier_is_filled(&marker->frontier, 4));
+		add_work(marker, piece.end, node, !frontier_is_half_full(&marker->frontier));
 	struct claimant claimant = claimant_for(marker, start, node);
 	if (words)
 		scan_piece(marker, words, piece, block.end, &claimant);

@@ -168,9 +168,11 @@ static void add_element_types(struct step_name *name, Dwarf_Die type, bool is_in
 	is_inline &= text && (!depth || text_starts_with(text, "pair<"));
 	Dwarf_Die child;
 	EACH_CHILD(child, &plain)
-	if (dwarf_tag(&child) == DW_TAG_template_type_parameter && arguments++ < 2 &&
-	    types_of(&child, &inner))
-		add_element_types(name, inner, is_inline, depth + 1);
+	{
+		if (dwarf_tag(&child) == DW_TAG_template_type_parameter && arguments++ < 2 &&
+		    types_of(&child, &inner))
+			add_element_types(name, inner, is_inline, depth + 1);
+	}
 }
 
 static void add_target_types(struct step_name *name, Dwarf_Die target)
@@ -182,9 +184,11 @@ static void add_target_types(struct step_name *name, Dwarf_Die target)
 	if (!is_struct(dwarf_tag(&target)) || is_library_type(&target))
 		return;
 	EACH_CHILD(member, &target)
-	if (dwarf_tag(&member) == DW_TAG_member && types_of(&member, &type) &&
-	    is_pointer(peel(&type)) && types_of(&type, &inner))
-		add_type(name, inner, false);
+	{
+		if (dwarf_tag(&member) == DW_TAG_member && types_of(&member, &type) &&
+		    is_pointer(peel(&type)) && types_of(&type, &inner))
+			add_type(name, inner, false);
+	}
 }
 
 /* Moves `type` and `offset` into the member or base class that holds the word at `offset`. */

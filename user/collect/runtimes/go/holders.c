@@ -135,9 +135,8 @@ static bool drain(struct marker *marker)
 	while (marker->dequeued < marker->queued) {
 		if (marker->dequeued % spans_per_clock_reading == 0 && is_late(marker))
 			return false;
-		scan_span(marker,
-			  &marker->spans
-				   .spans[marker->queue[marker->dequeued++ % marker->spans.count]]);
+		size_t index = marker->queue[marker->dequeued++ % marker->spans.count];
+		scan_span(marker, &marker->spans.spans[index]);
 	}
 	return !is_late(marker);
 }
