@@ -25,9 +25,9 @@ struct census_result {
 	struct heap_root roots[HEAPS_MAX];
 	size_t root_count;
 	struct resident_parts resident;
-	int64_t *extent_resident_bytes; /* for the request's extents; null if they were not measured
-					 */
-	const struct maps *maps;	/* until the next pass, if the request kept them */
+	/* For the request's extents; null if they were not measured. */
+	int64_t *extent_resident_bytes;
+	const struct maps *maps; /* until the next pass, if the request kept them */
 	/* Time spent in reads that take the target's mmap lock. A target that maps and unmaps
 	 * nonstop waits for about all of it, and one that does not, for none. */
 	int64_t locked_ns;

@@ -12,8 +12,8 @@
 #define MOST_EXACT_BYTES (2 * GIB)
 /* A private mapping of a larger file is its contents, not a program's variables. */
 #define MAX_FILE_DATA_BYTES (256 * MIB)
-/* These are cheap for all but thousands of threads or files, and rough figures look like changes.
- */
+/* Even a short pass gives each measurement this long. That is enough for all but thousands of
+ * threads or files, and an estimate's error would look like a change. */
 #define MIN_STEP_NS (5 * MILLISECOND)
 
 static int64_t step_deadline(const struct scanner *scanner)

@@ -3,7 +3,7 @@
 
 #include "collect/heaps/model.h"
 
-/* Resident bytes of the stacks. `heap` has extents that are none; it is sorted. */
+/* Resident bytes of the stacks. The extents in `heap`, which it sorts, hold no stack. */
 int64_t outside_stack_bytes(struct scanner *scanner, bool threaded, struct extent *heap,
 			    size_t count);
 /* Resident bytes of the files' variables that the process has written to. */

@@ -27,8 +27,8 @@ struct named {
 	size_t path_count;
 	bool is_closed; /* the paths of its children are its own */
 	struct step_name name;
-	size_t typed_node; /* the one whose types its blocks are taken to have: itself, or a list's
-			      head */
+	/* The node whose types its blocks are taken to have: itself, or a list's head. */
+	size_t typed_node;
 };
 
 struct naming {

@@ -1,4 +1,4 @@
-/* Finds glibc's arenas and parameters from the live data alone, and lists the piece's of
+/* Finds glibc's arenas and parameters from the live data alone, and lists the pieces of
  * memory that they own. */
 #pragma once
 

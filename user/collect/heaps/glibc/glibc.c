@@ -7,7 +7,6 @@ static void size_classes(const struct target_heap *heap, struct size_classes *cl
 	(void)heap;
 	*classes = (struct size_classes){.header_bytes = CHUNK_HEAD,
 					 .extension_pad_bytes = 128 * KIB, /* M_TOP_PAD */
-
 					 .count = 1,
 					 .bytes = {CHUNK_MIN_BYTES},
 					 .step_bytes = CHUNK_ALIGNMENT};

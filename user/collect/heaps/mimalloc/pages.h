@@ -9,10 +9,10 @@
 /* The low bits of the head of `thread_free` are flags. */
 #define THREAD_FREE_FLAGS 3ULL
 
-#define MIMALLOC_ADVICE                                                                         \
-	"call mi_collect(true) from time to time, or set MIMALLOC_PURGE_DELAY=0; pages that a " \
-	"few "                                                                                  \
-	"blocks pin are freed only by keeping long-lived blocks apart from short-lived ones"
+#define MIMALLOC_ADVICE                                                                       \
+	"call mi_collect(true) from time to time, or set MIMALLOC_PURGE_DELAY=0; pages that " \
+	"a few blocks pin are freed only by keeping long-lived blocks apart from "            \
+	"short-lived ones"
 
 /* Offsets in mi_page_t. */
 struct page_layout {

@@ -13,8 +13,8 @@ struct contents {
 	bool wants_types;
 	struct histogram vtables;
 	struct {
-		double bytes, in_use_bytes, free_bytes,
-			returned_bytes; /* resident, but the first */
+		double bytes;
+		double in_use_bytes, free_bytes, returned_bytes; /* that are resident */
 	} strata[SLAB_STRATA];
 	uint8_t states[SLAB_MAX_BLOCKS];
 };

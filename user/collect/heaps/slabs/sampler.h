@@ -12,8 +12,8 @@
 /* Set `most` and `limit`, and zero the rest. */
 struct sampler {
 	size_t most; /* entries that are kept */
-	uint32_t
-		limit; /* of the priorities that are kept, and in the end of those that were read */
+	/* Priorities below this are kept. After a run, those below it have been read. */
+	uint32_t limit;
 	struct sampler_item *items;
 	size_t count;
 	struct stratum {

@@ -96,10 +96,8 @@ static bool is_library(const char *function, const char *path)
 	static const char standard[] =
 		" archive bufio bytes cmp compress container context crypto database debug embed "
 		"encoding errors expvar flag fmt go hash html image index internal io iter log "
-		"maps "
-		"math mime net os path plugin reflect regexp runtime slices sort strconv strings "
-		"sync "
-		"syscall text time unicode unique vendor weak ";
+		"maps math mime net os path plugin reflect regexp runtime slices sort strconv "
+		"strings sync syscall text time unicode unique vendor weak ";
 	char first[16];
 	size_t length = strcspn(function, "./");
 	snprintf(first, sizeof(first), " %.*s ", (int)MIN(length, sizeof(first)), function);

@@ -183,8 +183,7 @@ static uint64_t follow_contents(struct python_graph *graph, uint64_t object,
 		follow(graph, python_word(reader, object + TYPE_DICT), depth);
 		return 0;
 	case KIND_MODULE:
-		/* Not its C state, which often starts with two types and so looks like an object.
-		 */
+		/* Not its C state: that often starts with two types, and passes for an object. */
 		follow(graph, python_word(reader, object + MODULE_DICT), depth);
 		return 0;
 	case KIND_CELL:

@@ -43,8 +43,8 @@ struct python_layout {
 	uint16_t code_local_names, code_free_names; /* a tuple that ends with the free variables */
 	uint16_t function_code, function_defaults, function_closure, function_dict;
 	uint16_t tuple_items, ascii_data, text_data;
-	uint16_t type_shared_keys,
-		values_items; /* for attributes that are in no dict of their own */
+	/* For attributes that are in no dict of their own. */
+	uint16_t type_shared_keys, values_items;
 };
 
 /* `version` is like "3.11.2". Null if there is no layout for it. */

@@ -127,8 +127,8 @@ uint64_t python_thread_frame(struct python_reader *reader, uint64_t thread)
 
 uint64_t python_generator_frame(struct python_reader *reader, uint64_t generator)
 {
-	const uint64_t state_before_frame =
-		5; /* it is negative until it runs, and while it waits */
+	/* The state is negative until it first runs, and while it waits. */
+	const uint64_t state_before_frame = 5;
 	uint64_t frame = generator + reader->layout->generator_frame;
 	int8_t state;
 	if (!reader->layout->generator_frame)
