@@ -233,17 +233,17 @@ static __always_inline bool ends_pending_call(const struct hit *hit, const struc
 					      struct probe probe)
 {
 	const struct pending_call *call = &hit->thread->call;
-	return call->epoch == hit->trace->epoch && meets_condition(regs, probe.condition) &&
+	return call->epoch == hit->trace->epoch &&
 	       call->slot == read_register(regs, probe.frame_register) + probe.frame_offset;
 }
 
-static __always_inline void note_point(struct trace *trace, __u64 address, __u8 file_tag)
+static __always_inline void note_point(struct trace *trace, __u64 hash, __u8 file_tag)
 {
 	if (!(trace->hit.files >> file_tag & 1))
 		trace->hit.files |= 1ULL << file_tag;
-	__u64 *word = &trace->hit.words[HIT_WORD(address)];
-	if (!(*word & HIT_BIT(address)))
-		*word |= HIT_BIT(address);
+	__u64 *word = &trace->hit.words[HIT_WORD(hash)];
+	if (!(*word & HIT_BIT(hash)))
+		*word |= HIT_BIT(hash);
 }
 
 /* Threads may race here. A point that is lost by that is noted at its next hit. */
@@ -269,9 +269,11 @@ static __always_inline int on_probe(const struct registers *regs, __u64 cookie, 
 {
 	struct probe probe = (union probe_cookie){.bits = cookie}.probe;
 	struct hit hit;
-	bool recorded = begin_hit(&hit);
-	if (hit.trace)
-		note_point(hit.trace, regs->pc, probe.file_tag);
+	/* A jump that does not lead to the return tells nothing, so windows can do without it. */
+	bool is_of_use = meets_condition(regs, probe.condition);
+	bool recorded = begin_hit(&hit) && is_of_use;
+	if (hit.trace && is_of_use)
+		note_point(hit.trace, HIT_HASH(regs->pc, cookie), probe.file_tag);
 	if (recorded && !by_hardware && hit.trace->cost_factor &&
 	    (hit.trace->hot.count <= MAX_BREAKPOINTS ||
 	     hit.trace->hot.code_version != hit.process->code_version))

@@ -41,11 +41,12 @@ enum trace_mode {
 	TRACE_EXACT,
 };
 
-/* The probes that have been hit. Each is known by the low bits of its address, which are those of
- * its offset in the file; two that share them are taken for one. */
+/* The probes that have been of use. Each is known by a hash of its cookie and of its address within
+ * the page, which its offset in the file shares. Two with one hash are taken for one. */
 #define HIT_WORDS 8
-#define HIT_WORD(address) ((address) / 64 % HIT_WORDS)
-#define HIT_BIT(address) (1ULL << (address) % 64)
+#define HIT_HASH(address, cookie) (((cookie)*4099 + (address) % 4096) * 0x9e3779b97f4a7c15 >> 55)
+#define HIT_WORD(hash) ((hash) / 64 % HIT_WORDS)
+#define HIT_BIT(hash) (1ULL << (hash) % 64)
 struct hit_points {
 	__u64 words[HIT_WORDS];
 	__u64 files; /* a bit for each probe.file_tag */

@@ -103,7 +103,8 @@ static const struct plan_point *point_of(const struct plan *plan, uint32_t index
 
 static bool is_wanted(const struct arming *arming, const struct plan_point *point)
 {
-	bool busy = arming->busy.words[HIT_WORD(point->offset)] & HIT_BIT(point->offset);
+	uint64_t hash = HIT_HASH(point->offset, (union probe_cookie){point->probe}.bits);
+	bool busy = arming->busy.words[HIT_WORD(hash)] & HIT_BIT(hash);
 	return (busy ? arming->roles.busy : arming->roles.idle) & ROLE_BIT(point->probe.role);
 }
 
