@@ -113,6 +113,22 @@ def test_the_commands_exit_status_is_memwatchs(script, status):
 
 
 @needs_root
+def test_a_stop_while_attaching_starts_no_command_and_overwrites_no_file(tmp_path):
+    saved, made = tmp_path / "run.json", tmp_path / "made"
+    saved.write_text("older")
+    child = subprocess.Popen([MEMWATCH, "-o", saved, "--", "touch", made])
+
+    def blocks_sigterm():
+        blocked = re.search(r"SigBlk:\s*(\w+)", Path(f"/proc/{child.pid}/status").read_text())
+        return int(blocked[1], 16) >> signal.SIGTERM - 1 & 1
+    while not blocks_sigterm():
+        assert child.poll() is None
+    child.terminate()
+    assert child.wait(30) == 128 + signal.SIGTERM
+    assert not made.exists() and saved.read_text() == "older"
+
+
+@needs_root
 def test_a_command_that_does_not_exist_is_named():
     result = memwatch("--", "/no/such/program")
     assert result.returncode in (125, 127)

@@ -22,7 +22,7 @@ struct run {
 	struct stream stream;
 	/* `stop_fd` is readable when either of the others is. */
 	int signal_fd, timer_fd, stop_fd;
-	bool exec_failed;
+	bool command_never_ran;
 	struct error error;
 };
 
@@ -122,9 +122,10 @@ static int watch(struct run *run)
 	if (options->observer.command) {
 		/* The first snapshot means that the probes are in. The child is still waiting. */
 		snapshot_free(next_snapshot(run));
-		int result = launch_release(&run->launch, &run->error);
-		run->exec_failed = result != 0;
-		if (result)
+		bool stopped = poll(&(struct pollfd){run->stop_fd, .events = POLLIN}, 1, 0) > 0;
+		int result = stopped ? 0 : launch_release(&run->launch, &run->error);
+		run->command_never_ran = stopped || result;
+		if (run->command_never_ran)
 			return result;
 	}
 	const struct itimerspec end = {
@@ -164,7 +165,7 @@ static int command_status(struct run *run)
 	if (!signalled)
 		sigprocmask(SIG_SETMASK, &none, NULL);
 	int status = launch_finish(&run->launch, !signalled);
-	if (status >= 0)
+	if (status >= 0 && !(signalled && run->command_never_ran))
 		return status;
 	return signalled ? 128 + (int)stop.ssi_signo : EXIT_FAILED_WITH_COMMAND;
 }
@@ -184,7 +185,7 @@ int command_watch(const struct options *options)
 		log_line("%s", run.error.text);
 	bool done = !result;
 	/* A watch that failed midway still saves what it has. */
-	if (started && !run.exec_failed && !save_all(&run))
+	if (started && !run.command_never_ran && !save_all(&run))
 		done = false;
 	observer_stop(run.observer);
 	stream_close(&run.stream);
@@ -192,7 +193,7 @@ int command_watch(const struct options *options)
 	int status = done ? EXIT_DONE : is_bad_usage ? EXIT_USAGE : EXIT_FAILED;
 	if (has_command) {
 		int own = command_status(&run);
-		status = done || run.exec_failed ? own : EXIT_FAILED_WITH_COMMAND;
+		status = done || run.command_never_ran ? own : EXIT_FAILED_WITH_COMMAND;
 	}
 	file_close(&run.signal_fd);
 	file_close(&run.timer_fd);
