@@ -105,7 +105,7 @@ def holds_perf_event(pid):
 @pytest.mark.alone
 def test_among_thousands_that_map_libc_hardware_breakpoints_take_true_samples():
     start("crowd.c", 2000)
-    program = start("needle.c", "malloc", 16, 1 << 60)
+    program = start("needle.c", "wide", 16, 1 << 60)
     watcher = watch(program, "--overhead", 10)
     guard, deadline = guard_of(watcher.pid), time.monotonic() + 60 * PATIENCE
     while not holds_perf_event(guard):
@@ -117,6 +117,6 @@ def test_among_thousands_that_map_libc_hardware_breakpoints_take_true_samples():
         samples, size = (total(after, key) - total(before, key)
                          for key in ("samples", "sampled_bytes"))
         assert samples > 5000
-        # It asks for 16, 32... 128 bytes in turn.
-        assert size / samples == pytest.approx(72, rel=0.02)
+        # It asks for 16, 336... 2,256 bytes in turn, which leave malloc by two exits.
+        assert size / samples == pytest.approx(1136, rel=0.02)
     watcher.until(judge, 30)

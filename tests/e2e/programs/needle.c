@@ -1,5 +1,6 @@
-/* Malloc-bound, and keeps one block in every so many: needle malloc|calloc|thread BYTES ONE_IN.
- * Each line of input is answered with what it has kept so far. */
+/* Malloc-bound, and keeps one block in every so many: needle malloc|calloc|thread|wide BYTES
+ * ONE_IN. With `wide`, half its scratch blocks are too large for glibc's thread cache. Each line of
+ * input is answered with what it has kept so far. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 #include "program.h"
 
 static size_t kept_bytes;
-static long one_in;
+static long one_in, scratch_step;
 static bool zeroed;
 static atomic_long kept;
 static void *volatile last;
@@ -27,7 +28,7 @@ static void *work(void *unused)
 {
 	for (;; keep_needle())
 		for (long call = 0; call < one_in; call++)
-			use_scratch(16 + call % 8 * 16);
+			use_scratch(16 + call % 8 * scratch_step);
 	return unused;
 }
 
@@ -46,6 +47,7 @@ int main(int count, char **arguments)
 		return 2;
 	bool in_thread = strcmp(arguments[1], "thread") == 0;
 	zeroed = strcmp(arguments[1], "calloc") == 0;
+	scratch_step = strcmp(arguments[1], "wide") == 0 ? 320 : 16;
 	kept_bytes = strtoul(arguments[2], NULL, 10);
 	one_in = strtol(arguments[3], NULL, 10);
 	pthread_t thread;
