@@ -33,6 +33,7 @@ struct runtime_reader {
 	struct attachment attachment;
 	struct site_names names;
 	struct foreign_variables foreign;
+	int64_t last_cpu_ns;
 };
 
 struct pass {
@@ -78,6 +79,15 @@ static bool is_due(const struct tracked *process, const struct collector_setting
 	       now >= record->next_ns && (!record->read_ns || now >= record->read_ns + period_ns);
 }
 
+/* When the background's share is short, costly heaps do not crowd out cheap ones. */
+static double urgency(const struct tracked *process, int64_t now)
+{
+	const struct runtime_record *record = &process->image->runtime;
+	bool is_weighed = record->reader && !process->attention.attended;
+	return (double)(now - record->read_ns) /
+	       (double)(is_weighed ? MAX(record->reader->last_cpu_ns, 1) : 1);
+}
+
 static bool wants_holders(const struct tracked *process, enum holders_policy policy, int64_t now)
 {
 	const struct runtime_record *record = &process->image->runtime;
@@ -107,7 +117,7 @@ static void *plan(const struct collection *collection)
 		if (row->read_heap && !process->excluded && process->state == PROCESS_RUNNING &&
 		    (process->attention.attended || reads_background) &&
 		    is_due(process, settings, now) &&
-		    (!chosen || process->image->runtime.read_ns < chosen->image->runtime.read_ns))
+		    (!chosen || urgency(process, now) > urgency(chosen, now)))
 			chosen = process;
 	}
 	if (!chosen)
@@ -208,6 +218,7 @@ static void apply(const struct collection *collection, void *context)
 			now + MAX(MARKING_PERIOD_NS, MARKING_REST_FACTOR * pass->cpu_ns);
 	else
 		record->next_ns = now + REST_FACTOR * pass->cpu_ns;
+	pass->reader->last_cpu_ns = pass->cpu_ns;
 	if (pass->is_background)
 		allowance_spend(collection->state, background_share(collection), pass->cpu_ns);
 	record->is_being_read = false;
