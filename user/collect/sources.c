@@ -12,6 +12,14 @@ bool sources_look_up(const struct sources *sources, struct image_handle image, s
 	       now->image == image.image;
 }
 
+uint64_t sources_mapping_calls(const struct counts *counts)
+{
+	uint64_t calls = 0;
+	EACH (count, counts->syscalls, CALL_COUNT)
+		calls += *count;
+	return calls;
+}
+
 pid_t sources_live_task(const struct sources *sources, struct image_handle image)
 {
 	struct watched now;

@@ -21,6 +21,8 @@ struct sources {
 
 /* What BPF has on the image's process now. False if the image has gone. */
 bool sources_look_up(const struct sources *sources, struct image_handle image, struct watched *now);
+/* How many mapping calls a process has made. */
+uint64_t sources_mapping_calls(const struct counts *counts);
 /* A thread through which the image can be read, or 0 if it has gone. */
 pid_t sources_live_task(const struct sources *sources, struct image_handle image);
 /* Waits for the target. False if the image has gone. */

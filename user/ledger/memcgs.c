@@ -11,7 +11,7 @@
 /* As long as the kernel's average of pressure remembers. */
 #define SWAPPING_REMEMBERED_NS (10 * SECOND)
 
-struct memcg *memcgs_find(const struct memcgs *memcgs, const char *path)
+static struct memcg *find(const struct memcgs *memcgs, const char *path)
 {
 	struct memcg *memcg;
 	HASH_FIND_STR(memcgs->table, path, memcg);
@@ -20,7 +20,7 @@ struct memcg *memcgs_find(const struct memcgs *memcgs, const char *path)
 
 static struct memcg *find_or_add(struct memcgs *memcgs, const char *path, struct memcg *parent)
 {
-	struct memcg *memcg = memcgs_find(memcgs, path);
+	struct memcg *memcg = find(memcgs, path);
 	if (memcg)
 		return memcg;
 	memcgs->is_full = HASH_COUNT(memcgs->table) >= MOST_MEMCGS;
@@ -40,7 +40,7 @@ struct memcg *memcgs_get(struct memcgs *memcgs, const char *path)
 {
 	if (!path || *path != '/' || cgroup_path_is_within(path, "/.."))
 		return NULL;
-	struct memcg *memcg = memcgs_find(memcgs, path);
+	struct memcg *memcg = find(memcgs, path);
 	if (memcg)
 		return memcg;
 	memcg = find_or_add(memcgs, "/", NULL);

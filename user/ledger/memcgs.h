@@ -51,7 +51,6 @@ struct memcgs {
 	bool is_full, has_new;
 };
 
-struct memcg *memcgs_find(const struct memcgs *memcgs, const char *path);
 /* The cgroup at `path`, added with its ancestors if need be. Past the bounds, the nearest of those.
  * Null for a path outside the hierarchy. */
 struct memcg *memcgs_get(struct memcgs *memcgs, const char *path);

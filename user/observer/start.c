@@ -134,8 +134,7 @@ static void expect_files(struct observer *observer, const struct observer_settin
 	code_free(&expected);
 }
 
-/* A child is adopted once its parent has been, and PIDs wrap, so one round may not find them all.
- */
+/* A child is adopted after its parent, and PIDs wrap, so one round may not find them all. */
 static int find_processes(struct observer *observer, struct error *error)
 {
 	const struct observer_settings *settings = &observer->settings;

@@ -38,8 +38,7 @@ bool tracing_has_slot(const struct observer *observer, const struct tracked *pro
 	return false;
 }
 
-/* Once a process is profiled, BPF sees the page go. Before that, only a scan of its maps can tell.
- */
+/* BPF sees the page go once a process is profiled. Before that, only its maps can tell. */
 static bool has_lost_probe_page(const struct tracked *process)
 {
 	return process->record.probe_page_lost || process->image->code.probe_page_missing;

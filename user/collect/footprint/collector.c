@@ -100,9 +100,7 @@ static void prepare(struct visit *visit, struct tracked *process)
 	}
 	visit->may_touch = !cgroups_is_reclaiming(process->identity.cgroup);
 	footprint->run_ns = process->run_ns;
-	uint64_t calls = 0;
-	EACH (count, process->record.counts.syscalls, CALL_COUNT)
-		calls += *count;
+	uint64_t calls = sources_mapping_calls(&process->record.counts);
 	visit->makes_calls = calls != footprint->mapping_calls;
 	footprint->mapping_calls = calls;
 }

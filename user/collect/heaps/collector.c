@@ -115,11 +115,9 @@ static bool yield(void *context)
 static uint64_t mapping_calls(const struct pass *pass)
 {
 	struct watched now;
-	uint64_t calls = 0;
-	if (sources_look_up(pass->sources, pass->handle, &now))
-		EACH (count, now.counts.syscalls, CALL_COUNT)
-			calls += *count;
-	return calls;
+	return sources_look_up(pass->sources, pass->handle, &now)
+		       ? sources_mapping_calls(&now.counts)
+		       : 0;
 }
 
 /* The symbols name an allocator whose heap no model knows. */

@@ -42,8 +42,7 @@ static int read_mapping_calls(const struct session *session, uint64_t *calls)
 	*calls = 0;
 	if (!sources_look_up(session->sources, session->image, &now))
 		return -ESRCH;
-	EACH (count, now.counts.syscalls, CALL_COUNT)
-		*calls += *count;
+	*calls = sources_mapping_calls(&now.counts);
 	return 0;
 }
 

@@ -22,8 +22,7 @@ static bool each_in_scope(Dwarf_Die *scope, int depth, bool (*visit)(void *conte
 			  void *context)
 {
 	Dwarf_Die die;
-	EACH_CHILD(die, scope)
-	{
+	EACH_CHILD (die, scope) {
 		int tag = dwarf_tag(&die);
 		bool is_scope = tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
 				tag == DW_TAG_lexical_block;
@@ -167,8 +166,7 @@ static void add_element_types(struct step_name *name, Dwarf_Die type, bool is_in
 	const char *text = dwarf_diename(&plain);
 	is_inline &= text && (!depth || text_starts_with(text, "pair<"));
 	Dwarf_Die child;
-	EACH_CHILD(child, &plain)
-	{
+	EACH_CHILD (child, &plain) {
 		if (dwarf_tag(&child) == DW_TAG_template_type_parameter && arguments++ < 2 &&
 		    types_of(&child, &inner))
 			add_element_types(name, inner, is_inline, depth + 1);
@@ -183,8 +181,7 @@ static void add_target_types(struct step_name *name, Dwarf_Die target)
 		add_type(name, inner, false);
 	if (!is_struct(dwarf_tag(&target)) || is_library_type(&target))
 		return;
-	EACH_CHILD(member, &target)
-	{
+	EACH_CHILD (member, &target) {
 		if (dwarf_tag(&member) == DW_TAG_member && types_of(&member, &type) &&
 		    is_pointer(peel(&type)) && types_of(&type, &inner))
 			add_type(name, inner, false);
@@ -195,8 +192,7 @@ static void add_target_types(struct step_name *name, Dwarf_Die target)
 static bool enter_member(Dwarf_Die *type, uint64_t *offset, const char **name)
 {
 	Dwarf_Die member, inner;
-	EACH_CHILD(member, type)
-	{
+	EACH_CHILD (member, type) {
 		int tag = dwarf_tag(&member);
 		Dwarf_Attribute location;
 		Dwarf_Word start;
