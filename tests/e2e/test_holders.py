@@ -86,6 +86,12 @@ def test_nothing_is_lost_beside_a_heap_that_is_not_scanned():
     assert "runtime" in process["unavailable"]["holders.lost"] and not lost(process)
 
 
+def test_nothing_is_lost_if_its_epolls_cannot_be_listed():
+    process = searched(keepers("crowded"))
+    assert "epoll" in process["unavailable"]["holders.lost"] and not lost(process)
+    assert ("global", "open_sessions") in by_path(process)
+
+
 @pytest.mark.parametrize("policy, reason", [("never", "never"), ("auto", "once a heap grows")])
 def test_no_search_unless_it_is_due(policy, reason):
     def judge(process):

@@ -59,13 +59,16 @@ class Run:
             cp {program} /run/outside
             mkdir /run/scratch
             mount -t tmpfs scratch /run/scratch
-            mkdir /run/scratch/spool
+            mkdir /run/scratch/spool /run/lower /run/upper /run/work /run/names
+            # Unlike tmpfs, an overlay remembers the names that it does not have.
+            mount -t overlay -o lowerdir=/run/lower,upperdir=/run/upper,workdir=/run/work \\
+                names /run/names
             $MEMWATCH --json --overhead 0 >/run/snapshots &
             watcher=$!
             until test -s /run/snapshots; do sleep 1; done
 
             contain cache /run/outside page-cache /dev/vda; cache=$!
-            contain dentries /run/outside dentries /sys/kernel; dentries=$!
+            contain dentries /run/outside dentries /run/names; dentries=$!
             contain sockets /run/outside unread; sockets=$!
             contain tmpfs /run/outside tmpfs /run/scratch/spool; tmpfs=$!
             contain heap /run/outside heap; heap=$!

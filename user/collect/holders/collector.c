@@ -38,14 +38,14 @@ struct search {
 
 static const char *const doubt_texts[DOUBT_COUNT] = {
 	[DOUBT_OPAQUE_HEAP] = "its runtime's own heap is not scanned, and may point to any block",
+	[DOUBT_EPOLLS] = "it has too many open files to list the pointers that it left with epoll",
 	[DOUBT_SWAPPED] = "pages that might hold pointers are swapped out",
 	[DOUBT_UNREADABLE] = "pages that might hold pointers cannot be read",
 	[DOUBT_REGISTERS] = "its threads' registers cannot be read",
 	[DOUBT_HEAP_CHANGING] = "its heap changes too fast to be read whole",
 };
 
-/* The other runtimes keep their objects in blocks or in small mappings, with pointers as they are.
- */
+/* The other runtimes keep their objects in blocks or small mappings, with plain pointers. */
 static bool has_opaque_heap(const struct program *program)
 {
 	EACH (file, program->files, program->file_count) {

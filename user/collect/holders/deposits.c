@@ -27,7 +27,8 @@ struct epolls deposits_find(pid_t task)
 		    memcmp(link, EPOLL_LINK, sizeof(link) - 1) == 0)
 			*APPEND(epolls.fds, epolls.count) = (int)strtol(entry->d_name, NULL, 10);
 	closedir(folder);
-	if (files > DEPOSITS_MAX_FILES)
+	epolls.is_unknown = files > DEPOSITS_MAX_FILES;
+	if (epolls.is_unknown)
 		epolls.count = 0;
 	return epolls;
 }

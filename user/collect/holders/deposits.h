@@ -14,6 +14,7 @@
 struct epolls {
 	int *fds;
 	size_t count;
+	bool is_unknown; /* it has too many files */
 };
 
 struct epolls deposits_find(pid_t task);

@@ -181,6 +181,7 @@ int session_run(struct session *session, const struct program_layout *layout)
 	if (child.pid < 0)
 		return child.pid;
 	child.epolls = deposits_find(task);
+	session->job.settings.has_unknown_epolls = child.epolls.is_unknown;
 	int result = send_target(&child, task, layout);
 	if (!result)
 		result = serve(&child);

@@ -1,6 +1,7 @@
 // Keeps blocks from every kind of root. Only the Tickets are lost.
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <atomic>
 #include <deque>
@@ -96,6 +97,17 @@ static void still(char **)
 	_exit(!local);
 }
 
+static void crowded(char **arguments)
+{
+	const rlimit files = {17000, 17000};
+	if (setrlimit(RLIMIT_NOFILE, &files))
+		abort();
+	for (int n = 0; n < 16500; n++)
+		if (dup(STDERR_FILENO) < 0)
+			abort();
+	still(arguments);
+}
+
 // Threads pass blocks from hand to hand flat out, and never write to them.
 static void busy(char **)
 {
@@ -146,6 +158,7 @@ static void queue_up()
 int main(int argc, char **argv)
 {
 	const mode modes[] = {{"still", still},
+			      {"crowded", crowded},
 			      {"busy", busy},
 			      {"keeping", [](char **) { grow(record_event); }},
 			      {"queueing", [](char **) { grow(queue_up); }},

@@ -104,6 +104,8 @@ void search_run(struct search_report *report, const struct subject *subject,
 	report_set_kept(report, &marker->tree, &marker->kept);
 	if (settings->has_opaque_heap)
 		report->doubt = DOUBT_OPAQUE_HEAP;
+	else if (settings->has_unknown_epolls)
+		report->doubt = DOUBT_EPOLLS;
 	else if (!marker->fetcher.failure)
 		confirm_lost(marker, report);
 	report->failure = marker->fetcher.failure;

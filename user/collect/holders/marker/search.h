@@ -6,9 +6,9 @@
 
 struct search_settings {
 	int64_t frontier_bytes; /* more lets a wide graph be read in fewer calls */
-	/* A runtime's heap is among its mappings. They are not scanned, and nothing is called lost.
-	 */
-	bool has_opaque_heap;
+	/* With either, nothing is called lost. */
+	bool has_opaque_heap; /* a runtime's, among its mappings; those are not scanned */
+	bool has_unknown_epolls;
 };
 
 void search_run(struct search_report *report, const struct subject *subject,
