@@ -1,5 +1,5 @@
-/* Counts what the syscall hook costs each process and CPU, and tells the guard when it is too much.
- */
+/* Counts what the syscall hook costs each process and CPU, and tells the guard when it is too
+ * much. */
 #pragma once
 
 #include "bpf/budget.bpf.h"

@@ -23,8 +23,8 @@ struct syscall_seen {
 	__u64 result;
 };
 
-/* Where the kernel's BTF only declares pt_regs, as Debian's 5.10 does, fexit cannot load from it.
- */
+/* Where the kernel's BTF only declares pt_regs, as Debian's 5.10 does, fexit cannot load from
+ * it. */
 static __always_inline __u64 read_saved(const __u64 *saved_register)
 {
 	__u64 value = 0;

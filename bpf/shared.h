@@ -58,8 +58,8 @@ struct hit_points {
 /* A thread has this many debug registers. */
 #define MAX_BREAKPOINTS 4
 
-/* The same probes again, by address, for as long as hardware breakpoints could stand in for them.
- */
+/* The same probes again, by address, for as long as hardware breakpoints could stand in for
+ * them. */
 struct hot_points {
 	__u64 code_version;
 	__u64 count; /* more than MAX_BREAKPOINTS once they do not fit */
@@ -103,8 +103,8 @@ struct trace {
 enum hook_kind {
 	HOOK_FEXIT,	/* only mapping calls pay */
 	HOOK_SYS_EXIT,	/* every syscall on the host pays */
-	HOOK_MMAP_LOCK, /* only mapping calls pay, but results are inferred and most failures unseen
-			 */
+	HOOK_MMAP_LOCK, /* only mapping calls pay, but results are inferred and most failures
+			 * unseen */
 	HOOK_NONE,
 	HOOK_KIND_COUNT,
 };

@@ -79,10 +79,6 @@ def alarms(process):
     return [finding for finding in process["findings"] if finding["kind"] in ("leak", "growth")]
 
 
-def suspects(process):
-    return [site for site in process["sites"] if site["suspect"]]
-
-
 def frames_of(site, language):
     return [(frame["function"], frame["line"]) for frame in site["stack"]
             if frame.get("language") == language]

@@ -20,7 +20,7 @@ MAX_CLIENTS = 64
 
 
 @pytest.fixture(autouse=True)
-def alone():
+def in_own_pid_namespace():
     require_own_pid_namespace()
 
 

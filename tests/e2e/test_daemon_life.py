@@ -17,7 +17,7 @@ pytestmark = needs_root
 
 
 @pytest.fixture(autouse=True)
-def alone():
+def in_own_pid_namespace():
     require_own_pid_namespace()
 
 

@@ -5,13 +5,9 @@ import time
 import pytest
 
 from harness import MIB, Watch, build, functions, needs_root, process_in, total
-from watching import PRELOADS, findings, launch, start
+from watching import PRELOADS, findings, launch, start, suspects
 
 pytestmark = needs_root
-
-
-def suspects(process):
-    return [site for site in process["sites"] if site["suspect"]]
 
 
 def begin(source, *arguments, **environment):

@@ -14,8 +14,8 @@ import pytest
 
 from harness import eventually, functions, needs_root, sites_in, total
 from languages import (SOURCES, Watched, alarms, frames_of, go_build, heap_of, java, line_of,
-                       suspects, toolchains)
-from watching import expect_mode
+                       toolchains)
+from watching import expect_mode, suspects
 
 pytestmark = needs_root
 STRIPPED = "-ldflags=-s -w"

@@ -16,7 +16,7 @@ import pytest
 from harness import (MEMWATCH, MIB, PATIENCE, Program, Watch, build, functions, memwatch,
                      needs_root, process_in, require_own_pid_namespace, sites_in, stop_all, total)
 from redis_server import Redis
-from watching import launch
+from watching import launch, suspects
 
 pytestmark = needs_root
 SHORTEST_SECONDS = 28
@@ -25,10 +25,6 @@ LONGEST_SECONDS = 150 * PATIENCE
 
 def of_kind(process, *kinds):
     return [finding for finding in process["findings"] if finding["kind"] in kinds]
-
-
-def suspects(process):
-    return [site for site in process["sites"] if site["suspect"]]
 
 
 def begin(mode):

@@ -72,6 +72,10 @@ def expect_true_footprint(watcher, pid=None):
     return watcher.until(judge, pid=pid)
 
 
+def suspects(process):
+    return [site for site in process["sites"] if site["suspect"]]
+
+
 def findings(process, kind):
     return [finding["message"] for finding in process["findings"] if finding["kind"] == kind]
 

@@ -1,6 +1,6 @@
 /* Divides a heap's growth among the sites that feed it. The census says how fast each size grows;
- * counts, aimed probes and samples, in that order, say whose it is. docs/verdicts.md has the model.
- */
+ * counts, aimed probes and samples, in that order, say whose it is. docs/verdicts.md has the
+ * model. */
 #pragma once
 
 #include "analysis/evidence.h"

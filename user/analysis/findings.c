@@ -7,9 +7,8 @@
 struct finding *findings_add(struct snapshot *snapshot, struct finding **findings, size_t *count,
 			     struct finding finding)
 {
-	struct finding *longer = pool_new(&snapshot->pool, *count + 1, sizeof(*longer));
-	if (*count)
-		memcpy(longer, *findings, *count * sizeof(*longer));
+	struct finding *longer =
+		pool_with_one_more(&snapshot->pool, *findings, *count, sizeof(*longer));
 	longer[*count] = finding;
 	*findings = longer;
 	return &longer[(*count)++];

@@ -10,8 +10,8 @@
 #define SMALLEST_MAPPED_BYTES (128 * KIB)
 /* A figure accuses nobody, so it needs far less evidence than a verdict. */
 #define LEAST_ODDS 3
-/* Blocks of this size are too few for windows to divide, and stand out when they extend the heap.
- */
+/* Blocks of this size are too few for windows to divide, and stand out when they extend the
+ * heap. */
 #define LARGE_BLOCK_BYTES (16 * KIB)
 /* Enough for a share to within about ten points. */
 #define FEWEST_EXTENSIONS 25

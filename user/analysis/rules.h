@@ -11,8 +11,8 @@ struct subject {
 	const struct ledger *ledger;
 	const struct tracked *tracked;
 	const struct image *image;
-	/* One for each of the process's sites; null for a site that is no callsite, such as a sum.
-	 */
+	/* One for each of the process's sites; null for a site that is no callsite, such as a
+	 * sum. */
 	const struct callsite *const *callsites;
 	int64_t now_ns;
 };

@@ -1,5 +1,5 @@
-/* Functions that can fail return 0 or a negative errno, and explain themselves in a struct error.
- */
+/* Functions that can fail return 0 or a negative errno, and explain themselves in a struct
+ * error. */
 #pragma once
 
 #include "base/basics.h"

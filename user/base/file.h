@@ -5,8 +5,8 @@
 
 #include "base/basics.h"
 
-/* Reads up to `size` - 1 bytes and ends them with a null. Returns the length or a negative errno.
- */
+/* Reads up to `size` - 1 bytes and ends them with a null. Returns the length or a negative
+ * errno. */
 PRINTF_LIKE(3) ssize_t file_read(char *out, size_t size, const char *path_format, ...);
 /* The number that the file starts with, or UNKNOWN. */
 PRINTF_LIKE(1) int64_t file_number(const char *path_format, ...);

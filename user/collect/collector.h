@@ -13,8 +13,8 @@ struct collection {
 
 struct collector {
 	const char *name;
-	/* It runs once at the start of each round, in the table's order. Keep such readings short.
-	 */
+	/* It runs once at the start of each round, in the table's order. Keep such readings
+	 * short. */
 	bool each_round;
 	/* These many threads run it for as long as it plans work. They ask again after each round,
 	 * after `period_ns` if that is not 0, and as soon as `is_urgent` says so. */

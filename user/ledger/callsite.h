@@ -34,8 +34,8 @@ struct callsite {
 	struct amount extensions; /* every time that a call from here made the heap larger */
 	struct site_samples samples;
 
-	/* The histories of exact.live, ranges.all and ranges.whole_blocks; empty while they are 0.
-	 */
+	/* The histories of exact.live, ranges.all and ranges.whole_blocks; empty while they are
+	 * 0. */
 	struct series exact_bytes, range_bytes, whole_bytes;
 	/* The exact trace's live blocks by size, as of a few seconds ago, in a growing process. */
 	struct amount *exact_sizes;

@@ -40,8 +40,8 @@ struct heap_reading {
 	const char *allocator;	 /* "glibc", "pymalloc", "go"...: one heap for each name */
 	const char *unavailable; /* if set, only totals.taken_ns counts */
 	bool is_malloc;		 /* it is read by a heap model */
-	/* For a fragmentation finding: what to do, as the end of a sentence. Null for no finding.
-	 */
+	/* For a fragmentation finding: what to do, as the end of a sentence. Null for no
+	 * finding. */
 	const char *advice;
 	struct heap_totals totals;
 	/* The method or the sample changed so much that a difference from the last reading would

@@ -1,6 +1,6 @@
 /* The ledger holds what the collectors have learnt. It is plain data: nothing here reads a file,
- * waits, or calls out. Each part of a process or image has a header, and one collector writes it.
- */
+ * waits, or calls out. Each part of a process or image has a header, and one collector writes
+ * it. */
 #pragma once
 
 #include <sys/types.h>

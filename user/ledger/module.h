@@ -74,7 +74,7 @@ struct module {
 struct location {
 	struct module *module;
 	uint64_t address;
-	/* A frame that a runtime has named. It has no module, and `address` is a hash of its names.
-	 */
+	/* A frame that a runtime has named. It has no module, and `address` is a hash of its
+	 * names. */
 	const struct frame *named;
 };

@@ -40,6 +40,6 @@ bool profile_has_stack(const struct profile *profile, uint64_t stack);
 struct callsite *profile_callsite(struct profile *profile, uint64_t stack, enum site_kind kind);
 /* Says that an id, if it is provisional, will not come again. */
 void profile_forget_stack(struct profile *profile, uint64_t stack);
-/* Keeps, as a sample, a block that was live when an exact trace ended. False if there is no room.
- */
+/* Keeps, as a sample, a block that was live when an exact trace ended. False if there is no
+ * room. */
 bool profile_keep_block(struct profile *profile, uint64_t address, const struct block *block);

@@ -17,8 +17,8 @@ struct range {
 	struct callsite *callsite;
 	enum range_use use;
 	uint32_t tid;
-	/* Calls are seen as they return, so the munmap that made room for this range may yet come.
-	 */
+	/* Calls are seen as they return, so the munmap that made room for this range may yet
+	 * come. */
 	bool awaits_unmap;
 };
 

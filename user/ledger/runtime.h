@@ -31,8 +31,8 @@ struct runtime_site {
 	struct location locations[]; /* each is named */
 };
 
-/* A variable of an interpreter, whose small objects are in its own heap and the rest in malloc's.
- */
+/* A variable of an interpreter, whose small objects are in its own heap and the rest in
+ * malloc's. */
 struct runtime_holder {
 	char *name;
 	uint64_t object;

@@ -11,8 +11,8 @@ struct heap_peak {
 	int64_t divided_bytes;
 	int64_t explained_bytes; /* the sum of those parts */
 	uint64_t resident_pages; /* in the round that noted it */
-	/* Of the exact trace's own peaks: the last that was noted, and what lay beside the trace.
-	 */
+	/* Of the exact trace's own peaks: the last that was noted, and what lay beside the
+	 * trace. */
 	int64_t noted_ns, untraced_bytes;
 };
 

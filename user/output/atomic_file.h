@@ -1,6 +1,6 @@
 /* A file that is written beside its final name, and takes that name only once it is whole.
- * It is made with the rights of whoever called sudo, and is safe in a folder that others can write.
- */
+ * It is made with the rights of whoever called sudo, and is safe in a folder that others can
+ * write. */
 #pragma once
 
 #include <stdio.h>

@@ -54,12 +54,6 @@ void snapshot_free(struct snapshot *snapshot)
 	free(snapshot);
 }
 
-static void *with_one_more(struct pool *pool, const void *array, size_t count, size_t size)
-{
-	void *longer = pool_new(pool, count + 1, size);
-	return count ? memcpy(longer, array, count * size) : longer;
-}
-
 void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
 			      const char *reason)
 {
@@ -67,16 +61,16 @@ void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process
 		if (strcmp(entry->field, field) == 0)
 			return;
 	process->unavailable =
-		with_one_more(&snapshot->pool, process->unavailable, process->unavailable_count,
-			      sizeof(struct unavailable));
+		pool_with_one_more(&snapshot->pool, process->unavailable,
+				   process->unavailable_count, sizeof(struct unavailable));
 	process->unavailable[process->unavailable_count++] = (struct unavailable){field, reason};
 }
 
 void snapshot_add_finding(struct snapshot *snapshot, struct process *process,
 			  struct finding finding)
 {
-	process->findings = with_one_more(&snapshot->pool, process->findings,
-					  process->finding_count, sizeof(struct finding));
+	process->findings = pool_with_one_more(&snapshot->pool, process->findings,
+					       process->finding_count, sizeof(struct finding));
 	process->findings[process->finding_count++] = finding;
 }
 

@@ -16,8 +16,8 @@
 #define MOST_ARGUMENT_BYTES (128 * KIB)
 
 /* Lists are of words between spaces. An option that is in none of them is taken to stand alone, so
- * the value of one that is missing here could be taken for the program: see looks_like_program().
- */
+ * the value of one that is missing here could be taken for the program: see
+ * looks_like_program(). */
 static const struct interpreter {
 	const char *name;
 	const char *with_value, *naming_program, *giving_code;

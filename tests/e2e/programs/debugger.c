@@ -1,5 +1,5 @@
-/* debugger PID: stays attached to that process, without stopping it, until standard input closes.
- */
+/* debugger PID: stays attached to that process, without stopping it, until standard input
+ * closes. */
 #include <sys/ptrace.h>
 
 #include "program.h"

@@ -1,5 +1,5 @@
-/* One thread allocates all the time. Each line ends the oldest of the others, the main one first.
- */
+/* One thread allocates all the time. Each line ends the oldest of the others, the main one
+ * first. */
 #include <pthread.h>
 
 #include "program.h"

@@ -14,8 +14,8 @@ int __wrap_pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock
 	return pthread_join(thread, result);
 }
 
-/* A sanitizer's runtime cannot start in the children's sandboxes, so they are the ordinary build.
- */
+/* A sanitizer's runtime cannot start in the children's sandboxes, so they are the ordinary
+ * build. */
 int __wrap_posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
 		       const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])
 {

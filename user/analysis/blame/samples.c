@@ -6,8 +6,8 @@
 
 #include "analysis/survival.h"
 
-/* Odds of this many times the number of sites leave a 1% chance that any is ever accused wrongly.
- */
+/* Odds of this many times the number of sites leave a 1% chance that any is ever accused
+ * wrongly. */
 #define ODDS_PER_SITE 100
 /* Samples this recent count even if the growth has changed its pace since. */
 #define RECENT_NS (45 * SECOND)

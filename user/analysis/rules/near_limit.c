@@ -1,5 +1,5 @@
-/* A process that brings its cgroup to its limit. The cgroup's own finding covers every other cause.
- */
+/* A process that brings its cgroup to its limit. The cgroup's own finding covers every other
+ * cause. */
 #include "analysis/rules.h"
 
 #include <math.h>

@@ -62,8 +62,8 @@ static const struct {
 	{"delete", ROLE_FREE, PREFIXED},
 };
 
-/* Functions that give an allocator away. Allocators imitate glibc, so the highest one found wins.
- */
+/* Functions that give an allocator away. Allocators imitate glibc, so the highest one found
+ * wins. */
 static const struct {
 	const char *name;
 	enum allocator allocator;

@@ -92,8 +92,8 @@ static bool ask_if_due(struct modules *modules, struct module *module, enum elf_
 	return answered;
 }
 
-/* A new worker makes the plan. If a file takes that one over, it can misplace only its own probes.
- */
+/* A new worker makes the plan. If a file takes that one over, it can misplace only its own
+ * probes. */
 const struct elf_hooks *modules_hooks(struct modules *modules, struct module *module)
 {
 	if (!module->summary.allocator || module->hooks || module->unreadable)

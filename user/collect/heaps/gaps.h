@@ -15,8 +15,8 @@ struct gaps {
 	size_t count;
 };
 
-/* What `extents`, widened to whole pages, leave of the writable anonymous mappings. It sorts them.
- */
+/* What `extents`, widened to whole pages, leave of the writable anonymous mappings. It sorts
+ * them. */
 struct gaps gaps_list(const struct scanner *scanner, struct extent *extents, size_t count);
 /* Ignores an empty gap. */
 void gaps_add(struct gaps *gaps, struct gap gap);

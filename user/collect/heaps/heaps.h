@@ -10,8 +10,8 @@
 enum block_state {
 	BLOCK_IN_USE,
 	/* Freed, but kept in a cache of the allocator. Caches that can be seen only by following
-	 * pointers from a thread's own data (the tcaches of glibc and jemalloc) may show as in use.
-	 */
+	 * pointers from a thread's own data (the tcaches of glibc and jemalloc) may show as in
+	 * use. */
 	BLOCK_CACHED,
 	BLOCK_FREE,
 	BLOCK_UNKNOWN, /* swapped out, damaged or changing */
@@ -26,12 +26,12 @@ struct heap_visitor {
 	/* Extents come in any order, and may overlap. Each comes before the blocks in it. */
 	void (*extent)(void *context, uint64_t start, uint64_t end, enum extent_kind kind);
 	/* `address` is what malloc returned, unless the block was aligned. Blocks rise within an
-	 * extent. Free or unknown memory may come as one large block, and free memory not at all.
-	 */
+	 * extent. Free or unknown memory may come as one large block, and free memory not at
+	 * all. */
 	void (*block)(void *context, uint64_t address, uint64_t usable_bytes,
 		      enum block_state state);
-	/* Called after each few milliseconds of work; it may sleep. False ends the walk. Optional.
-	 */
+	/* Called after each few milliseconds of work; it may sleep. False ends the walk.
+	 * Optional. */
 	bool (*yield)(void *context);
 	void *context;
 	/* Optional: lends memory that the walk had to read anyway, until the next call. The last

@@ -53,13 +53,13 @@ struct heap_count {
 struct heap_model {
 	const char *allocator;
 	const char *advice; /* against fragmentation, as the end of a sentence */
-	/* What it allocates for itself when it is merely loaded. A heap this small is not in use.
-	 */
+	/* What it allocates for itself when it is merely loaded. A heap this small is not in
+	 * use. */
 	int64_t idle_bytes;
 
 	/* A model has one of these two. Both fill the root, and are true only if it checks out.
-	 * The first is offered each global that points to anonymous memory or just before itself.
-	 */
+	 * The first is offered each global that points to anonymous memory or just before
+	 * itself. */
 	bool (*recognise)(struct target_heap *heap, uint64_t at, uint64_t pointer);
 	/* The second looks through the mappings. Its counts need maps that are up to date. */
 	bool (*find_in_maps)(struct target_heap *heap);

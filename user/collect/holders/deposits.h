@@ -1,5 +1,5 @@
-/* A program may leave its only pointer to a block with epoll, which hands it back with each event.
- */
+/* A program may leave its only pointer to a block with epoll, which hands it back with each
+ * event. */
 #pragma once
 
 #include <sys/types.h>

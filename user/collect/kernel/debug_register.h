@@ -21,6 +21,6 @@ enum debug_trigger {
 /* It is off at first. Returns its descriptor, or a negative errno. */
 int debug_register_open(pid_t thread, enum debug_trigger trigger, uint64_t address, uint64_t bytes,
 			int program);
-/* Unless `more_hits` is 0, the kernel turns it off again after all the hits that it has been given.
- */
+/* Unless `more_hits` is 0, the kernel turns it off again after all the hits that it has been
+ * given. */
 int debug_register_enable(int fd, int more_hits);

@@ -40,8 +40,8 @@ static void note_listed(struct ledger *ledger, const struct process_record *reco
 	struct tracked *process = ledger_process(ledger, record->thread.unique_id);
 	if (process && (process->state != PROCESS_RUNNING || !process->rounds_unlisted))
 		return;
-	/* The ring may already have told of a later exec. If it lost the news, it comes here twice.
-	 */
+	/* The ring may already have told of a later exec. If it lost the news, it comes here
+	 * twice. */
 	if (process && process->image->profile.is_on && record->image != process->record.image &&
 	    record->image != process->unannounced_image) {
 		process->unannounced_image = record->image;

@@ -1,6 +1,6 @@
 /* The second stage of a count: which pages of the slabs are resident, and which vtables their
- * blocks start with. That costs far more than reading descriptors, so it has a sample of its own.
- */
+ * blocks start with. That costs far more than reading descriptors, so it has a sample of its
+ * own. */
 #pragma once
 
 #include "collect/heaps/slabs/sampler.h"

@@ -119,8 +119,8 @@ static size_t drop_marked(struct tile *tile)
 	size_t left = 0;
 	uint64_t dropping = 0;
 	EACH (cell, tile->cells, tile_cell_count(tile)) {
-		/* Adding a marked start carries through the rest of its block, to the next start.
-		 */
+		/* Adding a marked start carries through the rest of its block, to the next
+		 * start. */
 		uint64_t marked = cell->starts & cell->marks, rest = cell->inside & ~cell->starts;
 		uint64_t dropped = marked | (~((marked << 1 | dropping) + rest) & rest);
 		dropping = dropped >> 63;

@@ -54,8 +54,8 @@ static bool is_suspect(const struct blocks *blocks, struct span block)
 	       blocks_end(blocks, block.start) == block.end;
 }
 
-/* Sifts from the start of `part`. False, with `part` cut to what is missing, if it cannot be read.
- */
+/* Sifts from the start of `part`. False, with `part` cut to what is missing, if it cannot be
+ * read. */
 static bool sift(struct pass *pass, struct span *part)
 {
 	struct marker *marker = pass->marker;

@@ -309,8 +309,8 @@ static void scan_block(struct marker *marker, uint64_t address, uint16_t node)
 	const uint64_t *words = fetcher_words(&marker->fetcher, &piece);
 	if (address == start && !is_confirming(marker))
 		credit(marker, node, block, words);
-	/* A large array is scanned until its elements fill half the frontier, then waits for them.
-	 */
+	/* A large array is scanned until its elements fill half the frontier, then waits for
+	 * them. */
 	if (piece.end < block.end)
 		add_work(marker, piece.end, node, !frontier_is_half_full(&marker->frontier));
 	struct claimant claimant = claimant_for(marker, start, node);

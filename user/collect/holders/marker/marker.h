@@ -33,8 +33,8 @@ struct marker {
 	unsigned look_ups_begun, look_ups_done;
 	/* Pointers to no known block. It may have been allocated since the blocks were listed. */
 	struct pointers strays;
-	/* Blocks that a pointer leads deep into. They wait for an owner, who points to the start.
-	 */
+	/* Blocks that a pointer leads deep into. They wait for an owner, who points to the
+	 * start. */
 	struct pointers cursors;
 	struct span_filter constants;
 	struct span last_constants;

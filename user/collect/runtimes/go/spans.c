@@ -105,8 +105,8 @@ struct go_spans go_spans_read(const struct runtime_process *process)
 	spans.spans = memory_new(list.slice.length, sizeof(*spans.spans));
 	for (uint64_t done = 0; done < list.slice.length; done += BATCH) {
 		uint64_t addresses[BATCH], count = MIN(list.slice.length - done, BATCH);
-		/* The list moves as it grows, and a part of it would make the heap seem to shrink.
-		 */
+		/* The list moves as it grows, and a part of it would make the heap seem to
+		 * shrink. */
 		if (!runtime_read(process, list.slice.start + done * 8, addresses, count * 8)) {
 			spans.count = 0;
 			break;

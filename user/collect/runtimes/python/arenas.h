@@ -1,5 +1,5 @@
-/* Finds pymalloc's arenas from the live data alone: their table has no symbol in a stripped file.
- */
+/* Finds pymalloc's arenas from the live data alone: their table has no symbol in a stripped
+ * file. */
 #pragma once
 
 #include "collect/runtimes/python/reader.h"

@@ -35,8 +35,8 @@ struct python_reader {
 	struct pool pool;
 };
 
-/* Finds the interpreter and checks the layout against it. Returns null, or why it cannot be read.
- */
+/* Finds the interpreter and checks the layout against it. Returns null, or why it cannot be
+ * read. */
 const char *python_attach(struct python *python, const struct runtime_process *process);
 
 struct python_reader python_reader_open(struct python *python,
