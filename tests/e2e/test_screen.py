@@ -147,7 +147,7 @@ def test_grouping_by_cgroup_shows_the_unit_or_the_container(terminal):
         container.add(tenant("t-boxed", 10))
         terminal.start("--name", "^t-")
         terminal.press("c")
-        terminal.expect(rf"×2 ▸ {unit} .*\n. +×1 ▸ docker {container_id[:12]} ")
+        terminal.expect(rf"×2 ▸ {unit} .*\n. +×1 ▸ {container_id[:12]} ")
         terminal.expect_size(". +×2 ", "RES", proportional(*members), 2 * MIB)
         terminal.press("Enter", "Enter")
         terminal.expect(rf"^t-web  PID {members[0].pid} .* {unit}")
