@@ -31,8 +31,10 @@ def test_thousands_of_kinds_of_failure_leave_room_for_another_process():
     watcher.until(judge, pid=other.pid)
 
 
-def test_a_plugin_that_is_loaded_again_and_again_keeps_its_stacks():
-    program = start("pressure.c", "plugin", compiled("plugin.c", "-shared", "-fPIC"))
+@pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
+def test_a_plugin_that_is_loaded_again_and_again_keeps_its_stacks(layout):
+    plugin = compiled("plugin.c", "-shared", "-fPIC", f"-Wl,-z,{layout}")
+    program = start("pressure.c", "plugin", plugin)
     watcher = watch(program, "--exact", "--max-stacks", 256)
     loads = program.go()["loads"]
     expect_live(watcher, "plugin_worker", loads, 100)
