@@ -112,7 +112,9 @@ class Run:
                 ids="v{}".format)
 def run(request, x86_kernel):
     with Guest(x86_kernel) as own:
-        if request.param == 1 and "memory" not in own.run("cat /proc/cgroups").stdout:
+        # /proc/cgroups may list the controller even so.
+        if request.param == 1 and "Unknown subsys" in own.run(
+                "mount -t cgroup -o memory probe /root || dmesg").stdout:
             pytest.skip("this kernel has no memory controller for cgroup v1")
         return Run(own, request.param)
 
