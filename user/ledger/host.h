@@ -15,6 +15,7 @@ struct host {
 	struct host_settings settings;
 	struct series parts[SYSTEM_PART_COUNT], committed;
 	struct consumers slab_caches, tmpfs_mounts;
+	bool has_consumers; /* those two have been read */
 };
 
 void host_note(struct host *host, int64_t time_ns, const struct system_info *reading);

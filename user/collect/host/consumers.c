@@ -26,6 +26,11 @@ static double share_of(const struct collection *collection)
 	return collection->sources->settings.long_running ? DAEMON_SHARE : INTERACTIVE_SHARE;
 }
 
+static bool is_urgent(const struct ledger *ledger)
+{
+	return !ledger->host.has_consumers;
+}
+
 static void *plan(const struct collection *collection)
 {
 	const struct state *state = collection->state;
@@ -57,10 +62,18 @@ static void apply(const struct collection *collection, void *context)
 	struct host *host = &collection->ledger->host;
 	consumers_note(&host->slab_caches, state->read_ns, &pass->slab_caches);
 	consumers_note(&host->tmpfs_mounts, state->read_ns, &pass->tmpfs_mounts);
+	host->has_consumers = true;
 	free(pass);
 }
 
 const struct collector consumers_collector = {
-	"consumers",  .threads = 1,	      .state_bytes = sizeof(struct state),
-	.plan = plan, .read = read_consumers, .apply = apply,
+	"consumers",
+	.threads = 1,
+	.period_ns = PERIOD_NS,
+	.is_urgent = is_urgent,
+	.is_awaited = true,
+	.state_bytes = sizeof(struct state),
+	.plan = plan,
+	.read = read_consumers,
+	.apply = apply,
 };
