@@ -54,8 +54,7 @@ static __always_inline void note_code_unmapped(struct watched *process, __u64 st
 		if (code->start - start >= length)
 			continue;
 		process->code_version -= code->hash;
-		/* A file that starts with its code is mapped whole as code, and then partly over.
-		 */
+		/* A file that starts with code is mapped whole as code, then partly over. */
 		code_bytes = code->length == length ? 0 : code_bytes - code->length;
 		*code = (struct recent_code){0};
 	}

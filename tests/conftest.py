@@ -14,6 +14,11 @@ def stop_what_the_test_started():
     harness.stop_all()
 
 
+@pytest.fixture
+def in_own_pid_namespace():
+    harness.require_own_pid_namespace()
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()

@@ -10,18 +10,12 @@ import time
 
 import pytest
 
-from harness import (PATIENCE, Program, build, eventually, memwatch, needs_root,
-                     require_own_pid_namespace)
+from harness import PATIENCE, Program, build, eventually, memwatch, needs_root
 from serving import Daemon
 
-pytestmark = needs_root
+pytestmark = [needs_root, pytest.mark.usefixtures("in_own_pid_namespace")]
 STACK_ROUTES = ["/api/v1/snapshot", "/debug/pprof/heap", "/debug/pprof/allocs"]
 MAX_CLIENTS = 64
-
-
-@pytest.fixture(autouse=True)
-def in_own_pid_namespace():
-    require_own_pid_namespace()
 
 
 @pytest.fixture

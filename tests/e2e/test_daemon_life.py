@@ -9,16 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PATIENCE, ROOT, Program, build, eventually, memwatch, needs_root,
-                     process_in, require_own_pid_namespace)
+from harness import PATIENCE, ROOT, Program, build, eventually, memwatch, needs_root, process_in
 from serving import Daemon
 
-pytestmark = needs_root
-
-
-@pytest.fixture(autouse=True)
-def in_own_pid_namespace():
-    require_own_pid_namespace()
+pytestmark = [needs_root, pytest.mark.usefixtures("in_own_pid_namespace")]
 
 
 def with_children(pid):

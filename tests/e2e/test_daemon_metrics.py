@@ -6,16 +6,10 @@ import subprocess
 
 import pytest
 
-from harness import (MIB, PROGRAMS, Program, build, needs_root,
-                     require_own_pid_namespace, status_bytes)
+from harness import MIB, PROGRAMS, Program, build, needs_root, status_bytes
 from serving import Daemon, lint_metrics
 
-pytestmark = needs_root
-
-
-@pytest.fixture(autouse=True)
-def in_own_pid_namespace():
-    require_own_pid_namespace()
+pytestmark = [needs_root, pytest.mark.usefixtures("in_own_pid_namespace")]
 
 
 def service_named(folder, name, *arguments, **options):

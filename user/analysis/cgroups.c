@@ -111,8 +111,9 @@ static void report(const struct judge *judge, size_t index, enum finding_kind ki
 		   struct growth growth, const char *message)
 {
 	struct cgroup_info *cgroup = &judge->snapshot->cgroups[index];
-	findings_set_growth(findings_add(judge->snapshot, &cgroup->findings, &cgroup->finding_count,
-					 finding_new(kind, message)),
+	findings_set_growth(snapshot_append_finding(judge->snapshot, &cgroup->findings,
+						    &cgroup->finding_count,
+						    finding_new(kind, message)),
 			    growth, judge->snapshot, judge->now_ns);
 }
 

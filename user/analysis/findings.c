@@ -1,18 +1,6 @@
 #include "analysis/findings.h"
 
-#include <string.h>
-
 #include "base/text.h"
-
-struct finding *findings_add(struct snapshot *snapshot, struct finding **findings, size_t *count,
-			     struct finding finding)
-{
-	struct finding *longer =
-		pool_with_one_more(&snapshot->pool, *findings, *count, sizeof(*longer));
-	longer[*count] = finding;
-	*findings = longer;
-	return &longer[(*count)++];
-}
 
 void findings_set_rate(struct finding *finding, struct rate rate, int64_t since_ns,
 		       const struct snapshot *snapshot, int64_t now_ns)

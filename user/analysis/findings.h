@@ -4,9 +4,6 @@
 #include "analysis/growth.h"
 #include "snapshot/snapshot.h"
 
-/* Appends to a list of findings that is allocated from the snapshot's pool. */
-struct finding *findings_add(struct snapshot *snapshot, struct finding **findings, size_t *count,
-			     struct finding finding);
 /* Gives a finding a rate in bytes, and the time when that began. */
 void findings_set_rate(struct finding *finding, struct rate rate, int64_t since_ns,
 		       const struct snapshot *snapshot, int64_t now_ns);

@@ -31,8 +31,9 @@ static void report(struct snapshot *snapshot, enum finding_kind kind, struct gro
 		   int64_t now_ns, const char *message)
 {
 	struct system_info *system = &snapshot->system;
-	findings_set_growth(findings_add(snapshot, &system->findings, &system->finding_count,
-					 finding_new(kind, message)),
+	findings_set_growth(snapshot_append_finding(snapshot, &system->findings,
+						    &system->finding_count,
+						    finding_new(kind, message)),
 			    growth, snapshot, now_ns);
 }
 

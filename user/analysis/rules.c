@@ -39,9 +39,9 @@ struct finding *rules_report(const struct subject *subject, enum finding_kind ki
 	va_end(arguments);
 	if (length < 0)
 		memory_exhausted();
-	struct process *process = subject->process;
-	snapshot_add_finding(subject->snapshot, process,
-			     finding_new(kind, pool_text(&subject->snapshot->pool, message)));
+	struct finding *finding = snapshot_add_finding(
+		subject->snapshot, subject->process,
+		finding_new(kind, pool_text(&subject->snapshot->pool, message)));
 	free(message);
-	return &process->findings[process->finding_count - 1];
+	return finding;
 }

@@ -77,12 +77,6 @@ void *pool_copy(struct pool *pool, const void *array, size_t count, size_t size)
 	return count ? memcpy(pool_new(pool, count, size), array, count * size) : NULL;
 }
 
-void *pool_with_one_more(struct pool *pool, const void *array, size_t count, size_t size)
-{
-	void *longer = pool_new(pool, count + 1, size);
-	return count ? memcpy(longer, array, count * size) : longer;
-}
-
 const char *pool_text(struct pool *pool, const char *text)
 {
 	return text ? pool_copy(pool, text, strlen(text) + 1, 1) : NULL;

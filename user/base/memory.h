@@ -25,8 +25,6 @@ struct pool {
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *pool_new(struct pool *pool, size_t count, size_t size);
 void *pool_copy(struct pool *pool, const void *array, size_t count, size_t size);
-/* A copy with a zeroed item at its end. */
-void *pool_with_one_more(struct pool *pool, const void *array, size_t count, size_t size);
 /* Null stays null. */
 const char *pool_text(struct pool *pool, const char *text);
 PRINTF_LIKE(2) const char *pool_format(struct pool *pool, const char *format, ...);

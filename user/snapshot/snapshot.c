@@ -54,6 +54,12 @@ void snapshot_free(struct snapshot *snapshot)
 	free(snapshot);
 }
 
+static void *with_one_more(struct pool *pool, const void *array, size_t count, size_t size)
+{
+	void *longer = pool_new(pool, count + 1, size);
+	return count ? memcpy(longer, array, count * size) : longer;
+}
+
 void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
 			      const char *reason)
 {
@@ -61,17 +67,24 @@ void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process
 		if (strcmp(entry->field, field) == 0)
 			return;
 	process->unavailable =
-		pool_with_one_more(&snapshot->pool, process->unavailable,
-				   process->unavailable_count, sizeof(struct unavailable));
+		with_one_more(&snapshot->pool, process->unavailable, process->unavailable_count,
+			      sizeof(struct unavailable));
 	process->unavailable[process->unavailable_count++] = (struct unavailable){field, reason};
 }
 
-void snapshot_add_finding(struct snapshot *snapshot, struct process *process,
-			  struct finding finding)
+struct finding *snapshot_append_finding(struct snapshot *snapshot, struct finding **findings,
+					size_t *count, struct finding finding)
 {
-	process->findings = pool_with_one_more(&snapshot->pool, process->findings,
-					       process->finding_count, sizeof(struct finding));
-	process->findings[process->finding_count++] = finding;
+	*findings = with_one_more(&snapshot->pool, *findings, *count, sizeof(finding));
+	(*findings)[*count] = finding;
+	return &(*findings)[(*count)++];
+}
+
+struct finding *snapshot_add_finding(struct snapshot *snapshot, struct process *process,
+				     struct finding finding)
+{
+	return snapshot_append_finding(snapshot, &process->findings, &process->finding_count,
+				       finding);
 }
 
 const char *snapshot_reason(const struct process *process, const char *field)

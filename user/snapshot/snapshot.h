@@ -125,7 +125,10 @@ void snapshot_free(struct snapshot *snapshot);
 /* The first reason for a field stands. */
 void snapshot_add_unavailable(struct snapshot *snapshot, struct process *process, const char *field,
 			      const char *reason);
-void snapshot_add_finding(struct snapshot *snapshot, struct process *process,
-			  struct finding finding);
+/* To the list of a process, a cgroup or the host. Returns the finding in its place there. */
+struct finding *snapshot_append_finding(struct snapshot *snapshot, struct finding **findings,
+					size_t *count, struct finding finding);
+struct finding *snapshot_add_finding(struct snapshot *snapshot, struct process *process,
+				     struct finding finding);
 /* Why `field` is not known, or null. */
 const char *snapshot_reason(const struct process *process, const char *field);

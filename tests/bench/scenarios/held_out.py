@@ -1,4 +1,4 @@
-"""Problems that were written after the model was finished. The manual has their first score."""
+"""Problems that were written after the model. It has since been mended for two of them."""
 
 import random
 from typing import Any

@@ -1,6 +1,6 @@
-/* Malloc-bound, and keeps one block in every so many: needle malloc|calloc|thread|wide BYTES
- * ONE_IN. With `wide`, half its scratch blocks are too large for glibc's thread cache. Each line of
- * input is answered with what it has kept so far. */
+/* needle malloc|calloc|thread|wide BYTES ONE_IN: is malloc-bound, and keeps one block in so many.
+ * With `wide`, half its scratch blocks are too large for glibc's thread cache.
+ * Each line of input is answered with what it has kept so far. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -40,12 +40,3 @@ void cpu_timer_clear(struct cpu_timer *timer)
 		timer_delete(timer->id);
 	timer->is_set = false;
 }
-
-int64_t cpu_time_ns(pid_t pid)
-{
-	clockid_t clock;
-	struct timespec used;
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return used.tv_sec * SECOND + used.tv_nsec;
-}

@@ -20,5 +20,3 @@ int cpu_timers_take(int fd);
 /* It expires at the first tick that finds the process running. False if it cannot be set. */
 bool cpu_timer_set(struct cpu_timer *timer, pid_t pid, int slot);
 void cpu_timer_clear(struct cpu_timer *timer);
-/* The CPU time that the process has used, or 0. */
-int64_t cpu_time_ns(pid_t pid);

@@ -149,13 +149,13 @@ static void close_trace(struct target *target)
 	arming_disarm(target);
 	trace->has_samples = true;
 	target->closed_ns = clock_monotonic_ns();
-	target->closed_cpu_ns = cpu_time_ns(target->order.pid);
+	target->closed_cpu_ns = clock_process_cpu_ns(target->order.pid);
 	target->timer_ns = target->closed_ns + time_to_pay(target, short_window_ns(target)) / 4;
 }
 
 static bool has_mostly_slept(const struct target *target, int64_t now)
 {
-	double cpu_ns = (double)(cpu_time_ns(target->order.pid) - target->closed_cpu_ns);
+	double cpu_ns = (double)(clock_process_cpu_ns(target->order.pid) - target->closed_cpu_ns);
 	return cpu_ns < SLEEPER_CPU_SHARE * (double)(now - target->closed_ns);
 }
 
