@@ -77,15 +77,22 @@ static __always_inline int end_hit(struct hit *hit, bool stepped, bool by_hardwa
 	return 0;
 }
 
-/* The caller's registers, seen from a function's first instructions. */
-static __always_inline struct cursor caller_of(const struct registers *regs)
+/* The probed function's frame. */
+struct frame {
+	__u64 slot; /* the stack pointer that it was entered with */
+	__u64 saved_fp_words;
+};
+
+static __always_inline struct cursor caller_of(const struct registers *regs, struct frame frame)
 {
 #ifdef REG_LINK
-	return (struct cursor){(regs->link_or_flags & ADDRESS_MASK) - 1, regs->sp, regs->fp, 0};
+	return (struct cursor){(regs->link_or_flags & ADDRESS_MASK) - 1, frame.slot, regs->fp, 0};
 #else
-	__u64 return_address = 0;
-	read_user_word(regs->sp, &return_address);
-	return (struct cursor){return_address - 1, regs->sp + 8, regs->fp, 0};
+	__u64 return_address = 0, fp = regs->fp;
+	read_user_word(frame.slot, &return_address);
+	if (frame.saved_fp_words)
+		read_user_word(frame.slot - 8 * frame.saved_fp_words, &fp);
+	return (struct cursor){return_address - 1, frame.slot + 8, fp, 0};
 #endif
 }
 
@@ -133,16 +140,17 @@ static __always_inline __u64 requested_size(__u32 role, __u64 first, __u64 secon
 	}
 }
 
-static __always_inline void begin_call(struct hit *hit, const struct registers *regs, __u32 role,
-				       __u64 first)
+static __always_inline void begin_call(struct hit *hit, const struct registers *regs,
+				       struct frame frame, __u32 role, __u64 first)
 {
 	struct pending_call *call = &hit->thread->call;
 	bool resizes = role == ROLE_REALLOC || role == ROLE_REALLOCARRAY;
 	/* After a tail call from one resizing function to another, the block is already held. */
-	bool held = call->slot == regs->sp && call->epoch == hit->trace->epoch && call->old_address;
+	bool held =
+		call->slot == frame.slot && call->epoch == hit->trace->epoch && call->old_address;
 
-	call->slot = regs->sp;
-	call->caller = caller_of(regs);
+	call->slot = frame.slot;
+	call->caller = caller_of(regs, frame);
 	call->epoch = hit->trace->epoch;
 	call->entered_ns = hit->began_ns;
 	call->result_at = role == ROLE_POSIX_MEMALIGN ? first : 0;
@@ -173,17 +181,17 @@ static __always_inline void begin_free(struct hit *hit, __u64 address)
 	call->epoch = hit->trace->epoch;
 }
 
-static __always_inline void on_entry(struct hit *hit, const struct registers *regs, __u32 role,
-				     __u64 first)
+static __always_inline void on_entry(struct hit *hit, const struct registers *regs,
+				     struct frame frame, __u32 role, __u64 first)
 {
 	if (hit->thread->call.epoch != hit->trace->epoch)
 		hit->thread->last_address = 0;
-	if (is_within_call(&hit->thread->call, hit->trace, regs->sp))
+	if (is_within_call(&hit->thread->call, hit->trace, frame.slot))
 		return;
 	if (role == ROLE_FREE)
 		begin_free(hit, first);
 	else
-		begin_call(hit, regs, role, first);
+		begin_call(hit, regs, frame, role, first);
 }
 
 static __always_inline void end_call(struct hit *hit, __u64 result)
@@ -229,12 +237,28 @@ static __always_inline bool meets_condition(const struct registers *regs, __u8 c
 }
 
 /* The exits of nested calls are known by their deeper frames. */
-static __always_inline bool ends_pending_call(const struct hit *hit, const struct registers *regs,
-					      struct probe probe)
+static __always_inline bool ends_pending_call(const struct hit *hit, struct frame frame)
 {
 	const struct pending_call *call = &hit->thread->call;
-	return call->epoch == hit->trace->epoch &&
-	       call->slot == read_register(regs, probe.frame_register) + probe.frame_offset;
+	return call->epoch == hit->trace->epoch && call->slot == frame.slot;
+}
+
+static __always_inline void heed_probe(struct hit *hit, const struct registers *regs,
+				       struct probe probe)
+{
+	__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
+	__u64 frame_base = probe.frame_register == REGISTER_SP
+				   ? regs->sp
+				   : read_register(regs, probe.frame_register);
+	const struct frame frame = {frame_base + probe.frame_offset, probe.saved_fp_words};
+	if (probe.role != ROLE_EXIT) {
+		on_entry(hit, regs, frame, probe.role, value);
+		return;
+	}
+	if (probe.knows_size)
+		on_entry(hit, regs, frame, ROLE_MALLOC, read_register(regs, probe.size_register));
+	if (ends_pending_call(hit, frame))
+		end_call(hit, value);
 }
 
 static __always_inline void note_point(struct trace *trace, __u64 hash, __u8 file_tag)
@@ -278,13 +302,8 @@ static __always_inline int on_probe(const struct registers *regs, __u64 cookie, 
 	    (hit.trace->hot.count <= MAX_BREAKPOINTS ||
 	     hit.trace->hot.code_version != hit.process->code_version))
 		note_hot_point(hit.process->code_version, regs->pc, cookie);
-	if (recorded) {
-		__u64 value = read_register(regs, probe.value_register) + probe.value_offset;
-		if (probe.role != ROLE_EXIT)
-			on_entry(&hit, regs, probe.role, value);
-		else if (ends_pending_call(&hit, regs, probe))
-			end_call(&hit, value);
-	}
+	if (recorded)
+		heed_probe(&hit, regs, probe);
 	return end_hit(&hit, probe.stepped, by_hardware);
 }
 

@@ -50,16 +50,21 @@ enum {
 #define PROBE_FILE_TAGS 64
 
 struct probe {
-	__u8 role;
-	__u8 file_tag : 6; /* the low bits of its file's id; the guard sets it */
-	__u8 stepped : 1;  /* the kernel cannot emulate the instruction, so a hit costs more */
-	__u8 condition;	   /* a hit counts only if the processor's flags meet it */
+	__u64 role : 4;
+	__u64 file_tag : 6;  /* the low bits of its file's id; the guard sets it */
+	__u64 stepped : 1;   /* the kernel cannot emulate the instruction, so a hit costs more */
+	__u64 condition : 5; /* a hit counts only if the processor's flags meet it */
 	/* An entry's first argument, or an exit's result, is a register plus an offset. */
-	__u8 value_register;
-	__s8 value_offset;
+	__u64 value_register : 5;
+	__s64 value_offset : 8;
 	/* So is the stack pointer that the function was entered with. */
-	__u8 frame_register;
-	__s16 frame_offset;
+	__u64 frame_register : 5;
+	__s64 frame_offset : 16;
+	/* The caller's frame pointer lies this far below that; with 0 it is in its register. */
+	__u64 saved_fp_words : 8;
+	/* An exit of malloc that needs no entry before it. */
+	__u64 knows_size : 1;
+	__u64 size_register : 5;
 };
 
 union probe_cookie {
@@ -68,3 +73,4 @@ union probe_cookie {
 };
 
 _Static_assert(sizeof(struct probe) == sizeof(__u64), "it fills a cookie");
+_Static_assert(ROLE_COUNT <= 16, "a role has four bits");

@@ -1,5 +1,5 @@
 # Each BPF object is built against vmlinux/ alone, and embedded through its skeleton.
-BPF_FLAGS := -target bpf -O2 -g -mcpu=v2 -std=gnu11 -Wall -Wextra -Werror -I. -DTARGET_$(ARCH) \
+BPF_FLAGS = -target bpf -O2 -g -mcpu=v2 -std=gnu11 -Wall -Wextra -Werror -I. -DTARGET_$(ARCH) \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
 GENERATED += $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 

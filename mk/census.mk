@@ -18,5 +18,5 @@ $(BUILD)/unit/census_test $(BUILD)/unit/heap_models_test: private LINK_FLAGS += 
 	-Wl,--wrap=pread,--wrap=clock_thread_cpu_ns,--wrap=clock_monotonic_ns
 
 .PHONY: test-allocators
-test-allocators: $(BUILD)/unit/heap_models_test $(BUILD)/fuzz/heap_models_fuzz ## Test other versions of the allocators; needs micromamba
+test-allocators: $(BUILD)/memwatch $(BUILD)/unit/heap_models_test $(BUILD)/fuzz/heap_models_fuzz ## Test other versions of the allocators; needs micromamba
 	PYTHON=$(PYTHON) scripts/isolated-pytest tests/unit/allocator_versions.py

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MEMWATCH, MIB, PROGRAMS, Watch, needs_root, process_in
+from harness import MEMWATCH, MIB, PROGRAMS, Watch, functions, needs_root, process_in, sites_in
 from watching import (PRELOADS, children, compiled, exactly, expect_live, expect_true_footprint,
                       launch, live, saved, watch)
 
@@ -67,9 +67,7 @@ def test_a_static_jemalloc_with_a_prefix_is_found(tmp_path):
     expect_counted(launch(binary, "keep", 100, 640), "jemalloc")
 
 
-@pytest.mark.parametrize("allocator", ["glibc", *PRELOADS])
-def test_calls_of_every_size_are_counted_whichever_exit_they_take(allocator):
-    program = launch(compiled("allocators.cpp"), "sizes", LD_PRELOAD=PRELOADS.get(allocator, ""))
+def expect_every_size_counted(program):
     watcher = exactly(program)
     truth = program.go()
 
@@ -78,6 +76,30 @@ def test_calls_of_every_size_are_counted_whichever_exit_they_take(allocator):
     watcher.until(judge)
     program.go()
     assert expect_live(watcher, "allocate_every_way", 0, 0)["tracing"]["unmatched_frees"] == 0
+
+
+@pytest.mark.parametrize("allocator", ["glibc", *PRELOADS])
+def test_calls_of_every_size_are_counted_whichever_exit_they_take(allocator):
+    expect_every_size_counted(
+        launch(compiled("allocators.cpp"), "sizes", LD_PRELOAD=PRELOADS.get(allocator, "")))
+
+
+def expect_recycled_blocks_counted(program):
+    watcher = exactly(program)
+    truth = program.go()
+
+    def judge(process):
+        assert live(process, "allocate_recycled") == (truth["blocks"], truth["bytes"])
+        assert process["tracing"]["allocations"] == truth["calls"]
+        for site in sites_in(process, "allocate_in_variable_frame"):
+            assert "main" in functions(site) and not site["truncated"]
+    watcher.until(judge)
+
+
+@pytest.mark.parametrize("allocator", ["glibc", *PRELOADS])
+def test_blocks_from_a_threads_cache_have_their_exact_sizes_and_whole_stacks(allocator):
+    expect_recycled_blocks_counted(
+        launch(compiled("allocators.cpp"), "recycled", LD_PRELOAD=PRELOADS.get(allocator, "")))
 
 
 def test_strings_that_mimalloc_copies_itself_count_at_their_length():

@@ -1,4 +1,4 @@
-"""The heap models against the allocators of Debian 12 and 13, and others from conda-forge.
+"""Heap models and probes, on the allocators of Debian 12 and 13 and others from conda-forge.
 
 `make test-allocators` runs this. It downloads about 30 MB, and keeps that in build/vm/.
 """
@@ -10,7 +10,9 @@ import subprocess
 import pytest
 
 import archive
-from harness import BUILD, PROGRAMS, ROOT
+from harness import BUILD, PROGRAMS, ROOT, needs_root
+from test_allocators import expect_every_size_counted, expect_recycled_blocks_counted
+from watching import compiled, launch
 
 MACHINE = platform.machine()
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[MACHINE]
@@ -77,6 +79,14 @@ def test_debian(suite, allocator, tmp_path, monkeypatch):
         # Few seeds lay a new page over the entries of a freed one, which it keeps in its map.
         monkeypatch.setenv("CENSUS_SEEDS", os.environ.get("CENSUS_SEEDS", "24"))
     check(allocator, "gcc", flags, tmp_path)
+
+
+@needs_root
+@pytest.mark.parametrize("allocator", LIBRARIES)
+def test_probes_on_debian_13(allocator):
+    binary = compiled("allocators.cpp", *linked(allocator, debian("trixie"), debian("trixie")))
+    expect_every_size_counted(launch(binary, "sizes"))
+    expect_recycled_blocks_counted(launch(binary, "recycled"))
 
 
 @pytest.mark.parametrize("suite", PACKAGES)

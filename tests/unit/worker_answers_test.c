@@ -1,10 +1,11 @@
-/* Unwind rules read from code, against the compiler's own; and the checks on a plan of probes. */
+/* Unwind rules read from code, against the compiler's own; and plans of probes. */
 #include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <unistd.h>
 
+#include "collect/elf/allocators.h"
 #include "collect/elf/cfi.h"
 #include "collect/elf/checks.h"
 #include "collect/elf/inferred_rule.h"
@@ -37,13 +38,19 @@ static void judge_call(struct elf_file *file, uint64_t address, struct score *sc
 	score->wrong += !is_right;
 }
 
-static struct score judge_library(void *function)
+static struct elf_file *library_of(void *function)
 {
 	Dl_info library;
 	assert_true(dladdr(function, &library));
 	int fd = open(library.dli_fname, O_RDONLY);
 	struct elf_file *file = elf_file_open(fd);
 	close(fd);
+	return file;
+}
+
+static struct score judge_library(void *function)
+{
+	struct elf_file *file = library_of(function);
 	GElf_Shdr text;
 	assert_non_null(gelf_getshdr(elf_file_section(file->elf, ".text"), &text));
 	const uint8_t *code = elf_file_bytes(file, text.sh_addr, text.sh_size, NULL);
@@ -78,6 +85,22 @@ static void test_rules_from_code_agree_with_eh_frame(void **state)
 		assert_true(score.right > 0.85 * score.calls);
 		assert_true(score.wrong < 0.02 * score.calls);
 	}
+}
+
+static void test_glibcs_thread_cache_takes_one_emulated_probe(void **state)
+{
+	(void)state;
+#ifndef __x86_64__
+	skip();
+#endif
+	static struct elf_hooks hooks;
+	struct elf_file *file = library_of(gnu_get_libc_version);
+	allocators_hook(file, &hooks);
+	elf_file_close(file);
+	int fast_exits = 0;
+	EACH (exit, hooks.plan.exits, hooks.plan.exit_count)
+		fast_exits += exit->probe.knows_size && !exit->probe.stepped;
+	assert_true(fast_exits > 0);
 }
 
 static uint32_t entries_kept(struct plan_point entry, struct plan_point exit, uint32_t exit_count)
@@ -119,6 +142,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_rules_from_code_agree_with_eh_frame),
+		cmocka_unit_test(test_glibcs_thread_cache_takes_one_emulated_probe),
 		cmocka_unit_test(test_a_plan_with_one_bad_probe_is_dropped),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* Every form of new, and an allocator's own entry points. Each keeps 100 blocks of 640 bytes. */
+#include <alloca.h>
 #include <dlfcn.h>
 #include <new>
 
@@ -103,9 +104,38 @@ static void sizes(char **)
 	say("{}");
 }
 
+/* Its stack can be followed only by the frame pointer, which the allocator may have put away. */
+FRAME static void *allocate_in_variable_frame(size_t size, bool by_new)
+{
+	sink = alloca(size);
+	return sink = by_new ? operator new(size) : malloc(size);
+}
+
+/* Of each three blocks, the first two were just freed, so that the thread's cache has them. */
+FRAME static long allocate_recycled(void **kept, int count)
+{
+	long bytes = 0;
+	for (int i = 0; i < count; i++) {
+		size_t size = 1 + i * 37UL % 1000;
+		if (i % 3 != 2)
+			free(malloc(size));
+		kept[i] = allocate_in_variable_frame(size, i % 2);
+		bytes += (long)size;
+	}
+	return bytes;
+}
+
+static void recycled(char **)
+{
+	static void *kept[900];
+	ready();
+	say("{\"blocks\":900,\"calls\":1500,\"bytes\":%ld}", allocate_recycled(kept, 900));
+}
+
 int main(int argc, char **argv)
 {
-	static const mode modes[] = {
-		{"standard", standard}, {"own", own}, {"texts", texts}, {"sizes", sizes}, {}};
+	static const mode modes[] = {{"standard", standard}, {"own", own},
+				     {"texts", texts},	     {"sizes", sizes},
+				     {"recycled", recycled}, {}};
 	return run_mode(modes, argc, argv);
 }

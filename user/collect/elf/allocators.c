@@ -247,5 +247,6 @@ void allocators_hook(struct elf_file *file, struct elf_hooks *hooks)
 	symbols_each(file->elf, note_function, &search);
 	list_names(&search, hooks->names, sizeof(hooks->names));
 	hooks->plan.is_executable = is_executable(file->elf);
-	placement_plan(file, search.found, search.count, hooks);
+	placement_plan(file, search.found, search.count,
+		       search.identity.allocator == ALLOCATOR_GLIBC, hooks);
 }

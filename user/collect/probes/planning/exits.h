@@ -7,8 +7,9 @@
 
 #include "collect/probes/planning/instructions.h"
 
-/* Every probe makes arming slower, and is also hit by calls that take the jump's other branch. */
-#define MOST_PROBES_PER_RETURN 6
+/* Every probe makes arming slower, and is also hit by calls that take the jump's other branch.
+ * glibc 2.41's malloc needs this many. */
+#define MOST_PROBES_PER_RETURN 9
 
 /* Whole functions, one after another, and all the code that jumps into them. */
 struct disassembly {

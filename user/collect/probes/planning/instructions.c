@@ -70,7 +70,7 @@ static void find_written(const struct decoder *decoder, struct instruction *out)
 		X86_INS_AND,	X86_INS_OR,	X86_INS_XOR,	 X86_INS_NOT,	  X86_INS_SHL,
 		X86_INS_SHR,	X86_INS_SAR,	X86_INS_POP,	 X86_INS_MOVQ,	  X86_INS_MOVUPS,
 		X86_INS_MOVAPS, X86_INS_MOVDQU, X86_INS_VMOVUPS, X86_INS_VMOVDQU, X86_INS_PXOR,
-		X86_INS_XORPS};
+		X86_INS_XORPS,	X86_INS_BSR,	X86_INS_LZCNT};
 	unsigned int id = decoder->current->id;
 	const cs_x86_op *first = &decoder->current->detail->x86.operands[0];
 	bool writes =
@@ -138,8 +138,12 @@ static void classify(struct decoder *decoder, struct instruction *out)
 	out->returns = current->id == X86_INS_RET;
 	out->falls_through =
 		!out->returns && current->id != X86_INS_UD2 && current->id != X86_INS_INT3;
-	out->emulated = current->id == X86_INS_PUSH && current->size <= 2 &&
-			current->detail->x86.operands[0].type == X86_OP_REG;
+	out->calls = current->id == X86_INS_CALL;
+	out->is_padding = current->id == X86_INS_NOP;
+	const cs_x86_op *first = &current->detail->x86.operands[0];
+	if (current->id == X86_INS_PUSH && current->size <= 2 && first->type == X86_OP_REG)
+		out->pushed = register_number(first->reg, true);
+	out->emulated = out->pushed != NO_REGISTER;
 	find_written(decoder, out);
 	find_assignment(current, out);
 }
@@ -153,7 +157,7 @@ static void classify(struct decoder *decoder, struct instruction *out)
 	const cs_insn *current = decoder->current;
 	const cs_arm64 *detail = &current->detail->arm64;
 	const cs_arm64_op *last = &detail->operands[detail->op_count ? detail->op_count - 1 : 0];
-	bool calls = current->id == ARM64_INS_BL || current->id == ARM64_INS_BLR;
+	out->calls = current->id == ARM64_INS_BL || current->id == ARM64_INS_BLR;
 	out->returns = current->id == ARM64_INS_RET;
 	if (current->id == ARM64_INS_ADRP)
 		decoder->page = (uint64_t)last->imm;
@@ -161,13 +165,20 @@ static void classify(struct decoder *decoder, struct instruction *out)
 		decoder->slot = decoder->page + last->mem.disp;
 	else if (current->id == ARM64_INS_BR)
 		out->jump_slot = decoder->slot;
-	else if (!calls && in_group(decoder, CS_GRP_JUMP) && last->type == ARM64_OP_IMM)
+	else if (!out->calls && in_group(decoder, CS_GRP_JUMP) && last->type == ARM64_OP_IMM)
 		out->jump_target = (uint64_t)last->imm;
 	bool always = current->id == ARM64_INS_B && detail->cc == ARM64_CC_INVALID;
 	out->falls_through = !always && !out->returns && current->id != ARM64_INS_BR;
 	out->emulated = out->jump_target || out->returns;
 }
 #endif
+
+uint32_t instruction_moves_copies(const struct instruction *at, uint32_t copies)
+{
+	bool copied = at->assigned != NO_REGISTER && !at->source.offset &&
+		      copies & REGISTER_BIT(at->source.base);
+	return (copies & ~at->written) | (copied ? REGISTER_BIT(at->assigned) : 0);
+}
 
 struct decoder *decoder_new(const struct elf_file *file)
 {
@@ -191,7 +202,10 @@ bool decoder_read(struct decoder *decoder, uint64_t address, uint64_t end, struc
 {
 	size_t size = address < end ? MIN(end - address, 16) : 0;
 	const uint8_t *code = elf_file_bytes(decoder->file, address, size, NULL);
-	*out = (struct instruction){.address = address, .next = address, .assigned = NO_REGISTER};
+	*out = (struct instruction){.address = address,
+				    .next = address,
+				    .pushed = NO_REGISTER,
+				    .assigned = NO_REGISTER};
 	if (!code || !size)
 		return false;
 	if (cs_disasm_iter(decoder->capstone, &code, &size, &out->next, decoder->current)) {

@@ -6,6 +6,8 @@
 
 #define NO_REGISTER UINT8_MAX
 #define REGISTER_BIT(number) (1U << (number))
+/* On x86-64: r15 to r12, rbp and rbx. */
+#define REGISTERS_KEPT_BY_CALLS 0x3fU
 
 /* A register plus a constant. */
 struct operand {
@@ -15,7 +17,8 @@ struct operand {
 
 struct instruction {
 	uint64_t address, next;
-	bool returns, falls_through;
+	bool returns, calls, falls_through, is_padding;
+	uint8_t pushed; /* a register, or NO_REGISTER */
 	/* The kernel emulates it at a breakpoint, which is four times as quick as stepping it. */
 	bool emulated;
 
@@ -31,6 +34,9 @@ struct instruction {
 	uint8_t assigned;
 	struct operand source;
 };
+
+/* Which registers hold a value after an understood instruction, if `copies` did before it. */
+uint32_t instruction_moves_copies(const struct instruction *at, uint32_t copies);
 
 struct decoder *decoder_new(const struct elf_file *file);
 void decoder_free(struct decoder *decoder);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "collect/elf/symbols.h"
 #include "collect/probes/planning/exits.h"
+#include "collect/probes/planning/fast_path.h"
 
 #define LONGEST_FUNCTION_BYTES (256 * KIB)
 #define LONGEST_RUN_BYTES (4 * KIB)
@@ -238,9 +239,7 @@ static struct plan_point choose_entry(const struct planner *planner,
 		if (!at.understood ||
 		    at.written & (registers_read(function->role) | REGISTER_BIT(REGISTER_SP)))
 			break;
-		bool copied = at.assigned != NO_REGISTER && !at.source.offset &&
-			      copies & REGISTER_BIT(at.source.base);
-		copies = (copies & ~at.written) | (copied ? REGISTER_BIT(at.assigned) : 0);
+		copies = instruction_moves_copies(&at, copies);
 	}
 	probe = at_start;
 	probe.stepped = true;
@@ -294,6 +293,21 @@ static void plan_exits(const struct planner *planner, const struct function *fun
 	}
 }
 
+static void plan_fast_path(const struct planner *planner, const struct hooked_function *hooked,
+			   struct plan_point *entry, bool is_glibc)
+{
+	struct elf_hooks *hooks = planner->hooks;
+	if (hooked->role != ROLE_MALLOC || planner->has_rseq)
+		return;
+	for (uint32_t i = 0; i < hooks->range_count; i++) {
+		const struct function *function = &planner->functions[i];
+		if (hooks->ranges[i].start == hooked->address && !function->has_unseen_jumps)
+			fast_path_plan(&(struct fast_path_function){&planner->code, function->first,
+								    function->count, is_glibc},
+				       entry, &hooks->plan);
+	}
+}
+
 /* Turns addresses into offsets in the file, and returns how many points have one. */
 static uint32_t locate(const struct elf_file *file, struct plan_point *points, uint32_t count)
 {
@@ -305,7 +319,7 @@ static uint32_t locate(const struct elf_file *file, struct plan_point *points, u
 }
 
 void placement_plan(struct elf_file *file, const struct hooked_function *functions, size_t count,
-		    struct elf_hooks *hooks)
+		    bool is_glibc, struct elf_hooks *hooks)
 {
 	struct planner planner = {file, decoder_new(file), functions, count, .hooks = hooks};
 	planner.has_rseq = elf_file_section(file->elf, "__rseq_cs");
@@ -321,6 +335,8 @@ void placement_plan(struct elf_file *file, const struct hooked_function *functio
 		plan->entries[plan->entry_count++] = choose_entry(&planner, function);
 	for (uint32_t i = 0; i < hooks->range_count; i++)
 		plan_exits(&planner, &planner.functions[i], hooks->ranges[i]);
+	for (size_t i = 0; i < count; i++)
+		plan_fast_path(&planner, &functions[i], &plan->entries[i], is_glibc);
 	plan->entry_count = locate(file, plan->entries, plan->entry_count);
 	plan->exit_count = locate(file, plan->exits, plan->exit_count);
 	free(planner.code.instructions);

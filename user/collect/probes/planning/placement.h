@@ -11,4 +11,4 @@ struct hooked_function {
 
 /* Fills the plan and the ranges of `hooks`. */
 void placement_plan(struct elf_file *file, const struct hooked_function *functions, size_t count,
-		    struct elf_hooks *hooks);
+		    bool is_glibc, struct elf_hooks *hooks);
