@@ -261,13 +261,16 @@ static __always_inline void heed_probe(struct hit *hit, const struct registers *
 		end_call(hit, value);
 }
 
-static __always_inline void note_point(struct trace *trace, __u64 hash, __u8 file_tag)
+/* True if it had been hit before. */
+static __always_inline bool note_point(struct trace *trace, __u64 hash, __u8 file_tag)
 {
 	if (!(trace->hit.files >> file_tag & 1))
 		trace->hit.files |= 1ULL << file_tag;
 	__u64 *word = &trace->hit.words[HIT_WORD(hash)];
-	if (!(*word & HIT_BIT(hash)))
-		*word |= HIT_BIT(hash);
+	if (*word & HIT_BIT(hash))
+		return true;
+	*word |= HIT_BIT(hash);
+	return false;
 }
 
 /* Threads may race here. A point that is lost by that is noted at its next hit. */
@@ -296,9 +299,10 @@ static __always_inline int on_probe(const struct registers *regs, __u64 cookie, 
 	/* A jump that does not lead to the return tells nothing, so windows can do without it. */
 	bool is_of_use = meets_condition(regs, probe.condition);
 	bool recorded = begin_hit(&hit) && is_of_use;
-	if (hit.trace && is_of_use)
-		note_point(hit.trace, HIT_HASH(regs->pc, cookie), probe.file_tag);
-	if (recorded && !by_hardware && hit.trace->cost_factor &&
+	/* A point on the allocator's start-up path is not worth one of the few breakpoints. */
+	bool recurs = hit.trace && is_of_use &&
+		      note_point(hit.trace, HIT_HASH(regs->pc, cookie), probe.file_tag);
+	if (recorded && recurs && !by_hardware && hit.trace->cost_factor &&
 	    (hit.trace->hot.count <= MAX_BREAKPOINTS ||
 	     hit.trace->hot.code_version != hit.process->code_version))
 		note_hot_point(hit.process->code_version, regs->pc, cookie);
