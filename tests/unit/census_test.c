@@ -66,6 +66,11 @@ static void assert_near(double value, double truth, double share)
 static const struct heap_reading *take_exact(void)
 {
 	const struct heap_reading *result = take(AMPLE_NS);
+	/* A page that the kernel is moving, to compact memory, cannot be read for that moment. */
+	if (result->totals.estimated) {
+		usleep(100000);
+		result = take(AMPLE_NS);
+	}
 	assert_null(result->unavailable);
 	assert_false(result->totals.estimated);
 	assert_int_equal(result->totals.in_use_bytes, child_number(&child, "in_use"));
