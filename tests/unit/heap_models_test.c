@@ -205,10 +205,8 @@ static void check_blocks(void)
 		else if (query->address && !block_in(query->address, query->address + 1))
 			missed += query->state != BLOCK_FREE && query->state != BLOCK_CACHED;
 	/* glibc's headers can outlast their chunks; a batch may run out of time for tcmalloc's
-	 * caches. The bytes before a freed address of musl's can, by chance, pass for a header. */
-	size_t by_chance = is("musl") ? COUNT_OF(queries) / 200 : 0;
-	assert_in_range(missed, 0,
-			is("glibc") || is("tcmalloc") ? COUNT_OF(queries) / 20 : by_chance);
+	 * caches. */
+	assert_in_range(missed, 0, is("glibc") || is("tcmalloc") ? COUNT_OF(queries) / 20 : 0);
 }
 
 /* The sizes add up, and most requests map to a size that has at least as many blocks. */

@@ -154,6 +154,17 @@ static bool fits(uint64_t block_bytes, const struct block_query *query)
 	       block_bytes <= 2 * padded + (padded > 4 * KIB ? 64 * KIB : 0);
 }
 
+/* musl leaves a header that looks valid in the padding before an aligned block. */
+static bool is_in_usable_part(const struct target_heap *heap, const struct slab *slab,
+			      uint64_t index, uint64_t address)
+{
+	uint64_t start = slab->first_block + index * slab->block_bytes;
+	struct extent block = {start, start + slab->block_bytes};
+	if (heap->model->slabs->usable_part)
+		block = heap->model->slabs->usable_part(heap, block);
+	return address >= block.start && address < block.end;
+}
+
 /* Returns the size of the block if it is in use, and otherwise 0. */
 static uint64_t check_one(const struct target_heap *heap, struct block_query *query,
 			  uint8_t *states)
@@ -180,6 +191,8 @@ static uint64_t check_one(const struct target_heap *heap, struct block_query *qu
 		return 0;
 	slabs_read_states(heap, &slab, states);
 	query->state = states[index];
+	if (query->state == BLOCK_IN_USE && !is_in_usable_part(heap, &slab, index, query->address))
+		query->state = BLOCK_FREE;
 	return query->state == BLOCK_IN_USE ? slab.block_bytes : 0;
 }
 
