@@ -3,6 +3,7 @@
 Each workload runs unwatched and watched in alternating rounds.
 """
 
+import math
 import statistics
 import subprocess
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from support import PROGRAMS, Meter, Program, Redis, Watch, build, progress, table
 
-ROUNDS = 5
+ROUNDS = 12
 SHELL_LOOP = 'i=0; while [ $i -lt 3000 ]; do /bin/true; i=$((i + 1)); done'
 OBJECTS = 30
 
@@ -57,21 +58,29 @@ def seconds_of(workload: Workload) -> float:
     return time.monotonic() - began
 
 
+def mean_change(ratios: list[float]) -> str:
+    """With two standard errors."""
+    error = 2 * statistics.stdev(ratios) / math.sqrt(len(ratios))
+    return f"{statistics.mean(ratios) - 1:+.1%} ± {error:.1%}"
+
+
 def row(workload: Workload) -> list[str]:
     progress(workload.name)
-    alone, at_first, slowdowns, own_cpu = [], [], [], []
+    workload.work()
+    alone, at_first, later, own_cpu = [seconds_of(workload)], [], [], []
     for _ in range(ROUNDS):
-        alone.append(seconds_of(workload))
         watch = Watch(workload.watched_pid, interval="1s")
-        at_first.append(seconds_of(workload) / alone[-1] - 1)
+        first = seconds_of(workload)
         meter = Meter(watch.pid)
-        slowdowns.append(seconds_of(workload) / alone[-1] - 1)
+        second = seconds_of(workload)
         own_cpu.append(meter.read().cpu_percent)
         watch.stop()
-    return [workload.name, f"{statistics.median(alone):.1f} s",
-            f"{statistics.stdev(alone) / statistics.mean(alone):.1%}",
-            f"{statistics.median(at_first):+.1%}", f"{statistics.median(slowdowns):+.1%}",
-            f"{min(slowdowns):+.1%} to {max(slowdowns):+.1%}", f"{statistics.median(own_cpu):.1f}%"]
+        # The machine's speed drifts, so each round is compared with the runs on both sides.
+        alone.append(seconds_of(workload))
+        at_first.append(first / statistics.mean(alone[-2:]))
+        later.append(second / statistics.mean(alone[-2:]))
+    return [workload.name, f"{statistics.median(alone):.1f} s", mean_change(at_first),
+            mean_change(later), f"{statistics.median(own_cpu):.1f}%"]
 
 
 def run() -> list[str]:
@@ -79,5 +88,4 @@ def run() -> list[str]:
         rows = [row(workload) for workload in workloads(Path(folder))]
     return [f"At the default budget, in {ROUNDS} rounds. The work is done twice under memwatch: "
             "the first time pays the bursts that the budget allows as it attaches.", "",
-            *table(["Workload", "Unwatched", "Its deviation", "First time", "Second time",
-                    "Its range", "Own CPU"], rows)]
+            *table(["Workload", "Unwatched", "First time", "Second time", "Own CPU"], rows)]
