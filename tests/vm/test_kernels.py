@@ -14,7 +14,8 @@ QUICK = ["whole_through_recursion", "overlays_holes_moves", "a_forked_child", "s
 FURTHER = ["nested_aligned", "main_thread_has_ended", "terabyte_of_aliased", "stacks_inside_new",
            "share_a_lower_libc", "two_memwatches_each", "unshares_nothing", "moves_its_code",
            "signals_that_interrupt", "threads_before_it", "loaded_again", "kinds_of_failure",
-           "for_a_debugger", "sanitizers_suppression", "allocator_has_moved", "flood_of_children"]
+           "for_a_debugger", "sanitizers_suppression", "allocator_has_moved", "flood_of_children",
+           "threads_cache"]
 # Only a kernel without fexit has the syscall hook.
 WITHOUT_FEXIT = ["busy_bystander", "keeps_the_tracepoint"]
 WORDS = QUICK + FURTHER + WITHOUT_FEXIT if "KERNELS" in os.environ else QUICK
