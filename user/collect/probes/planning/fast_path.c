@@ -22,8 +22,9 @@ static const struct knowledge NOTHING;
 
 struct step {
 	const struct instruction *at;
-	struct step *next, *target; /* null if there is none in this function */
-	struct knowledge known;	    /* before the instruction */
+	struct step *next, *target;  /* null if there is none in this function */
+	struct step *unless_aborted; /* in place of `next`, after a call that may never return */
+	struct knowledge known;	     /* before the instruction */
 	bool is_reached, is_exit;
 	bool leads_to_fast_exit; /* by a path with no call */
 	bool is_fast;		 /* the function's start leads here, too */
@@ -100,8 +101,10 @@ static void link_steps(struct search *search)
 		search->steps[i].at = &function->code->instructions[function->first + i];
 	EACH (step, search->steps, search->function->count) {
 		step->next = step->at->falls_through ? step_at(search, step->at->next) : NULL;
-		if (function->is_glibc && may_abort(search, step))
+		if (function->is_glibc && may_abort(search, step)) {
+			step->unless_aborted = step->next;
 			step->next = NULL;
+		}
 		step->target = step_at(search, step->at->jump_target);
 		EACH (exit, search->plan->exits, search->plan->exit_count)
 			step->is_exit |= exit->offset == step->at->address;
@@ -125,6 +128,9 @@ static void follow_size(struct search *search)
 			struct knowledge known = after(step->at, step->known);
 			changed |= arrive(step->next, known);
 			changed |= arrive(step->target, known);
+			/* A call that returns to allocate has kept the size. */
+			if (known.sizes)
+				changed |= arrive(step->unless_aborted, known);
 		}
 	}
 }
@@ -149,8 +155,9 @@ static void find_ways_to_fast_exits(struct search *search)
 	}
 }
 
-/* The first emulated instruction of the straight run from `start`; failing that, `start` itself if
- * the kernel is sure to accept it. */
+/* The first emulated instruction of the straight run from `start`. Failing that, `start` itself,
+ * but only in glibc, where such a path is an error's: elsewhere stepping might cost more than the
+ * fast path saves. */
 static const struct step *place_for_entry(const struct search *search, const struct step *start)
 {
 	for (const struct step *step = start; step && step->known.sizes && !step->is_exit;
@@ -160,7 +167,8 @@ static const struct step *place_for_entry(const struct search *search, const str
 		if (step->at->calls && !search->function->is_glibc)
 			break;
 	}
-	return start->known.sizes && !start->is_exit && start->at->written ? start : NULL;
+	bool may_step = search->function->is_glibc && start->at->can_be_stepped;
+	return may_step && start->known.sizes && !start->is_exit ? start : NULL;
 }
 
 static bool add_entry(struct search *search, const struct step *step)

@@ -146,6 +146,9 @@ static void classify(struct decoder *decoder, struct instruction *out)
 	out->emulated = out->pushed != NO_REGISTER;
 	find_written(decoder, out);
 	find_assignment(current, out);
+	/* The kernel refuses a lock, and most segment prefixes, which assemblers use as padding. */
+	const uint8_t *prefix = current->detail->x86.prefix;
+	out->can_be_stepped = out->written && !prefix[0] && !prefix[1];
 }
 
 #else

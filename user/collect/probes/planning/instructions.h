@@ -6,8 +6,11 @@
 
 #define NO_REGISTER UINT8_MAX
 #define REGISTER_BIT(number) (1U << (number))
-/* On x86-64: r15 to r12, rbp and rbx. */
-#define REGISTERS_KEPT_BY_CALLS 0x3fU
+#ifdef __x86_64__
+#define REGISTERS_KEPT_BY_CALLS 0x3fU /* r15 to r12, rbp and rbx */
+#else
+#define REGISTERS_KEPT_BY_CALLS 0U /* none is followed */
+#endif
 
 /* A register plus a constant. */
 struct operand {
@@ -21,6 +24,7 @@ struct instruction {
 	uint8_t pushed; /* a register, or NO_REGISTER */
 	/* The kernel emulates it at a breakpoint, which is four times as quick as stepping it. */
 	bool emulated;
+	bool can_be_stepped; /* the kernel is sure to accept a breakpoint on it */
 
 	uint64_t jump_target; /* of a direct jump, or 0 */
 	uint8_t condition;    /* under which that is taken */
