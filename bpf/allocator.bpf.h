@@ -299,10 +299,12 @@ static __always_inline int on_probe(const struct registers *regs, __u64 cookie, 
 	/* A jump that does not lead to the return tells nothing, so windows can do without it. */
 	bool is_of_use = meets_condition(regs, probe.condition);
 	bool recorded = begin_hit(&hit) && is_of_use;
-	/* A point on the allocator's start-up path is not worth one of the few breakpoints. */
+	/* A point that the allocator passes as it starts, or in a thread's first call, is not worth
+	 * one of the few breakpoints. */
 	bool recurs = hit.trace && is_of_use &&
 		      note_point(hit.trace, HIT_HASH(regs->pc, cookie), probe.file_tag);
-	if (recorded && recurs && !by_hardware && hit.trace->cost_factor &&
+	if (recorded && recurs && hit.thread->call.epoch && !by_hardware &&
+	    hit.trace->cost_factor &&
 	    (hit.trace->hot.count <= MAX_BREAKPOINTS ||
 	     hit.trace->hot.code_version != hit.process->code_version))
 		note_hot_point(hit.process->code_version, regs->pc, cookie);

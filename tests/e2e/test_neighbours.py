@@ -105,9 +105,10 @@ def holds_perf_event(pid):
 
 @only_on_x86
 @pytest.mark.alone
-def test_among_thousands_that_map_libc_hardware_breakpoints_take_true_samples():
+@pytest.mark.parametrize("calls_per_new_thread", [1 << 60, 64])
+def test_among_thousands_that_map_libc_hardware_breakpoints_take_true_samples(calls_per_new_thread):
     start("crowd.c", 2000)
-    program = start("needle.c", "wide", 16, 1 << 60)
+    program = start("needle.c", "wide", 16, calls_per_new_thread)
     watcher = watch(program, "--overhead", 10)
     guard, deadline = guard_of(watcher.pid), time.monotonic() + 60 * PATIENCE
     while not holds_perf_event(guard):

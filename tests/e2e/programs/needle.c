@@ -1,5 +1,6 @@
 /* needle malloc|calloc|thread|wide BYTES ONE_IN: is malloc-bound, and keeps one block in so many.
- * With `wide`, half its scratch blocks are too large for glibc's thread cache.
+ * With `wide`, half its scratch blocks are too large for glibc's thread cache, and a new thread
+ * takes and frees the block that would be kept.
  * Each line of input is answered with what it has kept so far. */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -9,7 +10,7 @@
 
 static size_t kept_bytes;
 static long one_in, scratch_step;
-static bool zeroed;
+static bool zeroed, wide;
 static atomic_long kept;
 static void *volatile last;
 
@@ -24,9 +25,22 @@ __attribute__((noinline)) static void keep_needle(void)
 	kept++;
 }
 
+static void *use_once(void *unused)
+{
+	free(last = malloc(kept_bytes));
+	return unused;
+}
+
+static void run_thread(void)
+{
+	pthread_t thread;
+	if (!pthread_create(&thread, NULL, use_once, NULL))
+		pthread_join(thread, NULL);
+}
+
 static void *work(void *unused)
 {
-	for (;; keep_needle())
+	for (;; wide ? run_thread() : keep_needle())
 		for (long call = 0; call < one_in; call++)
 			use_scratch(16 + call % 8 * scratch_step);
 	return unused;
@@ -47,7 +61,8 @@ int main(int count, char **arguments)
 		return 2;
 	bool in_thread = strcmp(arguments[1], "thread") == 0;
 	zeroed = strcmp(arguments[1], "calloc") == 0;
-	scratch_step = strcmp(arguments[1], "wide") == 0 ? 320 : 16;
+	wide = strcmp(arguments[1], "wide") == 0;
+	scratch_step = wide ? 320 : 16;
 	kept_bytes = strtoul(arguments[2], NULL, 10);
 	one_in = strtol(arguments[3], NULL, 10);
 	pthread_t thread;
