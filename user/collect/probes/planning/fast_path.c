@@ -160,6 +160,8 @@ static void find_ways_to_fast_exits(struct search *search)
  * fast path saves. */
 static const struct step *place_for_entry(const struct search *search, const struct step *start)
 {
+	if (!start->known.sizes || start->is_exit)
+		return NULL;
 	for (const struct step *step = start; step && step->known.sizes && !step->is_exit;
 	     step = step->next) {
 		if (step->at->emulated)
@@ -167,8 +169,7 @@ static const struct step *place_for_entry(const struct search *search, const str
 		if (step->at->calls && !search->function->is_glibc)
 			break;
 	}
-	bool may_step = search->function->is_glibc && start->at->can_be_stepped;
-	return may_step && start->known.sizes && !start->is_exit ? start : NULL;
+	return search->function->is_glibc && start->at->can_be_stepped ? start : NULL;
 }
 
 static bool add_entry(struct search *search, const struct step *step)
