@@ -8,7 +8,7 @@ static char unprobed[COMPARED_BYTES];
 
 static int is_probed(void)
 {
-	return memcmp(unprobed, (void *)malloc, sizeof(unprobed)) != 0;
+	return memcmp(unprobed, (void *)free, sizeof(unprobed)) != 0;
 }
 
 FRAME static void make_pair(void)
@@ -17,10 +17,10 @@ FRAME static void make_pair(void)
 	free(sink);
 }
 
-/* A window is a run of calls during which malloc's code holds a breakpoint. */
+/* A window is a run of calls during which free's code holds a breakpoint. */
 int main(void)
 {
-	memcpy(unprobed, (void *)malloc, sizeof(unprobed));
+	memcpy(unprobed, (void *)free, sizeof(unprobed));
 	ready();
 	for (int window = 0; window < WINDOWS; window++) {
 		long free_pairs = 0, probed_pairs = 0;
