@@ -191,7 +191,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	__u64 start_boottime;
-	unsigned long nvcsw;
+	unsigned long nvcsw, nivcsw;
 	char comm[16];
 	struct files_struct *files;
 	struct signal_struct *signal;

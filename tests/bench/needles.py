@@ -6,29 +6,32 @@ from typing import Any
 from support import Program, Watch, build, functions, process_in, progress, table
 
 BLOCK_BYTES = 200
-# One call in so many is kept, and the seconds that it may take.
-GOALS = {300_000: 90, 10_000_000: 900}
+# The program's mode, one call in so many is kept, and the seconds that it may take.
+GOALS = [("malloc", 300_000, 90), ("malloc", 10_000_000, 900), ("fill", 300_000, 90)]
 
 
-def row(one_in: int, longest_seconds: int) -> list[object]:
-    program = Program(build("needle.c"), "malloc", BLOCK_BYTES, one_in)
-    kept = program.next()["kept"]
+def row(mode: str, one_in: int, longest_seconds: int) -> list[object]:
+    program = Program(build("needle.c"), mode, BLOCK_BYTES, one_in)
+    first = program.next()
     watch = Watch(program.pid, interval="1s")
     began = time.monotonic()
     suspects: list[Any] = []
     while not suspects and (seconds := time.monotonic() - began) < longest_seconds:
         suspects = [site for site in process_in(watch.next(), program.pid)["sites"]
                     if site["suspect"]]
-    true_rate = (program.go()["kept"] - kept) * BLOCK_BYTES / (time.monotonic() - began)
+    last = program.go()
+    true_rate = (last["kept"] - first["kept"]) * BLOCK_BYTES / (time.monotonic() - began)
+    slowed = (last["slow_fill_seconds"] - first["slow_fill_seconds"]) / seconds
     rate = sum(site["growth_bytes_per_second"] for site in suspects)
     watch.stop()
     program.stop()
     progress(f"1 in {one_in:,}: {seconds:.0f} s")
     return [f"1 in {one_in:,}", f"{true_rate / 1000:.1f} kB/s",
             ", ".join(f"`{functions(site)[0]}`" for site in suspects) or "nothing",
-            f"{seconds:.0f} s", f"{rate / true_rate - 1:+.0%}" if suspects else None]
+            f"{seconds:.0f} s", f"{rate / true_rate - 1:+.0%}" if suspects else None,
+            f"{slowed:.2%}" if mode == "fill" else None]
 
 
 def run() -> list[str]:
-    return table(["Kept", "True rate", "Named", "After", "Rate error"],
-                 [row(one_in, seconds) for one_in, seconds in GOALS.items()])
+    return table(["Kept", "True rate", "Named", "After", "Rate error", "Time in slow fills"],
+                 [row(*goal) for goal in GOALS])

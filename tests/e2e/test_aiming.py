@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness import Watch, functions, needs_root, sites_in
+from harness import PATIENCE, Watch, functions, needs_root, sites_in
+from probing import holds_perf_event
 from watching import PRELOADS, only_on_x86, start
 
 pytestmark = [needs_root, only_on_x86, pytest.mark.alone]
@@ -34,3 +35,19 @@ def test_one_block_in_a_million_is_named_with_its_rate():
         process = watcher.process()
         assert sum(site["growth_bytes_per_second"] for site in sites_in(process, "keep_needle")
                    ) == pytest.approx(true_rate, rel=0.6)
+
+
+@pytest.mark.parametrize("chore", ["fill", "sleep"])
+def test_watchpoints_are_mostly_out_of_a_thread_that_they_would_slow(chore):
+    program = start("needle.c", chore, 5000, ONE_IN)
+    watcher = Watch(program.pid, "--holders", "never", interval="1s")
+    deadline = time.monotonic() + 90 * PATIENCE
+    while not holds_perf_event(watcher.pid):
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+    looks = []
+    for _ in range(1000):
+        looks.append(bool(holds_perf_event(watcher.pid)))
+        time.sleep(0.005)
+    assert sum(looks) < 0.3 * len(looks)

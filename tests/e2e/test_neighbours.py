@@ -1,6 +1,5 @@
 """No process costs another its figures, and the guard holds nothing that it does not need."""
 
-import contextlib
 import os
 import subprocess
 import time
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, Watch, eventually, needs_root, process_in, sites_in, total
-from probing import guard_of
+from probing import guard_of, holds_perf_event
 from serving import Daemon
 from watching import compiled, expect_live, expect_mode, only_on_x86, start, watch
 
@@ -96,11 +95,6 @@ def test_the_daemons_guard_has_neither_its_listener_nor_its_secrets(tmp_path):
     sockets = [fd.name for fd in Path(f"/proc/{guard}/fd").iterdir()
                if os.readlink(fd).startswith("socket:")]
     assert sockets == ["0"]
-
-
-def holds_perf_event(pid):
-    with contextlib.suppress(OSError):
-        return any("perf_event" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
 
 
 @only_on_x86

@@ -90,7 +90,7 @@ struct ledger {
 
 	/* Those that began, executed, moved or mapped code since the observer last looked. */
 	struct tracked *changed;
-	bool has_stale_identities;
+	bool has_stale_identities, has_spent_watchpoints;
 	/* The images whose backlog waits for a thread, oldest first. */
 	struct image *first_in_line, *last_in_line;
 	size_t backlog_bytes;

@@ -9,6 +9,7 @@
 struct watchpoints_record {
 	struct watchpoints *set; /* the collector's own; null if there are none */
 	int64_t next_ns;
+	bool is_spent; /* their interval has ended early, so they must come out */
 	/* The call that the latest hit belongs to, and the instructions that have hit in it. */
 	struct {
 		uint32_t tid;

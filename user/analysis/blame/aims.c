@@ -8,8 +8,8 @@
 /* A site that has not been seen may yet make this many calls: 5 are all missed under 1% of the
  * time. */
 #define UNSEEN_CALLS 5
-/* How long one size is watched before the next has a turn. */
-#define AIM_TURN_NS (10 * SECOND)
+/* For how many intervals one size is watched before the next has a turn. */
+#define AIM_TURN_INTERVALS 10
 /* Counting calls settles nothing where this many are made for each block that stays. */
 #define MOST_CALLS_PER_KEPT 4
 /* Nor where more than this share of the intervals are floods, whose calls cannot be counted. */
@@ -102,7 +102,7 @@ int64_t trial_choose_aim(const struct trial *trial)
 	for (size_t bin = 0; bin < trial->bins->count; bin++) {
 		const struct aim *aim =
 			aims_find(trial->evidence->aims, trial->bins->list[bin].size_bytes);
-		int64_t turns = aim ? aim->open_ns / AIM_TURN_NS : 0;
+		int64_t turns = aim ? aim->intervals / AIM_TURN_INTERVALS : 0;
 		double worth = trial->left[bin] / (double)(1 + turns);
 		if (trial->bins->list[bin].size_bytes && worth > best &&
 		    !(aim && has_no_more_to_tell(trial, aim, bin)) &&

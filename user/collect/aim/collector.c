@@ -15,10 +15,8 @@
 #define INTERVAL_NS (900 * MILLISECOND)
 /* After a process has turned out not to be watchable. */
 #define RETRY_NS (10 * SECOND)
-/* Hits are charged to the same budget as windows, which get what is left. */
+/* Watchpoints are charged to the same budget as windows, which get what is left. */
 #define BUDGET_SHARE 0.45
-/* The trap, and a walk of the stack. */
-#define HIT_NS (DEBUG_TRAP_NS + 2000)
 /* An interval that ends early must have seen whole bursts of calls. A pause may be only a
  * preemption, so it takes many; between two sleeps there is surely one. */
 #define FEWEST_PAUSES 40
@@ -32,6 +30,7 @@ struct renewal {
 	/* The interval that has ended. */
 	int64_t ended_size_bytes, watched_ns;
 	bool was_flooded;
+	int64_t paid_ns; /* if it ended early: when the next may begin */
 };
 
 /* The root of the heap that the process's malloc uses, or null. */
@@ -52,7 +51,7 @@ static struct watchpoint_order order_for(const struct tracked *process)
 	    !tracing->budget || process->state != PROCESS_RUNNING)
 		return (struct watchpoint_order){0};
 	const struct heap_root *root = malloc_root(&image->heaps);
-	int hits = (int)(tracing->budget * BUDGET_SHARE * INTERVAL_NS / HIT_NS);
+	int hits = (int)(tracing->budget * BUDGET_SHARE * INTERVAL_NS / AIM_HIT_NS);
 	return root && hits ? (struct watchpoint_order){*root, image->aims.wanted_size_bytes,
 							.most_hits = hits}
 			    : (struct watchpoint_order){0};
@@ -65,7 +64,9 @@ static void *plan(const struct collection *collection)
 		struct watchpoints_record *record = &image->watchpoints;
 		const struct watchpoint_order order =
 			image->process ? order_for(image->process) : (struct watchpoint_order){0};
-		if (order.size_bytes ? now < record->next_ns : !record->set)
+		bool is_spent = record->is_spent && record->set;
+		record->is_spent = false;
+		if (!is_spent && (order.size_bytes ? now < record->next_ns : !record->set))
 			continue;
 		if (!record->set)
 			record->set = memory_new(1, sizeof(*record->set));
@@ -76,7 +77,19 @@ static void *plan(const struct collection *collection)
 		renewal->handle.image = image->id;
 		return renewal;
 	}
+	collection->ledger->has_spent_watchpoints = false;
 	return NULL;
+}
+
+static bool is_urgent(const struct ledger *ledger)
+{
+	return ledger->has_spent_watchpoints;
+}
+
+static bool was_flooded(const struct aim_interval *interval)
+{
+	return interval->ended_ns && interval->hits * AIM_HIT_NS > interval->credit_ns / 2 &&
+	       interval->pauses < FEWEST_PAUSES && interval->sleeps < FEWEST_SLEEPS;
 }
 
 static void end_interval(struct renewal *renewal, int intervals)
@@ -86,14 +99,16 @@ static void end_interval(struct renewal *renewal, int intervals)
 	if (!began_ns || bpf_map_lookup_elem(intervals, &renewal->handle.image, &interval))
 		return;
 	bpf_map_delete_elem(intervals, &renewal->handle.image);
+	int64_t ended_ns = interval.ended_ns ? (int64_t)interval.ended_ns : clock_monotonic_ns();
 	renewal->ended_size_bytes = (int64_t)interval.size_bytes;
-	renewal->watched_ns =
-		(interval.ended_ns ? (int64_t)interval.ended_ns : clock_monotonic_ns()) - began_ns;
-	renewal->was_flooded = interval.ended_ns && interval.pauses < FEWEST_PAUSES &&
-			       interval.sleeps < FEWEST_SLEEPS;
-	/* A watchpoint that has reached its limit may stay silent, though it is given more hits. */
-	if (interval.ended_ns)
-		watchpoints_clear(renewal->set);
+	/* No calls were made in the time that was lost. */
+	renewal->watched_ns = MAX(ended_ns - began_ns - (int64_t)interval.slowed_ns, 1);
+	renewal->was_flooded = was_flooded(&interval);
+	if (!interval.ended_ns)
+		return;
+	double intervals_spent = (double)interval.spent_ns / (double)interval.credit_ns;
+	renewal->paid_ns = began_ns + (int64_t)(intervals_spent * INTERVAL_NS);
+	renewal->order.size_bytes = 0;
 }
 
 static bool place_watchpoints(const struct collection *collection, struct renewal *renewal)
@@ -107,7 +122,8 @@ static bool place_watchpoints(const struct collection *collection, struct renewa
 					  &order->thread_count) &&
 		      order->thread_count <= WATCHPOINTS_MAX_THREADS &&
 		      sources_live_task(collection->sources, renewal->handle);
-	order->program = programs_program(&collection->sources->programs, "aim_hit");
+	order->hit_program = programs_program(&collection->sources->programs, "aim_hit");
+	order->tick_program = programs_program(&collection->sources->programs, "aim_tick");
 	order->pages = &pages;
 	order->threads = threads;
 	placed = placed && watchpoints_renew(renewal->set, order);
@@ -121,11 +137,12 @@ static void renew(const struct collection *collection, void *reading)
 	struct renewal *renewal = reading;
 	int intervals = programs_map(&collection->sources->programs, "aim_intervals");
 	end_interval(renewal, intervals);
-	const struct aim_interval interval = {renewal->order.size_bytes,
-					      .hits_left = renewal->order.most_hits};
-	if (place_watchpoints(collection, renewal) &&
-	    !bpf_map_update_elem(intervals, &renewal->handle.image, &interval, BPF_ANY))
-		renewal->set->began_ns = clock_monotonic_ns();
+	bool placed = place_watchpoints(collection, renewal);
+	const struct aim_interval interval = {renewal->order.size_bytes, clock_monotonic_ns(),
+					      .credit_ns = (uint64_t)renewal->order.most_hits *
+							   AIM_HIT_NS};
+	if (placed && !bpf_map_update_elem(intervals, &renewal->handle.image, &interval, BPF_ANY))
+		renewal->set->began_ns = (int64_t)interval.began_ns;
 	else
 		watchpoints_clear(renewal->set);
 }
@@ -149,8 +166,9 @@ static void apply(const struct collection *collection, void *reading)
 		aims_note_interval(&image->aims, renewal->ended_size_bytes, now,
 				   renewal->watched_ns, renewal->was_flooded);
 	bool is_watching = renewal->set->began_ns;
+	bool has_failed = !is_watching && renewal->order.size_bytes;
 	image->watchpoints.next_ns =
-		now + (is_watching || !renewal->order.size_bytes ? INTERVAL_NS : RETRY_NS);
+		renewal->paid_ns ? renewal->paid_ns : now + (has_failed ? RETRY_NS : INTERVAL_NS);
 	if (!is_watching)
 		forget(image);
 	image->pins--;
@@ -166,6 +184,7 @@ const struct collector aim_collector = {
 	"aim",
 	.threads = DEBUG_REGISTERS_WORK,
 	.state_bytes = sizeof(struct thread_reader),
+	.is_urgent = is_urgent,
 	.plan = plan,
 	.read = renew,
 	.apply = apply,

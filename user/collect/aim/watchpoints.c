@@ -4,22 +4,34 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "bpf/aim.h"
 #include "collect/kernel/debug_register.h"
+
+/* The kernel turns it off after the hits that it has been given. */
+struct limited_event {
+	int fd, most_hits;
+	uint64_t period; /* how far its counter goes for each hit */
+	uint64_t hits;	 /* when it was last renewed */
+};
 
 struct watched_thread {
 	uint32_t id;
 	size_t count; /* 0 until it has called the allocator */
-	struct watchpoint {
-		int fd;
-		uint64_t hits; /* when it was last renewed */
-	} watchpoints[HEAP_MAX_WATCH_WORDS];
+	/* The clock, and then the watchpoints that it leads. */
+	struct limited_event events[1 + HEAP_MAX_WATCH_WORDS];
 };
 
 static void unwatch(struct watched_thread *thread)
 {
-	EACH (watchpoint, thread->watchpoints, thread->count)
-		file_close(&watchpoint->fd);
-	thread->count = 0;
+	while (thread->count)
+		file_close(&thread->events[--thread->count].fd);
+}
+
+static bool add_event(struct watched_thread *thread, struct limited_event event)
+{
+	if (event.fd >= 0)
+		thread->events[thread->count++] = event;
+	return event.fd >= 0;
 }
 
 static bool watch(struct watched_thread *thread, const struct watchpoint_order *order,
@@ -28,29 +40,38 @@ static bool watch(struct watched_thread *thread, const struct watchpoint_order *
 	struct watch_word words[HEAP_MAX_WATCH_WORDS];
 	size_t count = heaps_watch_words(&order->root, order->pages, thread_pointer,
 					 order->size_bytes, words);
-	EACH (word, words, count) {
-		int fd = debug_register_open((pid_t)thread->id, DEBUG_ON_ACCESS, word->address,
-					     word->bytes, order->program);
-		if (fd >= 0)
-			thread->watchpoints[thread->count++] = (struct watchpoint){.fd = fd};
-		if (fd < 0 || debug_register_enable(fd, order->most_hits)) {
-			unwatch(thread);
-			return false;
-		}
+	if (!count)
+		return true;
+	pid_t id = (pid_t)thread->id;
+	int clock = debug_register_open_clock(id, AIM_TICK_NS, order->tick_program);
+	bool works = add_event(
+		thread, (struct limited_event){clock, AIM_MOST_TICKS, .period = AIM_TICK_NS});
+	EACH (word, words, works ? count : 0) {
+		int fd = debug_register_open(id, clock, DEBUG_ON_ACCESS, word->address, word->bytes,
+					     order->hit_program);
+		works &= add_event(thread,
+				   (struct limited_event){fd, order->most_hits, .period = 1});
 	}
-	return true;
+	/* The clock last, which turns them all on. */
+	for (size_t i = thread->count; works && i--;)
+		works = !debug_register_enable(thread->events[i].fd, thread->events[i].most_hits);
+	if (!works)
+		unwatch(thread);
+	return works;
 }
 
-static void give_back_hits(struct watched_thread *thread, int most_hits)
+static void give_back_hits(struct watched_thread *thread)
 {
-	uint64_t hits;
-	EACH (watchpoint, thread->watchpoints, thread->count)
-		if (read(watchpoint->fd, &hits, sizeof(hits)) == sizeof(hits) &&
-		    hits > watchpoint->hits) {
-			debug_register_enable(watchpoint->fd, (int)MIN(hits - watchpoint->hits,
-								       (uint64_t)most_hits));
-			watchpoint->hits = hits;
-		}
+	uint64_t counter;
+	EACH (event, thread->events, thread->count) {
+		if (read(event->fd, &counter, sizeof(counter)) != sizeof(counter))
+			continue;
+		uint64_t used = counter / event->period - event->hits;
+		if (used)
+			debug_register_enable(event->fd,
+					      (int)MIN(used, (uint64_t)event->most_hits));
+		event->hits += used;
+	}
 }
 
 /* Takes the thread out of the old list, or starts it afresh. */
@@ -75,7 +96,7 @@ bool watchpoints_renew(struct watchpoints *set, const struct watchpoint_order *o
 	for (size_t i = 0; i < order->thread_count; i++) {
 		threads[i] = take_thread(set, order->threads[i].id);
 		if (threads[i].count)
-			give_back_hits(&threads[i], order->most_hits);
+			give_back_hits(&threads[i]);
 		else
 			all &= watch(&threads[i], order, order->threads[i].thread_pointer);
 		any |= threads[i].count > 0;

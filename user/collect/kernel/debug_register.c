@@ -7,19 +7,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int debug_register_open(pid_t thread, enum debug_trigger trigger, uint64_t address, uint64_t bytes,
-			int program)
+static int open_event(struct perf_event_attr attributes, pid_t thread, int leader, int program)
 {
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_BREAKPOINT,
-		.size = sizeof(attributes),
-		.bp_type = trigger == DEBUG_ON_EXECUTION ? HW_BREAKPOINT_X : HW_BREAKPOINT_RW,
-		.bp_addr = address,
-		.bp_len = bytes,
-		.sample_period = 1,
-		.disabled = true,
-		.exclude_kernel = true};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1,
+	attributes.size = sizeof(attributes);
+	attributes.disabled = true;
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, thread, -1, leader,
 			      PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return -errno;
@@ -28,6 +20,27 @@ int debug_register_open(pid_t thread, enum debug_trigger trigger, uint64_t addre
 	int result = -errno;
 	close(fd);
 	return result;
+}
+
+int debug_register_open(pid_t thread, int clock, enum debug_trigger trigger, uint64_t address,
+			uint64_t bytes, int program)
+{
+	const struct perf_event_attr attributes = {
+		.type = PERF_TYPE_BREAKPOINT,
+		.bp_type = trigger == DEBUG_ON_EXECUTION ? HW_BREAKPOINT_X : HW_BREAKPOINT_RW,
+		.bp_addr = address,
+		.bp_len = bytes,
+		.sample_period = 1,
+		.exclude_kernel = true};
+	return open_event(attributes, thread, clock, program);
+}
+
+int debug_register_open_clock(pid_t thread, uint64_t period_ns, int program)
+{
+	const struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+						   .config = PERF_COUNT_SW_CPU_CLOCK,
+						   .sample_period = period_ns};
+	return open_event(attributes, thread, -1, program);
 }
 
 int debug_register_enable(int fd, int more_hits)

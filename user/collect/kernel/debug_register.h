@@ -18,9 +18,12 @@ enum debug_trigger {
 	DEBUG_ON_ACCESS,
 };
 
-/* It is off at first. Returns its descriptor, or a negative errno. */
-int debug_register_open(pid_t thread, enum debug_trigger trigger, uint64_t address, uint64_t bytes,
-			int program);
+/* It is off at first. `clock` is -1, or one that must be on for it to be on. Returns its
+ * descriptor, or a negative errno. */
+int debug_register_open(pid_t thread, int clock, enum debug_trigger trigger, uint64_t address,
+			uint64_t bytes, int program);
+/* Like that, but it hits each time the thread has run for `period_ns`, in the kernel too. */
+int debug_register_open_clock(pid_t thread, uint64_t period_ns, int program);
 /* Unless `more_hits` is 0, the kernel turns it off again after all the hits that it has been
  * given. */
 int debug_register_enable(int fd, int more_hits);

@@ -14,7 +14,7 @@ static bool arm_thread(const struct prober *prober, pid_t thread, const struct h
 		       struct armed *armed)
 {
 	EACH (point, hot->list, hot->count) {
-		int fd = debug_register_open(thread, DEBUG_ON_EXECUTION, point->address,
+		int fd = debug_register_open(thread, -1, DEBUG_ON_EXECUTION, point->address,
 					     sizeof(long),
 					     prober->programs->uprobes.breakpoint_probe);
 		if (fd < 0)
