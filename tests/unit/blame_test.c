@@ -122,6 +122,31 @@ static void aiming_names_it_when_its_size_is_its_own(void **state)
 	assert_int_equal(aimed.missed + aimed.wrong, 0);
 }
 
+static void an_aimed_rate_is_right_as_soon_as_it_is_given(void **state)
+{
+	(void)state;
+	static const struct behaviour sites[] = {LEAK(6, 1984, 1984, 0), CHURN(3000, 16, 900, 1)};
+	long runs = runs_of(20), held = 0;
+	double truth = true_rate(sites), rates = 0;
+	for (long seed = 0; seed < runs; seed++) {
+		struct simulation *run = simulation_new(sites, COUNT_OF(sites), 1, seed);
+		struct site_blame leak = {0};
+		for (int second = 0; second < 200 && leak.standing != STANDING_SUSPECT; second++) {
+			simulate_second(run);
+			struct blame blame = simulation_blame(run);
+			run->aim_size_bytes = blame.aim_size_bytes;
+			leak = blame.sites[0];
+			free(blame.sites);
+		}
+		assert_int_equal(leak.standing, STANDING_SUSPECT);
+		rates += leak.rate.per_second;
+		held += leak.rate.low <= truth && truth <= leak.rate.high;
+		simulation_free(run);
+	}
+	assert_in_range(100 * rates / (double)runs / truth, 75, 125);
+	assert_in_range(100 * held / runs, 80, 100);
+}
+
 static void
 blocks_that_keep_changing_are_named_once_the_other_callers_are_seen_to_free(void **state)
 {
@@ -180,6 +205,7 @@ int main(void)
 		cmocka_unit_test(a_leak_that_windows_miss_is_not_put_on_others),
 		cmocka_unit_test(a_block_that_is_swapped_out_keeps_its_evidence),
 		cmocka_unit_test(aiming_names_it_when_its_size_is_its_own),
+		cmocka_unit_test(an_aimed_rate_is_right_as_soon_as_it_is_given),
 		cmocka_unit_test(
 			blocks_that_keep_changing_are_named_once_the_other_callers_are_seen_to_free),
 		cmocka_unit_test(at_most_one_healthy_hour_in_a_hundred_has_a_suspect),

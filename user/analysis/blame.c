@@ -12,6 +12,7 @@ struct blame blame_heap(const struct heap_evidence *evidence)
 	if (!evidence->growth.growing)
 		return trial.blame;
 	trial.left = memory_new(trial.bins->count, sizeof(*trial.left));
+	trial.unseen = memory_new(trial.bins->count, sizeof(*trial.unseen));
 	trial.awards = memory_new(count + 1, sizeof(*trial.awards));
 	trial.is_accusable = memory_new(count, sizeof(*trial.is_accusable));
 	for (size_t bin = 0; bin < trial.bins->count; bin++)
@@ -22,6 +23,7 @@ struct blame blame_heap(const struct heap_evidence *evidence)
 	trial_weigh_samples(&trial);
 	trial.blame.aim_size_bytes = evidence->is_exact ? 0 : trial_choose_aim(&trial);
 	free(trial.left);
+	free(trial.unseen);
 	free(trial.awards);
 	free(trial.is_accusable);
 	return trial.blame;

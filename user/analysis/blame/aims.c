@@ -34,13 +34,14 @@ static double most_kept(const struct trial *trial, size_t site, size_t bin)
 		       : 1;
 }
 
-static void claim_aimed(const struct trial *trial, struct claims *claims, const struct aim *aim,
+static void claim_aimed(struct trial *trial, struct claims *claims, const struct aim *aim,
 			size_t bin)
 {
 	double per_call = (double)aim->size_bytes * SECOND / (double)aim->open_ns;
 	/* By chance, those who keep their blocks may have called less than the growth implies. */
 	double implied = trial->bins->list[bin].growth.per_second / per_call;
-	double unknown = (double)aim->calls + UNSEEN_CALLS + Z_90 * sqrt(implied);
+	trial->unseen[bin] = per_call * (UNSEEN_CALLS + Z_90 * sqrt(implied));
+	double unknown = (double)aim->calls;
 	/* Only the size of the class is known. Its header, at least, was not asked for. */
 	double asked =
 		1 - (double)trial->bins->heap->classes->header_bytes / (double)aim->size_bytes;
@@ -103,10 +104,13 @@ int64_t trial_choose_aim(const struct trial *trial)
 		const struct aim *aim =
 			aims_find(trial->evidence->aims, trial->bins->list[bin].size_bytes);
 		int64_t turns = aim ? aim->intervals / AIM_TURN_INTERVALS : 0;
-		double worth = trial->left[bin] / (double)(1 + turns);
+		double in_doubt =
+			fmax(trial->left[bin],
+			     fmin(trial->unseen[bin], trial->bins->list[bin].growth.per_second));
+		double worth = in_doubt / (double)(1 + turns);
 		if (trial->bins->list[bin].size_bytes && worth > best &&
 		    !(aim && has_no_more_to_tell(trial, aim, bin)) &&
-		    trial->left[bin] >= 2 * CANDIDATE_SHARE * whole) {
+		    in_doubt >= 2 * CANDIDATE_SHARE * whole) {
 			best = worth;
 			size_bytes = trial->bins->list[bin].size_bytes;
 		}

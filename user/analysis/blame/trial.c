@@ -22,14 +22,15 @@ static double width_of(struct margin margin, double of_heap)
 /* A site that replaces blocks from before the trace gains in our books, though the heap does not.
  * So whatever the claims to a bin exceed its growth by may be any one site's. Samples are only some
  * of the blocks: if even they far exceed it, they are not of blocks that stay. */
-static double sure_part(struct rate growth, const struct claim *claim, const struct claim *sum,
-			enum source source, bool has_census)
+static double sure_part(const struct trial *trial, const struct claim *claim,
+			const struct claim *sum, enum source source)
 {
+	struct rate growth = trial->bins->list[claim->bin].growth;
 	if (source == SAMPLED)
-		return sum->bytes < 2 * growth.high || !has_census ? INFINITY : 0;
+		return sum->bytes < 2 * growth.high || !trial->bins->heap ? INFINITY : 0;
 	if (source == COUNTED && sum->bytes <= CENSUS_SLACK * growth.per_second)
 		return INFINITY;
-	return fmax(claim->bytes - (sum->bytes - growth.low), 0);
+	return fmax(claim->bytes - (sum->bytes + trial->unseen[claim->bin] - growth.low), 0);
 }
 
 static void award(struct trial *trial, const struct claim *claim, const struct claim *sum,
@@ -41,7 +42,7 @@ static void award(struct trial *trial, const struct claim *claim, const struct c
 	struct award *to = &trial->awards[claim->site];
 	to->bytes += bytes;
 	to->requested += bytes * claim->requested / claim->bytes;
-	to->sure += fmin(sure_part(growth, claim, sum, source, trial->bins->heap), bytes);
+	to->sure += fmin(sure_part(trial, claim, sum, source), bytes);
 	add_margin(&to->below, bytes * (1 - growth.low / growth.per_second));
 	add_margin(&to->above, bytes * (growth.high / growth.per_second - 1));
 	if (source == SAMPLED)

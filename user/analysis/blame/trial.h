@@ -34,6 +34,9 @@ struct trial {
 	const struct size_bins *bins;
 	struct blame blame;
 	double *left; /* of each bin's growth, what no suspect has yet */
+	/* And what may belong to callers that the watchpoints missed by chance. It lowers what a
+	 * site is sure of, and not its estimate. */
+	double *unseen;
 	/* For each site, in the pass under way. */
 	struct award *awards;
 	bool *is_accusable;
