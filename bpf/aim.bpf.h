@@ -42,6 +42,13 @@ static __always_inline bool spend(struct aim_interval *interval, __u64 image, __
 	return false;
 }
 
+static __always_inline bool is_zero(__u64 address)
+{
+	__u64 word = 0;
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return !word;
+}
+
 /* The kernel rewrites reads of the context, which starts with the user's registers. */
 static __always_inline void record_hit(const struct pt_regs *regs, const struct watched *process,
 				       __u64 now)
@@ -55,6 +62,8 @@ static __always_inline void record_hit(const struct pt_regs *regs, const struct 
 		return;
 	ADD(interval->hits, 1);
 	note_pause(interval, now);
+	if (interval->watches_counter && is_zero(((const struct perf_hit *)regs)->address))
+		return;
 	/* The trap comes after the instruction, so the unwind rule of the next one holds. */
 	thread->walk.cursor = (struct cursor){regs->REG_PC, regs->REG_SP, regs->REG_FP, 0};
 	struct aim_record record = {header_for(RECORD_AIM, image),

@@ -22,7 +22,8 @@ struct aim_interval {
 	__u64 credit_ns, spent_ns;
 	__u64 slowed_ns; /* the part of the time that ticks found lost */
 	__u64 hits, latest_hit_ns, latest_sleeps, pauses, sleeps;
-	__u32 latest_tid, padding;
+	__u32 latest_tid;
+	__u32 watches_counter; /* a hit that leaves it at 0 is no call */
 };
 
 struct aim_record {

@@ -10,6 +10,7 @@ struct pt_regs {
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
+#define USER_REGS_BYTES sizeof(struct pt_regs)
 #define REG_PC ip
 #define REG_SP sp
 #define REG_FP bp
@@ -40,6 +41,7 @@ struct pt_regs {
 	__s32 syscallno;
 };
 
+#define USER_REGS_BYTES __builtin_offsetof(struct pt_regs, orig_x0)
 #define REG_PC pc
 #define REG_SP sp
 #define REG_FP regs[29]
@@ -66,3 +68,10 @@ enum {
 #else
 #error "memwatch supports x86_64 and aarch64"
 #endif
+
+/* The context of a perf event's program. */
+struct perf_hit {
+	__u8 user_regs[USER_REGS_BYTES];
+	__u64 sample_period;
+	__u64 address; /* a watchpoint's */
+};

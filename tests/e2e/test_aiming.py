@@ -26,6 +26,9 @@ def test_one_block_in_a_million_is_named_with_its_rate():
 
     for program, watcher, (_, size, _) in zip(programs, watchers, cases):
         def judge(process):
+            # jemalloc's flushes of the watched bin run inside this caller's calls.
+            if any(site["growth_bytes_per_second"] for site in sites_in(process, "use_scratch")):
+                pytest.fail("a site that keeps nothing was given a rate")
             suspects = [site for site in process["sites"] if site["suspect"]]
             assert suspects, process["findings"]
             return suspects

@@ -1,5 +1,5 @@
 /* Watches the size of block that the verdicts ask for. Windows see one call in thousands of a busy
- * process; a watchpoint sees every call for one size, and no other. */
+ * process; a watchpoint sees every call for one size, and seldom another. */
 #include "collect/collectors.h"
 
 #include <bpf/bpf.h>
@@ -140,7 +140,8 @@ static void renew(const struct collection *collection, void *reading)
 	bool placed = place_watchpoints(collection, renewal);
 	const struct aim_interval interval = {renewal->order.size_bytes, clock_monotonic_ns(),
 					      .credit_ns = (uint64_t)renewal->order.most_hits *
-							   AIM_HIT_NS};
+							   AIM_HIT_NS,
+					      .watches_counter = renewal->set->watches_counter};
 	if (placed && !bpf_map_update_elem(intervals, &renewal->handle.image, &interval, BPF_ANY))
 		renewal->set->began_ns = (int64_t)interval.began_ns;
 	else

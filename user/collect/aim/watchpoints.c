@@ -16,6 +16,7 @@ struct limited_event {
 
 struct watched_thread {
 	uint32_t id;
+	bool watches_counter;
 	size_t count; /* 0 until it has called the allocator */
 	/* The clock, and then the watchpoints that it leads. */
 	struct limited_event events[1 + HEAP_MAX_WATCH_WORDS];
@@ -43,12 +44,14 @@ static bool watch(struct watched_thread *thread, const struct watchpoint_order *
 	if (!count)
 		return true;
 	pid_t id = (pid_t)thread->id;
+	thread->watches_counter = words->is_counter;
 	int clock = debug_register_open_clock(id, AIM_TICK_NS, order->tick_program);
 	bool works = add_event(
 		thread, (struct limited_event){clock, AIM_MOST_TICKS, .period = AIM_TICK_NS});
 	EACH (word, words, works ? count : 0) {
-		int fd = debug_register_open(id, clock, DEBUG_ON_ACCESS, word->address, word->bytes,
-					     order->hit_program);
+		int fd = debug_register_open(id, clock,
+					     word->is_counter ? DEBUG_ON_WRITE : DEBUG_ON_ACCESS,
+					     word->address, word->bytes, order->hit_program);
 		works &= add_event(thread,
 				   (struct limited_event){fd, order->most_hits, .period = 1});
 	}
@@ -92,7 +95,7 @@ bool watchpoints_renew(struct watchpoints *set, const struct watchpoint_order *o
 		EACH (thread, set->threads, set->thread_count)
 			unwatch(thread);
 	struct watched_thread *threads = memory_new(order->thread_count, sizeof(*threads));
-	bool any = false, all = true;
+	bool any = false, all = true, watches_counter = false;
 	for (size_t i = 0; i < order->thread_count; i++) {
 		threads[i] = take_thread(set, order->threads[i].id);
 		if (threads[i].count)
@@ -100,10 +103,12 @@ bool watchpoints_renew(struct watchpoints *set, const struct watchpoint_order *o
 		else
 			all &= watch(&threads[i], order, order->threads[i].thread_pointer);
 		any |= threads[i].count > 0;
+		watches_counter |= threads[i].watches_counter;
 	}
 	watchpoints_clear(set);
 	*set = (struct watchpoints){order->size_bytes, order->most_hits, threads,
-				    .thread_count = order->thread_count};
+				    .thread_count = order->thread_count,
+				    .watches_counter = watches_counter};
 	return any && all;
 }
 

@@ -23,7 +23,8 @@ struct watchpoints {
 	int most_hits;
 	struct watched_thread *threads;
 	size_t thread_count;
-	int64_t began_ns; /* of the interval under way; 0 if there is none */
+	bool watches_counter; /* as in struct watch_word */
+	int64_t began_ns;     /* of the interval under way; 0 if there is none */
 };
 
 /* Follows the threads that have come and gone, and gives each its hits and ticks back. False if no

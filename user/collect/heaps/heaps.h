@@ -66,6 +66,9 @@ void heaps_check_blocks(const struct heap_root *roots, size_t root_count, const 
 
 struct watch_word {
 	uint64_t address, bytes;
+	/* Its 8 bytes count the calls, and anything else that writes it sets it to 0. It is then
+	 * the only word. */
+	bool is_counter;
 };
 
 /* Finds words of which the allocator touches at least one whenever this thread asks for a block of

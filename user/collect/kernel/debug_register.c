@@ -25,13 +25,15 @@ static int open_event(struct perf_event_attr attributes, pid_t thread, int leade
 int debug_register_open(pid_t thread, int clock, enum debug_trigger trigger, uint64_t address,
 			uint64_t bytes, int program)
 {
-	const struct perf_event_attr attributes = {
-		.type = PERF_TYPE_BREAKPOINT,
-		.bp_type = trigger == DEBUG_ON_EXECUTION ? HW_BREAKPOINT_X : HW_BREAKPOINT_RW,
-		.bp_addr = address,
-		.bp_len = bytes,
-		.sample_period = 1,
-		.exclude_kernel = true};
+	static const uint32_t types[] = {[DEBUG_ON_EXECUTION] = HW_BREAKPOINT_X,
+					 [DEBUG_ON_ACCESS] = HW_BREAKPOINT_RW,
+					 [DEBUG_ON_WRITE] = HW_BREAKPOINT_W};
+	const struct perf_event_attr attributes = {.type = PERF_TYPE_BREAKPOINT,
+						   .bp_type = types[trigger],
+						   .bp_addr = address,
+						   .bp_len = bytes,
+						   .sample_period = 1,
+						   .exclude_kernel = true};
 	return open_event(attributes, thread, clock, program);
 }
 

@@ -16,6 +16,7 @@
 enum debug_trigger {
 	DEBUG_ON_EXECUTION,
 	DEBUG_ON_ACCESS,
+	DEBUG_ON_WRITE,
 };
 
 /* It is off at first. `clock` is -1, or one that must be on for it to be on. Returns its

@@ -32,11 +32,11 @@ static struct watch_word cache_word(struct scanner *scanner, uint64_t pointer, u
 	uint64_t index = (size - CHUNK_MIN_BYTES) / CHUNK_ALIGNMENT;
 	switch (chunk_size(scanner_word(scanner, pointer - CHUNK_HEAD))) {
 	case TCACHE_BYTES_TO_2_29:
-		return (struct watch_word){pointer + index, 1};
+		return (struct watch_word){pointer + index, .bytes = 1};
 	case TCACHE_BYTES_TO_2_41:
-		return (struct watch_word){pointer + 2 * index, 2};
+		return (struct watch_word){pointer + 2 * index, .bytes = 2};
 	case TCACHE_BYTES:
-		return (struct watch_word){pointer + TCACHE_LISTS + 8 * index, 8};
+		return (struct watch_word){pointer + TCACHE_LISTS + 8 * index, .bytes = 8};
 	default:
 		return (struct watch_word){0};
 	}
@@ -61,7 +61,7 @@ size_t glibc_watch_words(struct target_heap *heap, struct extent locals, uint64_
 		return 0;
 	words[0] = (struct watch_word){bins + (bin_index(size) - 1) * BIN_BYTES +
 					       (size < SMALLEST_LARGE_BYTES ? 8 : 0),
-				       8};
+				       .bytes = 8};
 	words[1] = cache;
 	if (size > TCACHE_MAX_CHUNK_BYTES)
 		return 1;

@@ -25,7 +25,8 @@ static bool are_bins(struct scanner *scanner, uint64_t first, uint64_t count)
 	return true;
 }
 
-/* The count of requests is touched by each allocation, and by no free. */
+/* Each allocation adds to its bin's count of requests. Calls of any size now and then flush the
+ * bin, which clears the count. */
 size_t jemalloc_watch_words(struct target_heap *heap, struct extent locals, uint64_t size,
 			    struct watch_word *words)
 {
@@ -37,7 +38,8 @@ size_t jemalloc_watch_words(struct target_heap *heap, struct extent locals, uint
 		class = size_class_of(&classes, class + 1);
 	for (uint64_t bins = locals.start; bins < locals.end; bins += 8)
 		if (are_bins(heap->scanner, bins, FEWEST_BINS)) {
-			words[0] = (struct watch_word){bins + index * BIN_BYTES + BIN_REQUESTS, 8};
+			words[0] = (struct watch_word){bins + index * BIN_BYTES + BIN_REQUESTS, 8,
+						       .is_counter = true};
 			return are_bins(heap->scanner, bins, index + 1);
 		}
 	return 0;
