@@ -27,8 +27,8 @@ class Workload:
 
 
 def shell(command: str) -> Program:
-    """Runs `command` for each line."""
-    return Program("sh", "-c", f'while read -r _; do {command}; echo "{{}}"; done')
+    """Runs `command` for each line, and ends if it fails."""
+    return Program("sh", "-c", f'while read -r _; do {command} || exit; echo "{{}}"; done')
 
 
 def workloads(folder: Path) -> Iterator[Workload]:
@@ -46,7 +46,7 @@ def workloads(folder: Path) -> Iterator[Workload]:
     yield Workload("A shell loop", loop.pid, loop.go)
 
     (folder / "Makefile").write_text(
-        f"all: {' '.join(f'{number}.o' for number in range(OBJECTS))}\n"
+        f".PHONY: all\nall: {' '.join(f'{number}.o' for number in range(OBJECTS))}\n"
         f"%.o:\n\tgcc -O2 -D_GNU_SOURCE -c {PROGRAMS}/stalls.c -o /dev/null\n")
     make = shell(f"make -s -j2 -C {folder} </dev/null")
     yield Workload("`make -j2`", make.pid, make.go)
